@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.22)
+project(thimble VERSION 0.1.0 DESCRIPTION "Vision networks inside a memory budget" LANGUAGES C CXX)
+
+option(THIMBLE_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(THIMBLE_WERROR "Treat compiler warnings as errors" OFF)
+set(THIMBLE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+include(cmake/toolchain.cmake)
+include(cmake/parts.cmake)
+
+# A part may include only the parts before it.
+set(THIMBLE_PARTS base report kernels conv graph ops onnx plan runtime vision media pipeline elf heap cli)
+thimble_add_folders(src ${THIMBLE_PARTS})
+
+if(THIMBLE_BUILD_TESTS)
+  enable_testing()
+  include(cmake/tests.cmake)
+  thimble_add_folders(tests support ${THIMBLE_PARTS})
+  thimble_add_folders(. examples bench)
+endif()

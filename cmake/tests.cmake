@@ -1,0 +1,15 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# thimble_tests(NAME LABEL [LIBRARY...]) builds the current folder's .cpp files into one program, NAME_tests.
+# LABEL is "unit" for tests that also run under the sanitizers, and "system" for those that cannot or are too slow.
+function(thimble_tests name label)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_tests ${sources})
+  target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  # Test code is most of the build and little of the run time.
+  target_compile_options(${name}_tests PRIVATE -O0)
+  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       PROPERTIES LABELS ${label} TIMEOUT 600)
+endfunction()

@@ -1,0 +1,149 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+#include "base/byte_size.h"
+#include "base/error.h"
+
+namespace thimble {
+namespace {
+
+std::string folder_of(const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
+}
+
+std::string temporary_name_beside(const std::string& path) {
+  static std::atomic<unsigned> count;
+  return format("{}/.thimble-{}-{}.tmp", folder_of(path), getpid(), count++);
+}
+
+template <class Write>
+void write_fully(std::span<const std::byte> bytes, const std::string& path, Write write_some) {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t count = write_some(bytes.subspan(done), done);
+    if (count < 0 && errno != EINTR) fail_with_errno("write", path);
+    if (count > 0) done += static_cast<std::size_t>(count);
+  }
+}
+
+}  // namespace
+
+FileDescriptor& FileDescriptor::operator=(FileDescriptor&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  return *this;
+}
+
+FileDescriptor::~FileDescriptor() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+int FileDescriptor::release() noexcept { return std::exchange(descriptor_, -1); }
+
+// O_NONBLOCK keeps a named pipe from blocking the open.
+InputFile::InputFile(std::string path)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  struct stat status{};
+  if (descriptor() < 0 || fstat(descriptor(), &status) != 0) fail_with_errno("open", path_);
+  if (S_ISDIR(status.st_mode)) fail("{} is a folder, not a file", path_);
+  if (!S_ISREG(status.st_mode)) fail("{} is not a regular file", path_);
+  size_ = static_cast<std::uint64_t>(status.st_size);
+}
+
+std::size_t InputFile::read_some(std::uint64_t offset, std::span<std::byte> out) const {
+  std::size_t done = 0;
+  while (done < out.size()) {
+    const ssize_t count = pread(descriptor(), out.data() + done, out.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) fail_with_errno("read", path_);
+    if (count > 0) done += static_cast<std::size_t>(count);
+  }
+  return done;
+}
+
+void InputFile::read(std::uint64_t offset, std::span<std::byte> out) const {
+  if (read_some(offset, out) != out.size()) {
+    fail("{} is cut short: it ends before the {} bytes at offset {}", path_, out.size(), offset);
+  }
+}
+
+AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
+  struct stat status{};
+  const bool exists = stat(path_.c_str(), &status) == 0;
+  if (exists && !S_ISREG(status.st_mode)) {
+    descriptor_ = FileDescriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+  } else {
+    char resolved[PATH_MAX];
+    target_ = exists && realpath(path_.c_str(), resolved) != nullptr ? resolved : path_;
+    // Naming an unnamed file later goes through /proc.
+    if (access("/proc/self/fd", X_OK) == 0) {
+      descriptor_ = FileDescriptor(open(folder_of(target_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+    }
+    if (descriptor_.get() < 0) {
+      temporary_ = temporary_name_beside(target_);
+      descriptor_ = FileDescriptor(open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
+    }
+    if (exists && descriptor_.get() >= 0) fchmod(descriptor_.get(), status.st_mode & 0777);
+  }
+  if (descriptor_.get() < 0) fail_with_errno("write", path_);
+}
+
+AtomicFile::~AtomicFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::span<const std::byte> bytes) {
+  write_fully(bytes, path_,
+              [&](auto rest, std::size_t) { return ::write(descriptor_.get(), rest.data(), rest.size()); });
+}
+
+void AtomicFile::write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
+  write_fully(bytes, path_, [&](auto rest, std::size_t done) {
+    return pwrite(descriptor_.get(), rest.data(), rest.size(), static_cast<off_t>(offset + done));
+  });
+}
+
+void AtomicFile::commit() {
+  if (target_.empty()) return;
+  if (fsync(descriptor_.get()) != 0) fail_with_errno("write", path_);
+  if (temporary_.empty()) {
+    std::string name = temporary_name_beside(target_);
+    const std::string unnamed = format("/proc/self/fd/{}", descriptor_.get());
+    if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+      fail_with_errno("write", path_);
+    }
+    temporary_ = std::move(name);
+  }
+  if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno("write", path_);
+  temporary_.clear();
+}
+
+std::string read_text_file(const std::string& path, std::size_t limit_bytes) {
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (file.get() < 0) fail_with_errno("open", path);
+  std::string text;
+  for (char chunk[4096];;) {
+    const ssize_t count = read(file.get(), chunk, sizeof chunk);
+    if (count == 0) return text;
+    if (count < 0 && errno != EINTR) fail_with_errno("read", path);
+    if (count > 0) text.append(chunk, static_cast<std::size_t>(count));
+    if (text.size() > limit_bytes) fail("{} is larger than the limit of {}", path, format_byte_size(limit_bytes));
+  }
+}
+
+void write_file_atomically(const std::string& path, std::string_view content) {
+  AtomicFile file(path);
+  file.write(content);
+  file.commit();
+}
+
+}  // namespace thimble
