@@ -1,0 +1,1 @@
+thimble_part(graph thimble_base)

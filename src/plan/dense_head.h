@@ -1,0 +1,55 @@
+// A detection head that predicts boxes at every cell of some feature maps, as all YOLO families do. Once it is
+// recognised, the engine decodes cells as their rows appear instead of running the graph's own decoding nodes.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace thimble::plan {
+
+// With s the sigmoid, t a cell's box logits, and (x, y) the cell:
+enum class BoxCoding {
+  anchors,    // YOLOv5, v7: centre = (2 s(t0, t1) - 0.5 + (x, y)) * stride, size = (2 s(t2, t3))^2 * anchor
+  offsets,    // YOLOX: centre = ((t0, t1) + (x, y)) * stride, size = exp(t2, t3) * stride
+  distances,  // YOLOv8 and later: left, top, right and bottom, in strides from (x + 0.5, y + 0.5). With `bins` above 1,
+              // each is the mean bin index under the softmax of `bins` logits; with one bin it is the logit itself.
+};
+
+// The form of the tensor that the graph's decoding nodes write. Predictions run by level, anchor, y, x, and all but
+// the box are sigmoids.
+enum class HeadOutput {
+  none,             // The graph stops at logits, so there is nothing to replace.
+  rows,             // [batch, predictions, cx cy w h objectness classes...]
+  rows_raw_boxes,   // The same, with the four box logits as they are.
+  columns,          // [batch, cx cy w h classes..., predictions]
+  columns_corners,  // [batch, x1 y1 x2 y2 classes..., predictions]
+};
+
+// Each tensor is NCHW logits from a 1x1, stride-1, ungrouped Conv with constant weights, directly or through one
+// FakeQuantize. With `anchors` coding all three are the same tensor, of anchors * (5 + classes) channels.
+struct HeadLevel {
+  graph::TensorId boxes = graph::kNone;
+  graph::TensorId objectness = graph::kNone;  // kNone with `distances` coding.
+  graph::TensorId classes = graph::kNone;
+  float stride_x = 0;
+  float stride_y = 0;
+  std::vector<std::array<float, 2>> anchors;  // Width and height in pixels; empty unless the coding is `anchors`.
+};
+
+struct DenseHead {
+  BoxCoding coding = BoxCoding::anchors;
+  int classes = 0;
+  int bins = 1;
+  std::vector<HeadLevel> levels;
+  HeadOutput output = HeadOutput::none;
+  // The tensor in that form: a graph output, or the one that the graph's own TopK or NMS goes on from.
+  graph::TensorId decoded = graph::kNone;
+};
+
+// `graph` is specialised. Returns nothing unless the graph computes just what the head describes.
+std::optional<DenseHead> find_dense_head(const graph::Graph& graph);
+
+}  // namespace thimble::plan
