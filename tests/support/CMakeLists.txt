@@ -1,0 +1,7 @@
+# Helpers that thimble_tests() links into every test program.
+add_library(test_support STATIC run_program.cpp source_folder.cpp temporary_folder.cpp)
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(test_support PUBLIC thimble_base)
+target_compile_options(test_support PRIVATE -O0)
+set_source_files_properties(source_folder.cpp PROPERTIES
+                            COMPILE_DEFINITIONS "THIMBLE_SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\"")
