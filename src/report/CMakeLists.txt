@@ -1,0 +1,1 @@
+thimble_part(report thimble_base)
