@@ -1,0 +1,35 @@
+// What the machine and the container allow this process, and how much memory it holds. All of it comes from /proc and
+// the cgroup file systems; where those are absent there is no limit, and sizes are 0.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace thimble {
+
+// The smaller of the affinity mask and the CPU quota, rounded up to whole cores.
+int default_thread_count();
+
+struct MemoryLimit {
+  std::uint64_t limit_bytes = 0;
+  std::uint64_t available_bytes = 0;  // What the group can still take, counting file cache as free.
+};
+
+// These two look at the process's cgroup and all above it, in version 1 or 2, and give the tightest.
+// Tests pass a folder that stands in for "/" as `root`.
+std::optional<MemoryLimit> cgroup_memory_limit(const std::string& root = {});
+std::optional<double> cgroup_cpu_quota(const std::string& root = {});
+
+struct ResidentSet {
+  std::uint64_t current_bytes = 0;
+  std::uint64_t peak_bytes = 0;       // Since exec, unlike getrusage()'s figure.
+  std::uint64_t anonymous_bytes = 0;  // The part that no other process can share.
+};
+
+ResidentSet resident_set();
+
+// What is mapped from files but not yet resident: the most that running more of the program's code can add.
+std::uint64_t untouched_file_bytes();
+
+}  // namespace thimble

@@ -1,0 +1,1 @@
+thimble_tests(base unit thimble_base)

@@ -1,0 +1,1 @@
+thimble_tests(graph unit thimble_graph)
