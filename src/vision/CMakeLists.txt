@@ -1,0 +1,1 @@
+thimble_part(vision thimble_graph)

@@ -1,0 +1,1 @@
+thimble_tests(vision unit thimble_vision)
