@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# All that the sanitizer run has to build.
+add_custom_target(unit_tests)
+
 # thimble_tests(NAME LABEL [LIBRARY...]) builds the current folder's .cpp files into one program, NAME_tests.
 # LABEL is "unit" for tests that also run under the sanitizers, and "system" for those that cannot or are too slow.
 function(thimble_tests name label)
@@ -11,4 +14,7 @@ function(thimble_tests name label)
   target_compile_options(${name}_tests PRIVATE -O0)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES LABELS ${label} TIMEOUT 600)
+  if(label STREQUAL "unit")
+    add_dependencies(unit_tests ${name}_tests)
+  endif()
 endfunction()

@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Shared by the scripts in this folder. Sourcing it moves to the root of the checkout.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+export THIMBLE_SHARED=${THIMBLE_SHARED:-$(dirname "$PWD")/shared}
+export THIMBLE_VENV=${THIMBLE_VENV:-$PWD/.venv}
+export THIMBLE_EXPORTS=${THIMBLE_EXPORTS:-$PWD/.cache/exports}
+export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+# The status with which a check says that something it needs is absent.
+readonly SKIPPED=77
+
+step() {
+  printf '\n== %s\n' "$*" >&2
+}
+
+skip_without_corpus() {
+  if [ ! -d "$THIMBLE_SHARED/corpus" ]; then
+    echo "skipped: needs $THIMBLE_SHARED/corpus; set THIMBLE_SHARED if it is elsewhere" >&2
+    exit $SKIPPED
+  fi
+}
+
+# Prints the entries of package lists, without comments.
+listed_in() {
+  sed -e 's/#.*//' -e 's/[[:space:]]*$//' -e '/^$/d' "$@" | sort -u
+}
+
+# pip_install ENVIRONMENT LIST... does nothing if the environment already has just these lists.
+pip_install() {
+  local environment=$1 wanted stamp
+  shift
+  wanted=$(listed_in "$@")
+  stamp=$environment/installed-$(cksum <<<"$wanted" | cut -d' ' -f1)
+  [ -e "$stamp" ] && return
+  [ -x "$environment/bin/pip" ] || python3 -m venv "$environment"
+  "$environment/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile -r <(echo "$wanted") >&2
+  touch "$stamp"
+}
+
+# Makes `python3`, `ruff` and `mypy` those of the project's own environment.
+use_python() {
+  pip_install "$THIMBLE_VENV" scripts/packages/*.pip.txt
+  export PATH=$THIMBLE_VENV/bin:$PATH
+}
+
+# Configures build/. THIMBLE_WERROR=ON makes warnings errors; otherwise the folder keeps its setting.
+configure() {
+  cmake --preset release --log-level=WARNING ${THIMBLE_WERROR:+"-DTHIMBLE_WERROR=$THIMBLE_WERROR"} "$@"
+}
