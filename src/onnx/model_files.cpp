@@ -1,0 +1,51 @@
+#include "onnx/model_files.h"
+
+#include <climits>
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace thimble::onnx {
+namespace {
+
+// With its final slash.
+std::string folder_of(const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
+}
+
+std::string follow_links(const std::string& path) {
+  char resolved[PATH_MAX];
+  if (realpath(path.c_str(), resolved) == nullptr) fail_with_errno("open the model's external data file", path);
+  return resolved;
+}
+
+bool is_plain_relative_path(const std::string& location) {
+  return !location.empty() && location.front() != '/' && location.find('\0') == std::string::npos &&
+         ("/" + location + "/").find("/../") == std::string::npos;
+}
+
+[[noreturn]] void fail_outside_folder(const std::string& location) {
+  fail("its external data, \"{}\", is outside the model's folder; thimble reads weights only from there", location);
+}
+
+}  // namespace
+
+ModelFiles::ModelFiles(const std::string& path) : model_(std::make_shared<InputFile>(path)) {}
+
+FilePtr ModelFiles::open_external(const std::string& location) {
+  if (!is_plain_relative_path(location)) fail_outside_folder(location);
+  const std::string folder = folder_of(model_->path());
+  const std::string path = follow_links(folder + location);
+  // Download caches link both the model and its data into one store, so the model's real folder counts as its own.
+  const bool is_inside =
+      path.starts_with(folder_of(follow_links(model_->path()))) || path.starts_with(follow_links(folder) + "/");
+  if (!is_inside) fail_outside_folder(location);
+
+  for (const FilePtr& file : external_) {
+    if (file->path() == path) return file;
+  }
+  return external_.emplace_back(std::make_shared<InputFile>(path));
+}
+
+}  // namespace thimble::onnx
