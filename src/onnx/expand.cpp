@@ -95,7 +95,8 @@ class Expander {
       expand_quantised_gemm();
     } else if (op == "DynamicQuantizeMatMul") {
       const Quantised data{rewriter_.add({}), rewriter_.add({}), rewriter_.add({})};
-      rewriter_.insert({"DynamicQuantizeLinear", node_.name, {node_.input(0)}, {data.values, data.scale, data.zero_point}});
+      rewriter_.insert(
+          {"DynamicQuantizeLinear", node_.name, {node_.input(0)}, {data.values, data.scale, data.zero_point}});
       multiply_and_add(data, operand(1), node_.input(4));
     } else if (op == "MatMulIntegerToFloat") {
       multiply_and_add({node_.input(0), node_.input(2), node_.input(4)},

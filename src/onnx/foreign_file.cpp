@@ -25,7 +25,8 @@ std::string_view describe_text(std::string_view head) {
     return "a Git LFS pointer, not the model itself; run \"git lfs pull\", or download the file that it stands for";
   }
   if (contains(head, "/annex/objects/")) return "a git-annex pointer, not the model itself; run \"git annex get\"";
-  if (contains(head, "<html") || contains(head, "<HTML") || contains(head, "<!DOCTYPE") || contains(head, "<!doctype")) {
+  if (contains(head, "<html") || contains(head, "<HTML") || contains(head, "<!DOCTYPE") ||
+      contains(head, "<!doctype")) {
     return "a web page (HTML), not a model; download it again from the link to the raw file";
   }
   if (contains(head, "<net ")) return "an OpenVINO model, not ONNX; export the original model as ONNX";

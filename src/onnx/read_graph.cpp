@@ -182,7 +182,8 @@ class GraphReader {
     if (const auto function = functions_.find(node.op); function != functions_.end()) {
       inline_call(node, function->second, Scope{{}, std::move(attributes), node.name + "/", scope.depth + 1});
     } else if (node.op == "Constant") {
-      if (node.outputs.size() != 1 || attributes.size() != 1) fail("the Constant \"{}\" must have one value", node.name);
+      if (node.outputs.size() != 1 || attributes.size() != 1)
+        fail("the Constant \"{}\" must have one value", node.name);
       define_constant(node.outputs[0], read_constant(attributes.begin()->second));
     } else {
       add_node(std::move(node), attributes);
@@ -217,7 +218,8 @@ class GraphReader {
   }
 
   void inline_call(const Node& call, const Message& function, Scope scope) {
-    if (scope.depth > kMaxCallDepth) fail("functions call each other more than {} deep, which is the limit", kMaxCallDepth);
+    if (scope.depth > kMaxCallDepth)
+      fail("functions call each other more than {} deep, which is the limit", kMaxCallDepth);
     std::size_t inputs = 0;
     for (Message cursor = function; cursor.next();) {
       if (cursor.field() == FunctionField::input) scope.tensors.emplace(cursor.text(), call.input(inputs++));

@@ -85,7 +85,8 @@ graph::Shape read_dimensions(Message tensor) {
   graph::Shape shape;
   while (tensor.next()) {
     if (tensor.field() != TensorField::dims) continue;
-    tensor.for_each_number(Encoding::varint, [&](std::uint64_t bits) { shape.push_back(static_cast<std::int64_t>(bits)); });
+    tensor.for_each_number(Encoding::varint,
+                           [&](std::uint64_t bits) { shape.push_back(static_cast<std::int64_t>(bits)); });
   }
   return shape;
 }

@@ -5,3 +5,7 @@ target_link_libraries(test_support PUBLIC thimble_base)
 target_compile_options(test_support PRIVATE -O0)
 set_source_files_properties(source_folder.cpp PROPERTIES
                             COMPILE_DEFINITIONS "THIMBLE_SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\"")
+
+add_library(test_onnx_writer STATIC onnx_writer.cpp)
+target_link_libraries(test_onnx_writer PUBLIC test_support thimble_onnx)
+target_compile_options(test_onnx_writer PRIVATE -O0)

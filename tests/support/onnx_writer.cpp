@@ -50,7 +50,8 @@ void write_attribute(pbf_writer out, const std::string& name, const graph::Attri
     for (const float value : *reals) out.add_float(AttributeField::reals, value);
     out.add_int64(AttributeField::type, AttributeType::reals);
   } else {
-    for (const auto value : std::get<std::vector<std::int64_t>>(attribute)) out.add_int64(AttributeField::integers, value);
+    for (const auto value : std::get<std::vector<std::int64_t>>(attribute))
+      out.add_int64(AttributeField::integers, value);
     out.add_int64(AttributeField::type, AttributeType::integers);
   }
 }
