@@ -1,0 +1,68 @@
+// A JPEG or PNG picture, recognised by its content. Opening reads only the header, so the cost of decoding is known
+// before any of it is paid. Rows are upright 8-bit RGB: alpha is dropped, and gamma and colour profiles are ignored.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "base/row_source.h"
+#include "media/byte_source.h"
+#include "media/picture_header.h"
+#include "vision/letterbox.h"
+
+namespace thimble::media {
+
+inline constexpr std::int64_t kMaxPicturePixels = std::int64_t{1} << 28;
+inline constexpr int kMaxPictureSide = 1'000'000;
+
+// Errors name the cause but not the file, which the caller knows. Each source of rows decodes afresh, and must not
+// outlive the picture.
+class Picture {
+ public:
+  explicit Picture(const std::string& path) : Picture(ByteSource(path)) {}
+  // Borrows `encoded`.
+  explicit Picture(std::span<const std::byte> encoded) : Picture(ByteSource(encoded)) {}
+  Picture(const Picture&) = delete;
+  Picture& operator=(const Picture&) = delete;
+
+  PictureFormat format() const { return header_.format; }
+
+  // Once turned upright as its EXIF orientation says.
+  vision::Size size() const;
+
+  // A multi-scan JPEG, the one kind whose decoder holds the whole picture.
+  bool is_progressive() const { return header_.is_multi_scan; }
+
+  // The upright picture, resized and padded. `box.source` is size(). Damage throws here or from row().
+  std::unique_ptr<RowSource> rows(const vision::Letterbox& box) const;
+
+  // The most that rows(box) adds to the resident set, code aside. The decoders cannot exceed their share of it.
+  std::size_t decoding_bytes(const vision::Letterbox& box) const;
+
+  // The upright picture at its own size. One that must be turned goes through a nameless file in `scratch_folder`.
+  std::unique_ptr<RowSource> full_rows(const std::string& scratch_folder) const;
+  std::size_t full_decoding_bytes() const;
+
+ private:
+  explicit Picture(ByteSource bytes);
+
+  std::unique_ptr<RowSource> stored_rows() const;
+
+  ByteSource bytes_;
+  PictureHeader header_;
+};
+
+// What to set aside for pictures not yet seen: decoding_bytes() of any colour baseline JPEG or plain PNG that is
+// stored upright and up to 8192 pixels wide.
+std::size_t usual_decoding_bytes(vision::Size target);
+
+// What EXIF orientation can add to that: a copy of the network's input in 8 bits.
+std::size_t turning_bytes(vision::Size target);
+
+// Whether the file begins as a JPEG or PNG does. False if it cannot be read.
+bool has_picture_signature(const std::string& path);
+
+}  // namespace thimble::media
