@@ -2,7 +2,7 @@ find_path(THIMBLE_JPEG_INCLUDE_DIR jpeglib.h REQUIRED)
 find_path(THIMBLE_PNG_INCLUDE_DIR png.h REQUIRED)
 find_path(THIMBLE_YAML_INCLUDE_DIR yaml.h REQUIRED)
 
-thimble_part(media thimble_vision)
+thimble_part(media thimble_report thimble_vision)
 target_include_directories(thimble_media SYSTEM PRIVATE ${THIMBLE_JPEG_INCLUDE_DIR} ${THIMBLE_PNG_INCLUDE_DIR}
                            ${THIMBLE_YAML_INCLUDE_DIR})
 

@@ -1,0 +1,186 @@
+#include "media/labels.h"
+
+#include <yaml.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/byte_size.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "media/paths.h"
+#include "media/python_literal.h"
+#include "media/unicode.h"
+
+namespace thimble::media {
+namespace {
+
+using Labels = std::vector<std::string>;
+
+constexpr std::size_t kMaxFileBytes = 4 * kMiB;
+constexpr int kMaxYamlDepth = 64;
+
+void set_label(Labels& labels, std::size_t index, std::string name) {
+  if (index >= kMaxLabels) fail("there are more than {} classes", kMaxLabels);
+  if (index >= labels.size()) labels.resize(index + 1);
+  if (!labels[index].empty()) fail("class {} is named twice", index);
+  labels[index] = std::move(name);
+}
+
+std::size_t parse_class(std::string_view key) { return parse_count(key, kMaxLabels - 1, "a class number"); }
+
+Labels number_the_unnamed(Labels labels) {
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    if (labels[i].empty()) labels[i] = format("{}", i);
+  }
+  return labels;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kBlank = " \t\r\n\x1A";  // The last ends files in DOS.
+  text.remove_prefix(std::min(text.find_first_not_of(kBlank), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlank) + 1);
+}
+
+Labels parse_lines(std::string_view text) {
+  // Classic Mac files have only carriage returns.
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+  Labels labels;
+  for (std::size_t line = 0; !text.empty(); ++line) {
+    const std::size_t end = std::min(text.find(line_end), text.size());
+    const std::string_view name = trimmed(text.substr(0, end));
+    if (!name.empty()) set_label(labels, line, std::string(name));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return number_the_unnamed(std::move(labels));
+}
+
+// Reads events as far as `names`, so a dataset's other keys cost no memory.
+class DatasetYaml {
+ public:
+  explicit DatasetYaml(std::string_view text) {
+    if (yaml_parser_initialize(&parser_) == 0) fail("cannot start libyaml");
+    yaml_parser_set_input_string(&parser_, reinterpret_cast<const unsigned char*>(text.data()), text.size());
+  }
+  DatasetYaml(const DatasetYaml&) = delete;
+  DatasetYaml& operator=(const DatasetYaml&) = delete;
+  ~DatasetYaml() {
+    yaml_event_delete(&event_);
+    yaml_parser_delete(&parser_);
+  }
+
+  Labels names() {
+    next();  // The stream's start, and then the document's.
+    if (next() == YAML_DOCUMENT_START_EVENT && next() == YAML_MAPPING_START_EVENT) {
+      while (next() == YAML_SCALAR_EVENT) {
+        if (scalar() == "names") return read_names();
+        skip_value();
+      }
+    }
+    fail("the YAML has no `names` at its top level");
+  }
+
+ private:
+  yaml_event_type_t next() {
+    yaml_event_delete(&event_);
+    if (yaml_parser_parse(&parser_, &event_) == 0) {
+      fail("line {} is not valid YAML: {}", parser_.problem_mark.line + 1,
+           parser_.problem != nullptr ? parser_.problem : "out of memory");
+    }
+    return event_.type;
+  }
+
+  std::string scalar() const {
+    if (event_.type != YAML_SCALAR_EVENT) fail("line {} does not hold a plain name", event_.start_mark.line + 1);
+    return {reinterpret_cast<const char*>(event_.data.scalar.value), event_.data.scalar.length};
+  }
+
+  void skip_value() {
+    int depth = 0;
+    do {
+      const yaml_event_type_t type = next();
+      if (type == YAML_MAPPING_START_EVENT || type == YAML_SEQUENCE_START_EVENT) ++depth;
+      if (type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT) --depth;
+      if (depth > kMaxYamlDepth) fail("the YAML is nested more than {} deep", kMaxYamlDepth);
+    } while (depth > 0);
+  }
+
+  Labels read_names() {
+    Labels labels;
+    if (next() == YAML_SEQUENCE_START_EVENT) {
+      while (next() != YAML_SEQUENCE_END_EVENT) set_label(labels, labels.size(), scalar());
+    } else if (event_.type == YAML_MAPPING_START_EVENT) {
+      while (next() != YAML_MAPPING_END_EVENT) {
+        const std::size_t index = parse_class(scalar());
+        next();
+        set_label(labels, index, scalar());
+      }
+    } else {
+      fail("`names` on line {} is neither a list nor a map", event_.start_mark.line + 1);
+    }
+    return number_the_unnamed(std::move(labels));
+  }
+
+  yaml_parser_t parser_{};
+  yaml_event_t event_{};
+};
+
+// A first name such as "[background]" does not make a file a list.
+bool is_literal(std::string_view text) {
+  PythonLiteral literal(text);
+  if (literal.peek() != '[') return literal.peek() == '{';
+  literal.expect('[');
+  return literal.peek() == '\'' || literal.peek() == '"';
+}
+
+Labels parse_labels(const std::string& text, const std::string& extension) {
+  if (extension == "yaml" || extension == "yml") return DatasetYaml(text).names();
+  return is_literal(text) ? parse_label_literal(text) : parse_lines(text);
+}
+
+}  // namespace
+
+std::vector<std::string> parse_label_literal(std::string_view text) {
+  PythonLiteral literal(text);
+  const bool is_dict = literal.peek() == '{';
+  Labels labels;
+  literal.items([&] {
+    const std::size_t index = is_dict ? parse_class(literal.scalar()) : labels.size();
+    if (is_dict) literal.expect(':');
+    set_label(labels, index, literal.scalar());
+  });
+  literal.expect_end();
+  return number_the_unnamed(std::move(labels));
+}
+
+std::vector<std::string> read_labels(const std::string& path) {
+  const std::string bytes = read_text_file(path, kMaxFileBytes);
+  try {
+    Labels labels = parse_labels(decode_text(bytes), lower_case_extension(path));
+    if (labels.empty()) fail("there are none");
+    return labels;
+  } catch (const Error& error) {
+    fail("cannot read the class names in {}: {}", path, error.what());
+  }
+}
+
+std::vector<std::string> coco_labels() {
+  return parse_lines(
+      "person\nbicycle\ncar\nmotorcycle\nairplane\nbus\ntrain\ntruck\nboat\ntraffic light\nfire hydrant\nstop sign\n"
+      "parking meter\nbench\nbird\ncat\ndog\nhorse\nsheep\ncow\nelephant\nbear\nzebra\ngiraffe\nbackpack\numbrella\n"
+      "handbag\ntie\nsuitcase\nfrisbee\nskis\nsnowboard\nsports ball\nkite\nbaseball bat\nbaseball glove\n"
+      "skateboard\nsurfboard\ntennis racket\nbottle\nwine glass\ncup\nfork\nknife\nspoon\nbowl\nbanana\napple\n"
+      "sandwich\norange\nbroccoli\ncarrot\nhot dog\npizza\ndonut\ncake\nchair\ncouch\npotted plant\nbed\n"
+      "dining table\ntoilet\ntv\nlaptop\nmouse\nremote\nkeyboard\ncell phone\nmicrowave\noven\ntoaster\nsink\n"
+      "refrigerator\nbook\nclock\nvase\nscissors\nteddy bear\nhair drier\ntoothbrush");
+}
+
+int coco_category_id(int class_index) {
+  int id = class_index + 1;
+  for (const int unused : {12, 26, 29, 30, 45, 66, 68, 69, 71, 83}) {
+    if (id >= unused) ++id;
+  }
+  return id;
+}
+
+}  // namespace thimble::media

@@ -1,0 +1,146 @@
+#include "media/picture_writer.h"
+
+#include <memory>
+#include <span>
+
+#include "base/byte_size.h"
+#include "base/file.h"
+#include "media/jpeg_memory.h"
+#include "media/png_memory.h"
+
+namespace thimble::media {
+namespace {
+
+constexpr int kJpegQuality = 92;
+// Photographs gain little from searching harder, and take several times as long.
+constexpr int kDeflateLevel = 2;
+constexpr int kDeflateMemoryLevel = 7;
+
+// 16 rows of luma and 8 of each half-width chroma wait for the transform, and 2 of each channel for downsampling.
+std::size_t jpeg_workspace_bytes(int width) { return kJpegTableBytes + 30 * jpeg_row_bytes(width + std::size_t{128}); }
+
+// zlib's window and hash chains, and the row before and after filtering.
+std::size_t png_workspace_bytes(int width) { return 288 * kKiB + 2 * 3 * static_cast<std::size_t>(width); }
+
+class JpegWriter : private JpegClient {
+ public:
+  explicit JpegWriter(AtomicFile& file);
+  JpegWriter(const JpegWriter&) = delete;
+  JpegWriter& operator=(const JpegWriter&) = delete;
+  ~JpegWriter() { jpeg_destroy_compress(&jpeg_); }
+
+  void write(RowSource& rows);
+
+ private:
+  static JpegWriter& of(void* client) { return static_cast<JpegWriter&>(*static_cast<JpegClient*>(client)); }
+
+  void start(int width, int height);
+  void flush(std::size_t count);
+
+  AtomicFile& file_;
+  jpeg_compress_struct jpeg_{};
+  jpeg_error_mgr errors_{};
+  jpeg_destination_mgr destination_{};
+  std::uint8_t buffer_[16 * 1024];
+};
+
+JpegWriter::JpegWriter(AtomicFile& file) : file_(file) {
+  jpeg_.client_data = static_cast<JpegClient*>(this);
+  jpeg_.err = jpeg_std_error(&errors_);
+  errors_.error_exit = [](j_common_ptr codec) {
+    char text[JMSG_LENGTH_MAX];
+    codec->err->format_message(codec, text);
+    of(codec->client_data).guard.abandon("cannot encode the JPEG ({})", static_cast<const char*>(text));
+  };
+  destination_.init_destination = [](j_compress_ptr codec) { of(codec->client_data).flush(0); };
+  destination_.empty_output_buffer = [](j_compress_ptr codec) -> boolean {
+    of(codec->client_data).flush(sizeof buffer_);
+    return TRUE;
+  };
+  destination_.term_destination = [](j_compress_ptr codec) {
+    of(codec->client_data).flush(sizeof buffer_ - codec->dest->free_in_buffer);
+  };
+}
+
+void JpegWriter::write(RowSource& rows) {
+  start(rows.width(), rows.height());
+  for (int y = 0; y < rows.height(); ++y) {
+    auto* row = const_cast<std::uint8_t*>(rows.row(y));  // libjpeg only reads it.
+    guard.run([&] { jpeg_write_scanlines(&jpeg_, &row, 1); });
+  }
+  guard.run([&] { jpeg_finish_compress(&jpeg_); });
+}
+
+void JpegWriter::start(int width, int height) {
+  workspace = Workspace(jpeg_workspace_bytes(width));
+  guard.run([&] {
+    jpeg_create_compress(&jpeg_);
+    use_workspace(*jpeg_.mem);
+    jpeg_.dest = &destination_;
+    jpeg_.image_width = width;
+    jpeg_.image_height = height;
+    jpeg_.input_components = 3;
+    jpeg_.in_color_space = JCS_RGB;
+    jpeg_set_defaults(&jpeg_);
+    jpeg_set_quality(&jpeg_, kJpegQuality, TRUE);
+    jpeg_start_compress(&jpeg_, TRUE);
+  });
+}
+
+void JpegWriter::flush(std::size_t count) {
+  guard.call_out([&] { file_.write(std::as_bytes(std::span(buffer_, count))); });
+  destination_.next_output_byte = buffer_;
+  destination_.free_in_buffer = sizeof buffer_;
+}
+
+// All of libpng's memory is the workspace's, so there is nothing to destroy.
+void write_png(RowSource& rows, AtomicFile& file) {
+  Workspace workspace(png_workspace_bytes(rows.width()));
+  CodecGuard guard;
+  const png_error_ptr report = [](png_structp png, png_const_charp cause) {
+    static_cast<CodecGuard*>(png_get_error_ptr(png))->abandon("cannot encode the PNG ({})", cause);
+  };
+  const png_rw_ptr write_bytes = [](png_structp png, png_bytep bytes, std::size_t count) {
+    static_cast<CodecGuard*>(png_get_error_ptr(png))->call_out([&] {
+      static_cast<AtomicFile*>(png_get_io_ptr(png))->write(std::as_bytes(std::span(bytes, count)));
+    });
+  };
+  png_structp png = nullptr;
+  guard.run([&] {
+    png = png_create_write_struct_2(PNG_LIBPNG_VER_STRING, &guard, report, ignore_png_warning, &workspace,
+                                    allocate_for_png, free_for_png);
+    png_infop info = png_create_info_struct(png);
+    if (info == nullptr) guard.abandon("cannot start libpng");
+    png_set_write_fn(png, &file, write_bytes, [](png_structp) {});
+    png_set_IHDR(png, info, rows.width(), rows.height(), 8, PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
+                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_SUB);
+    png_set_compression_level(png, kDeflateLevel);
+    png_set_compression_mem_level(png, kDeflateMemoryLevel);
+    png_write_info(png, info);
+  });
+  for (int y = 0; y < rows.height(); ++y) {
+    const std::uint8_t* row = rows.row(y);
+    guard.run([&] { png_write_row(png, row); });
+  }
+  guard.run([&] { png_write_end(png, nullptr); });
+}
+
+}  // namespace
+
+void write_picture(RowSource& rows, PictureFormat format, const std::string& path) {
+  AtomicFile file(path);
+  if (format == PictureFormat::jpeg) {
+    std::make_unique<JpegWriter>(file)->write(rows);
+  } else {
+    write_png(rows, file);
+  }
+  file.commit();
+}
+
+std::size_t writing_bytes(PictureFormat format, int width) {
+  if (format == PictureFormat::png) return round_to_pages(png_workspace_bytes(width));
+  return round_to_pages(jpeg_workspace_bytes(width)) + sizeof(JpegWriter) + kJpegHeapBytes;
+}
+
+}  // namespace thimble::media
