@@ -28,6 +28,13 @@ enum class HeadOutput {
   columns_corners,  // [batch, x1 y1 x2 y2 classes..., predictions]
 };
 
+// How the graph itself goes on to choose among the predictions.
+enum class Selection {
+  none,
+  top_k,        // YOLOv10 and 26: the `top_k` best pairs of prediction and class. They need no suppression.
+  suppression,  // NonMaxSuppression, with thresholds that were fixed at export.
+};
+
 // Each tensor is NCHW logits from a 1x1, stride-1, ungrouped Conv with constant weights, directly or through one
 // FakeQuantize. With `anchors` coding all three are the same tensor, of anchors * (5 + classes) channels.
 struct HeadLevel {
@@ -47,6 +54,14 @@ struct DenseHead {
   HeadOutput output = HeadOutput::none;
   // The tensor in that form: a graph output, or the one that the graph's own TopK or NMS goes on from.
   graph::TensorId decoded = graph::kNone;
+  Selection selection = Selection::none;
+  int top_k = 0;
+  // The graph quantises while it decodes, so `decoded` holds only an approximation of the formulas above.
+  bool graph_rounds = false;
+  // A graph that stops at logits holds no anchors, so these are its family's stock ones. Training can change them.
+  bool anchors_are_assumed = false;
+  // A one-class YOLOv7 never trains its class output, and its score is the objectness alone.
+  bool score_is_objectness = false;
 };
 
 // `graph` is specialised. Returns nothing unless the graph computes just what the head describes.
