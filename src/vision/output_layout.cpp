@@ -1,0 +1,233 @@
+#include "vision/output_layout.h"
+
+#include <charconv>
+#include <string>
+
+#include "base/error.h"
+#include "plan/dense_head.h"
+#include "plan/head/elements.h"
+#include "plan/head/graph_facts.h"
+#include "vision/output_layout_grids.h"
+
+namespace thimble::vision {
+namespace {
+
+using graph::Graph;
+using graph::Node;
+using graph::Shape;
+
+constexpr HeadKind kKinds[] = {HeadKind::yolov5,        HeadKind::yolov8,     HeadKind::yolox,
+                               HeadKind::yolox_decoded, HeadKind::end_to_end, HeadKind::yolov7_nms};
+
+std::string list_of_heads() {
+  std::string names;
+  for (const HeadKind kind : kKinds) names += format("{}{}", names.empty() ? "" : ", ", head_name(kind));
+  return names;
+}
+
+std::string list_of_outputs(const Graph& graph) {
+  std::string text;
+  for (const graph::Port& port : graph.outputs) {
+    text += format("{}\"{}\" {}", text.empty() ? "" : ", ", port.name, graph.tensor(port.tensor).shape.to_string());
+  }
+  return text;
+}
+
+std::string_view metadata(const Graph& graph, std::string_view key) {
+  const std::string* value = graph.find_metadata(key);
+  return value != nullptr ? std::string_view(*value) : std::string_view();
+}
+
+// The fields that follow the classes: mask coefficients, one for each channel of a second output, or key points.
+int extra_fields(const Graph& graph) {
+  if (const std::string_view text = metadata(graph, "kpt_shape"); !text.empty()) {  // Such as "[17, 3]".
+    const auto number_after = [&](std::size_t position) {
+      const std::string_view rest = text.substr(std::min(text.find_first_of("0123456789", position), text.size()));
+      std::uint8_t number = 0;
+      std::from_chars(rest.data(), rest.data() + rest.size(), number);
+      return number;
+    };
+    return number_after(0) * number_after(text.find(','));
+  }
+  if (graph.outputs.size() != 2) return 0;
+  const Shape& masks = graph.tensor(graph.outputs[1].tensor).shape;
+  const auto [width, height] = plan::picture_size(graph);
+  return masks.rank() == 4 && masks[2] * 4 == height && masks[3] * 4 == width ? checked_cast<int>(masks[1]) : 0;
+}
+
+// The layout that `kind` means for one output, if its shape allows that.
+std::optional<OutputLayout> fit(const Graph& graph, std::size_t output, HeadKind kind) {
+  const graph::Tensor& tensor = graph.tensor(graph.outputs[output].tensor);
+  const Shape& shape = tensor.shape;
+  if (tensor.type != DataType::float32 || shape.rank() != (kind == HeadKind::yolov7_nms ? 2 : 3)) return std::nullopt;
+  OutputLayout layout{.kind = kind, .output = output, .input_size = plan::picture_size(graph)};
+  const auto counts_cells = [&](int axis) { return is_cell_count(shape[axis], layout.input_size); };
+  layout.fields_are_innermost = kind != HeadKind::yolov8 || (counts_cells(1) && !counts_cells(2));
+  layout.fields = checked_cast<int>(shape[layout.fields_are_innermost ? shape.rank() - 1 : 1]);
+
+  const int own_fields = layout.fields - extra_fields(graph);
+  if (!needs_suppression(kind)) {
+    return own_fields == (kind == HeadKind::end_to_end ? 6 : 7) ? std::optional(layout) : std::nullopt;
+  }
+  layout.classes = own_fields - (kind == HeadKind::yolov8 ? 4 : 5);
+  layout.score_is_objectness =
+      kind == HeadKind::yolov5 && layout.classes == 1 && plan::anchor_family(graph) != plan::AnchorFamily::yolov5;
+  if (layout.classes < 1 || (kind == HeadKind::yolox && !counts_cells(1))) return std::nullopt;
+  return layout;
+}
+
+// Asks the graph whether a layout that fits an output's shape is also what its nodes write there.
+class Evidence {
+ public:
+  Evidence(plan::ElementFinder& finder, const OutputLayout& layout)
+      : finder_(finder),
+        graph_(finder.graph()),
+        layout_(layout),
+        tensor_(graph_.outputs[layout.output].tensor),
+        predictions_(graph_.tensor(tensor_).shape[layout.fields_are_innermost ? 1 : 2]) {}
+
+  bool confirms() {
+    switch (layout_.kind) {
+      case HeadKind::yolov5:
+        return predictions_ % 3 == 0 && counts_cells(predictions_ / 3) && has_scores() && !has_raw_boxes();
+      case HeadKind::yolov8:
+        return !layout_.fields_are_innermost && counts_cells(predictions_) && has_scores() && !has_raw_boxes();
+      case HeadKind::yolox:
+        return has_scores() && has_raw_boxes();
+      case HeadKind::yolox_decoded:
+        return counts_cells(predictions_) && has_scores() && has_exponential_sizes();
+      case HeadKind::end_to_end:
+        return (has("TopK") || has("NonMaxSuppression")) && is_yolo() && writer_of(4) != "Cast";
+      case HeadKind::yolov7_nms:
+        return has("NonMaxSuppression") && joins_image_box_class_and_score();
+    }
+    return false;
+  }
+
+ private:
+  bool has(std::string_view op) const { return plan::has_operator(graph_, op); }
+
+  bool counts_cells(std::int64_t count) const {
+    return is_cell_count(count, layout_.input_size) || is_cell_count(count, layout_.input_size, 4) ||
+           is_cell_count(count, layout_.input_size, 16);
+  }
+
+  // The node that computes a field of the first prediction, as opposed to those that move it.
+  const Node* node_of(std::int64_t field) {
+    const graph::Tensor& tensor = graph_.tensor(tensor_);
+    if (tensor.shape_is_bound || tensor.shape.element_count() == 0) return nullptr;
+    const std::int64_t index = layout_.fields_are_innermost ? field : field * predictions_;
+    return finder_.producer(finder_.origin({tensor_, index}).tensor);
+  }
+
+  std::string_view writer_of(std::int64_t field) {
+    const Node* node = node_of(field);
+    return node != nullptr ? std::string_view(node->op) : std::string_view();
+  }
+
+  // Every field taken for a score must be a sigmoid: a landmark or an angle is none, and a box in pixels is none.
+  bool has_scores() {
+    const int end = layout_.classes + (layout_.kind == HeadKind::yolov8 ? 4 : 5);
+    for (int field = 0; field < end; ++field) {
+      if ((writer_of(field) == "Sigmoid") != (field >= 4)) return false;
+    }
+    return true;
+  }
+
+  bool has_raw_boxes() { return writer_of(0) == "Conv" && writer_of(2) == "Conv"; }
+
+  bool has_exponential_sizes() {
+    const Node* product = node_of(2);
+    if (product == nullptr || product->op != "Mul") return false;
+    return std::ranges::any_of(product->inputs, [&](graph::TensorId id) {
+      const Node* factor = finder_.producer(finder_.origin({id, 0}).tensor);
+      return factor != nullptr && factor->op == "Exp";
+    });
+  }
+
+  // Ultralytics also exports RT-DETR, which samples its features and gives boxes as fractions.
+  bool is_yolo() const {
+    const std::string_view task = metadata(graph_, "task");
+    if (task == "detect" || task == "segment" || task == "pose") return !has("GridSample");
+    return plan::find_dense_head(graph_).has_value();
+  }
+
+  bool joins_image_box_class_and_score() const {
+    const Node* node = finder_.producer(tensor_);
+    return node != nullptr && node->op == "Concat" && node->inputs.size() == 4 &&
+           graph_.tensor(node->inputs[1]).shape[1] == 4;
+  }
+
+  plan::ElementFinder& finder_;
+  const Graph& graph_;
+  const OutputLayout& layout_;
+  graph::TensorId tensor_;
+  std::int64_t predictions_;
+};
+
+OutputLayout forced_layout(const Graph& graph, HeadKind kind) {
+  for (std::size_t output = 0; output < graph.outputs.size(); ++output) {
+    if (const std::optional<OutputLayout> layout = fit(graph, output, kind)) return *layout;
+  }
+  fail("the head \"{}\" does not fit the shape of any of the model's outputs: {}", head_name(kind),
+       list_of_outputs(graph));
+}
+
+}  // namespace
+
+std::string_view head_name(HeadKind kind) {
+  switch (kind) {
+    case HeadKind::yolov5:
+      return "yolov5";
+    case HeadKind::yolov8:
+      return "yolov8";
+    case HeadKind::yolox:
+      return "yolox";
+    case HeadKind::yolox_decoded:
+      return "yolox-decoded";
+    case HeadKind::end_to_end:
+      return "end-to-end";
+    case HeadKind::yolov7_nms:
+      return "yolov7-nms";
+  }
+  return {};
+}
+
+HeadKind parse_head_kind(std::string_view name) {
+  for (const HeadKind kind : kKinds) {
+    if (name == head_name(kind)) return kind;
+  }
+  fail("there is no head named \"{}\"; the heads are {}", name, list_of_heads());
+}
+
+HeadKind kind_of(const plan::DenseHead& head) {
+  if (head.coding == plan::BoxCoding::anchors) return HeadKind::yolov5;
+  if (head.coding == plan::BoxCoding::distances) return HeadKind::yolov8;
+  return head.output == plan::HeadOutput::rows_raw_boxes ? HeadKind::yolox : HeadKind::yolox_decoded;
+}
+
+bool takes_yolox_input(HeadKind kind) { return kind == HeadKind::yolox || kind == HeadKind::yolox_decoded; }
+
+bool needs_suppression(HeadKind kind) { return kind != HeadKind::end_to_end && kind != HeadKind::yolov7_nms; }
+
+OutputLayout find_output_layout(const Graph& graph, std::optional<HeadKind> forced) {
+  if (forced) return forced_layout(graph, *forced);
+  const std::string_view task = metadata(graph, "task");
+  if (task == "classify") fail("the model is a classifier, not a detector; use `thimble classify`");
+  if (task == "obb") fail("the model gives rotated boxes, which thimble cannot read; `thimble run` gives its tensors");
+
+  plan::ElementFinder finder(graph);
+  for (std::size_t output = 0; output < graph.outputs.size(); ++output) {
+    for (const HeadKind kind : kKinds) {
+      const std::optional<OutputLayout> layout = fit(graph, output, kind);
+      if (layout && Evidence(finder, *layout).confirms()) return *layout;
+    }
+  }
+  fail(
+      "the model's outputs ({}) are not those of a detection head that thimble knows\n"
+      "  `thimble run` gives its tensors, and `thimble classify` reads a classifier\n"
+      "  if its layout is one of these, name it with --head: {}",
+      list_of_outputs(graph), list_of_heads());
+}
+
+}  // namespace thimble::vision
