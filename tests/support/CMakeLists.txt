@@ -9,3 +9,7 @@ set_source_files_properties(source_folder.cpp PROPERTIES
 add_library(test_onnx_writer STATIC onnx_writer.cpp)
 target_link_libraries(test_onnx_writer PUBLIC test_support thimble_onnx)
 target_compile_options(test_onnx_writer PRIVATE -O0)
+
+add_library(test_yolo_model STATIC yolo_model.cpp)
+target_link_libraries(test_yolo_model PUBLIC test_support thimble_graph)
+target_compile_options(test_yolo_model PRIVATE -O0)
