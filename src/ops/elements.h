@@ -1,0 +1,42 @@
+// Elements of any type, read and written as double or int64. Plain loops are written once against these functions
+// instead of once for each type, which keeps the machine code small.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ops/operator.h"
+
+namespace thimble::ops {
+
+inline bool is_real(DataType type) { return type == DataType::float32 || type == DataType::float64; }
+
+// The type with this ONNX number. Throws unless tensors can be computed in it.
+DataType computable_type(std::int64_t number);
+
+std::int64_t count_of(const TensorRef& tensor);
+std::size_t bytes_of(const TensorRef& tensor);
+
+inline float* floats_of(const TensorRef& tensor) { return static_cast<float*>(tensor.data); }
+std::byte* address_of(const TensorRef& tensor, std::int64_t index);
+
+double real_at(const TensorRef& tensor, std::int64_t index);
+// Reals are truncated, and a uint64 keeps its bits.
+std::int64_t integer_at(const TensorRef& tensor, std::int64_t index);
+
+// Both convert as Cast does: reals are truncated, integers wrap, and anything but zero is true.
+void set_real(const TensorRef& tensor, std::int64_t index, double value);
+void set_integer(const TensorRef& tensor, std::int64_t index, std::int64_t value);
+
+// Rounds to the nearest integer, ties to even, adds `zero_point` and saturates to the tensor's integer type.
+void set_quantised(const TensorRef& tensor, std::int64_t index, double value, std::int64_t zero_point);
+
+void copy_element(const TensorRef& to, std::int64_t to_index, const TensorRef& from, std::int64_t from_index);
+// The tensors have as many bytes as each other.
+void copy_all(const TensorRef& to, const TensorRef& from);
+void fill_with_zeros(const TensorRef& tensor);
+
+// Negative, zero or positive. The order is total: NaN is above every number.
+int compare_elements(const TensorRef& tensor, std::int64_t a, std::int64_t b);
+
+}  // namespace thimble::ops

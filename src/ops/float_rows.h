@@ -1,0 +1,38 @@
+// The float32 inner loops of the operators. This is the one file here that is compiled for speed rather than size.
+// Steps are in elements, and an output may be the same array as an input.
+#pragma once
+
+#include <cstdint>
+
+#include "ops/operator_list.h"
+
+namespace thimble::ops {
+
+// Whether combine_row() implements the operator.
+bool has_row_form(Op op);
+// out[i] = a[i * a_step] op b[i * b_step], where each step is 0 or 1.
+void combine_row(Op op, float* out, const float* a, std::int64_t a_step, const float* b, std::int64_t b_step,
+                 std::int64_t count);
+
+// out[i] += factor * in[i * step]
+void add_scaled_row(float* out, const float* in, std::int64_t step, float factor, std::int64_t count);
+
+// out[i] = (in[i] - centre) * factor + offset
+void rescale_row(float* out, const float* in, float centre, float factor, float offset, std::int64_t count);
+
+// out[i] = (in[i] - zero_point) * scale
+void dequantise_row(float* out, const std::uint8_t* in, int zero_point, float scale, std::int64_t count);
+void dequantise_row(float* out, const std::int8_t* in, int zero_point, float scale, std::int64_t count);
+
+// out[i] = clamp(round_to_even(in[i] / scale), least, most) * scale, where the limits are integers below 2^22.
+void snap_row(float* out, const float* in, float scale, float least, float most, std::int64_t count);
+
+// Each adds up in a fixed order, so the result does not depend on the CPU.
+float sum_of_row(const float* in, std::int64_t count);
+float sum_of_squares(const float* in, float centre, std::int64_t count);
+
+// NaN is passed over.
+float least_of_row(const float* in, std::int64_t count);
+float most_of_row(const float* in, std::int64_t count);
+
+}  // namespace thimble::ops

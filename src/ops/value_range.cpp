@@ -1,0 +1,102 @@
+#include "ops/value_range.h"
+
+#include <algorithm>
+
+#include "ops/evaluate.h"
+#include "ops/registry.h"
+
+namespace thimble::ops {
+namespace {
+
+// How an operator's result follows its inputs. With `any`, the extremes lie where the first input is at one end of its
+// range, and the others are all at one end of theirs.
+enum class Monotony { none, first_input, any };
+
+Monotony monotony_of(const graph::Node& node) {
+  if (only_reshapes(node)) return Monotony::first_input;
+  for (const char* op : {"Add", "Concat", "Max", "Min", "Mul", "Sub", "Sum", "Where"}) {
+    if (node.op == op) return Monotony::any;
+  }
+  for (const char* op : {"Cast", "Ceil", "Clip", "Div", "Expand", "Floor", "Gather", "Neg", "ReduceMax", "ReduceMin",
+                         "ReduceProd", "ReduceSum", "Relu", "Slice", "Split", "Transpose"}) {
+    if (node.op == op) return Monotony::first_input;
+  }
+  return Monotony::none;
+}
+
+void widen(ValueRange& range, const Value& value) {
+  const TensorRef candidate = ref_of(value);
+  const TensorRef least = ref_of(range.least);
+  const TensorRef most = ref_of(range.most);
+  for (std::int64_t i = 0; i < count_of(candidate); ++i) {
+    if (real_at(candidate, i) < real_at(least, i)) copy_element(least, i, candidate, i);
+    if (real_at(candidate, i) > real_at(most, i)) copy_element(most, i, candidate, i);
+  }
+}
+
+class RangeFinder {
+ public:
+  explicit RangeFinder(const graph::Graph& graph) : graph_(graph) {}
+
+  std::optional<ValueRange> find(graph::TensorId id) {
+    const graph::Tensor& tensor = graph_.tensor(id);
+    if (--visits_left_ < 0 || tensor.shape_is_bound || tensor.shape.element_count() > kMaxListElements) return {};
+    if (tensor.constant) return ValueRange{read_constant(tensor), read_constant(tensor)};
+    if (tensor.type == DataType::boolean) {
+      ValueRange range{make_value(tensor.type, tensor.shape), make_value(tensor.type, tensor.shape)};
+      std::ranges::fill(range.most.bytes, std::byte{1});
+      return range;
+    }
+    for (const graph::Node& node : graph_.nodes) {
+      const auto output = std::ranges::find(node.outputs, id);
+      if (output == node.outputs.end()) continue;
+      if (node.op == "Shape" || node.op == "Size") return range_of_extents(node);
+      return range_at_corners(node, static_cast<std::size_t>(output - node.outputs.begin()));
+    }
+    return {};
+  }
+
+ private:
+  ValueRange range_of_extents(const graph::Node& node) const {
+    const graph::Tensor& measured = graph_.tensor(node.inputs[0]);
+    const TensorRef input{measured.type, measured.shape};
+    const Value most = evaluate(node, std::span(&input, 1))[0];
+    return {measured.shape_is_bound ? make_value(most.type, most.shape) : most, most};
+  }
+
+  std::optional<ValueRange> range_at_corners(const graph::Node& node, std::size_t output) {
+    const Monotony monotony = monotony_of(node);
+    if (monotony == Monotony::none) return {};
+    std::vector<ValueRange> ranges(node.inputs.size());
+    for (std::size_t index = 0; index < ranges.size(); ++index) {
+      if (node.inputs[index] == graph::kNone) continue;
+      std::optional<ValueRange> range = find(node.inputs[index]);
+      if (!range) return {};
+      if (index > 0 && monotony == Monotony::first_input && range->least.bytes != range->most.bytes) return {};
+      ranges[index] = std::move(*range);
+    }
+    std::optional<ValueRange> result;
+    std::vector<TensorRef> inputs(ranges.size());
+    for (unsigned corner = 0; corner < 4; ++corner) {
+      for (std::size_t index = 0; index < ranges.size(); ++index) {
+        const bool high = (corner & (index == 0 ? 1U : 2U)) != 0;
+        inputs[index] = ref_of(high ? ranges[index].most : ranges[index].least);
+      }
+      const Value value = evaluate(node, inputs)[output];
+      if (!result) result = ValueRange{value, value};
+      widen(*result, value);
+    }
+    return result;
+  }
+
+  const graph::Graph& graph_;
+  int visits_left_ = 256;  // Bounds the recursion, whatever the graph.
+};
+
+}  // namespace
+
+std::optional<ValueRange> find_value_range(const graph::Graph& graph, graph::TensorId id) {
+  return RangeFinder(graph).find(id);
+}
+
+}  // namespace thimble::ops

@@ -1,0 +1,1 @@
+thimble_part(plan thimble_ops)
