@@ -93,37 +93,57 @@ void JpegWriter::flush(std::size_t count) {
   destination_.free_in_buffer = sizeof buffer_;
 }
 
-// All of libpng's memory is the workspace's, so there is nothing to destroy.
-void write_png(RowSource& rows, AtomicFile& file) {
-  Workspace workspace(png_workspace_bytes(rows.width()));
-  CodecGuard guard;
-  const png_error_ptr report = [](png_structp png, png_const_charp cause) {
-    static_cast<CodecGuard*>(png_get_error_ptr(png))->abandon("cannot encode the PNG ({})", cause);
-  };
-  const png_rw_ptr write_bytes = [](png_structp png, png_bytep bytes, std::size_t count) {
-    static_cast<CodecGuard*>(png_get_error_ptr(png))->call_out([&] {
-      static_cast<AtomicFile*>(png_get_io_ptr(png))->write(std::as_bytes(std::span(bytes, count)));
-    });
-  };
-  png_structp png = nullptr;
-  guard.run([&] {
-    png = png_create_write_struct_2(PNG_LIBPNG_VER_STRING, &guard, report, ignore_png_warning, &workspace,
-                                    allocate_for_png, free_for_png);
-    png_infop info = png_create_info_struct(png);
-    if (info == nullptr) guard.abandon("cannot start libpng");
-    png_set_write_fn(png, &file, write_bytes, [](png_structp) {});
-    png_set_IHDR(png, info, rows.width(), rows.height(), 8, PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
-                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
-    png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_SUB);
-    png_set_compression_level(png, kDeflateLevel);
-    png_set_compression_mem_level(png, kDeflateMemoryLevel);
-    png_write_info(png, info);
-  });
+class PngWriter {
+ public:
+  explicit PngWriter(AtomicFile& file) : file_(file) {}
+  PngWriter(const PngWriter&) = delete;
+  PngWriter& operator=(const PngWriter&) = delete;
+  ~PngWriter() { png_destroy_write_struct(&png_, &info_); }
+
+  void write(RowSource& rows);
+
+ private:
+  static PngWriter& of(png_structp png) { return *static_cast<PngWriter*>(png_get_error_ptr(png)); }
+
+  void start(int width, int height);
+
+  AtomicFile& file_;
+  Workspace workspace_;
+  CodecGuard guard_;
+  png_structp png_ = nullptr;
+  png_infop info_ = nullptr;
+};
+
+void PngWriter::write(RowSource& rows) {
+  start(rows.width(), rows.height());
   for (int y = 0; y < rows.height(); ++y) {
     const std::uint8_t* row = rows.row(y);
-    guard.run([&] { png_write_row(png, row); });
+    guard_.run([&] { png_write_row(png_, row); });
   }
-  guard.run([&] { png_write_end(png, nullptr); });
+  guard_.run([&] { png_write_end(png_, nullptr); });
+}
+
+void PngWriter::start(int width, int height) {
+  workspace_ = Workspace(png_workspace_bytes(width));
+  const png_error_ptr report = [](png_structp png, png_const_charp cause) {
+    of(png).guard_.abandon("cannot encode the PNG ({})", cause);
+  };
+  const png_rw_ptr write_bytes = [](png_structp png, png_bytep bytes, std::size_t count) {
+    of(png).guard_.call_out([&] { of(png).file_.write(std::as_bytes(std::span(bytes, count))); });
+  };
+  guard_.run([&] {
+    png_ = png_create_write_struct_2(PNG_LIBPNG_VER_STRING, this, report, ignore_png_warning, &workspace_,
+                                     allocate_for_png, free_for_png);
+    info_ = png_create_info_struct(png_);
+    if (info_ == nullptr) guard_.abandon("cannot start libpng");
+    png_set_write_fn(png_, nullptr, write_bytes, [](png_structp) {});
+    png_set_IHDR(png_, info_, width, height, 8, PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
+                 PNG_FILTER_TYPE_DEFAULT);
+    png_set_filter(png_, PNG_FILTER_TYPE_BASE, PNG_FILTER_SUB);
+    png_set_compression_level(png_, kDeflateLevel);
+    png_set_compression_mem_level(png_, kDeflateMemoryLevel);
+    png_write_info(png_, info_);
+  });
 }
 
 }  // namespace
@@ -133,13 +153,13 @@ void write_picture(RowSource& rows, PictureFormat format, const std::string& pat
   if (format == PictureFormat::jpeg) {
     std::make_unique<JpegWriter>(file)->write(rows);
   } else {
-    write_png(rows, file);
+    PngWriter(file).write(rows);
   }
   file.commit();
 }
 
 std::size_t writing_bytes(PictureFormat format, int width) {
-  if (format == PictureFormat::png) return round_to_pages(png_workspace_bytes(width));
+  if (format == PictureFormat::png) return round_to_pages(png_workspace_bytes(width)) + kPngHeapBytes;
   return round_to_pages(jpeg_workspace_bytes(width)) + sizeof(JpegWriter) + kJpegHeapBytes;
 }
 

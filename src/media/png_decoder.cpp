@@ -13,8 +13,8 @@ namespace thimble::media {
 namespace {
 
 constexpr int kPasses = PNG_INTERLACE_ADAM7_PASSES;
-// zlib's window and tables, and libpng's structures, palette and input buffer.
-constexpr std::size_t kStreamTableBytes = 60 * 1024;
+// zlib's window, and in some builds of it the tables too.
+constexpr std::size_t kInflateBytes = 44 * 1024;
 
 struct Layout {
   vision::Size size;
@@ -26,8 +26,9 @@ struct Layout {
     return round_up(3 * static_cast<std::size_t>(size.width), Workspace::kAlignment);
   }
   // libpng keeps the current row and the one before.
-  std::size_t stream_bytes() const { return kStreamTableBytes + 2 * pixel_bytes * (size.width + std::size_t{8}); }
-  std::size_t workspace_bytes() const { return (is_interlaced ? kPasses : 1) * stream_bytes() + 2 * rgb_row_bytes(); }
+  std::size_t stream_bytes() const { return kInflateBytes + 2 * pixel_bytes * (size.width + std::size_t{8}); }
+  std::size_t streams() const { return is_interlaced ? kPasses : 1; }
+  std::size_t workspace_bytes() const { return streams() * stream_bytes() + 2 * rgb_row_bytes(); }
 };
 
 [[noreturn]] void fail_in_header(const ByteSource& bytes) {
@@ -64,12 +65,14 @@ Layout read_layout(const ByteSource& bytes) {
 }
 
 // One libpng reader: the rows in the order of the file, which if interlaced is pass after pass.
-// All of its memory is the workspace's, so there is nothing to destroy.
 class PngStream {
  public:
-  PngStream(const ByteSource& bytes, const Layout& layout, Workspace& workspace);
+  explicit PngStream(const ByteSource& bytes) : bytes_(bytes) {}
   PngStream(const PngStream&) = delete;
   PngStream& operator=(const PngStream&) = delete;
+  ~PngStream() { png_destroy_read_struct(&png_, &info_, nullptr); }
+
+  void start(const Layout& layout, Workspace& workspace);
 
   // `out` is null to skip the row. `y` is for messages.
   void read_row(int y, std::uint8_t* out) {
@@ -84,33 +87,34 @@ class PngStream {
   void read_bytes(std::span<std::uint8_t> out);
 
   const ByteSource& bytes_;
-  int height_;
+  int height_ = 0;
   int y_ = 0;
   std::uint64_t offset_ = 0;
   png_structp png_ = nullptr;
+  png_infop info_ = nullptr;
   CodecGuard guard_;
 };
 
-PngStream::PngStream(const ByteSource& bytes, const Layout& layout, Workspace& workspace)
-    : bytes_(bytes), height_(layout.size.height) {
+void PngStream::start(const Layout& layout, Workspace& workspace) {
+  height_ = layout.size.height;
   const png_error_ptr report = [](png_structp png, png_const_charp cause) {
     of(png).guard_.abandon("the PNG is damaged ({})", cause);
   };
   guard_.run([&] {
     png_ = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, this, report, ignore_png_warning, &workspace,
                                     allocate_for_png, free_for_png);
-    png_infop info = png_create_info_struct(png_);
-    if (info == nullptr) guard_.abandon("cannot start libpng");
+    info_ = png_create_info_struct(png_);
+    if (info_ == nullptr) guard_.abandon("cannot start libpng");
     png_set_read_fn(png_, nullptr,
                     [](png_structp png, png_bytep out, std::size_t count) { of(png).read_bytes({out, count}); });
     // Text and colour profiles are skipped unread, so their size does not matter.
     png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
     png_set_chunk_malloc_max(png_, 0);
-    png_read_info(png_, info);
+    png_read_info(png_, info_);
     ask_for_rgb();
-    png_read_update_info(png_, info);
-    if (png_get_rowbytes(png_, info) != 3 * static_cast<std::size_t>(layout.size.width) ||
-        png_get_image_height(png_, info) != static_cast<png_uint_32>(height_)) {
+    png_read_update_info(png_, info_);
+    if (png_get_rowbytes(png_, info_) != 3 * static_cast<std::size_t>(layout.size.width) ||
+        png_get_image_height(png_, info_) != static_cast<png_uint_32>(height_)) {
       guard_.abandon("the file changed while it was being read");
     }
   });
@@ -120,7 +124,8 @@ void PngStream::ask_for_rgb() {
   png_set_expand(png_);
   png_set_strip_16(png_);
   png_set_strip_alpha(png_);
-  png_set_gray_to_rgb(png_);
+  // Asked of a colour picture, this would double libpng's rows.
+  if ((png_get_color_type(png_, info_) & PNG_COLOR_MASK_COLOR) == 0) png_set_gray_to_rgb(png_);
 }
 
 void PngStream::read_bytes(std::span<std::uint8_t> out) {
@@ -162,7 +167,7 @@ PngDecoder::PngDecoder(const ByteSource& bytes, const Layout& layout)
   if (layout.is_interlaced) {
     open_passes(bytes);
   } else {
-    streams_[0].emplace(bytes, layout_, workspace_);
+    streams_[0].emplace(bytes).start(layout_, workspace_);
   }
 }
 
@@ -170,7 +175,8 @@ void PngDecoder::open_passes(const ByteSource& bytes) {
   int rows_before = 0;
   for (int pass = 0; pass < kPasses; ++pass) {
     if (pass_rows(pass) == 0) continue;
-    PngStream& stream = streams_[pass].emplace(bytes, layout_, workspace_);
+    PngStream& stream = streams_[pass].emplace(bytes);
+    stream.start(layout_, workspace_);
     for (int i = 0; i < rows_before; ++i) stream.read_row(0, nullptr);
     rows_before += pass_rows(pass);
   }
@@ -202,7 +208,8 @@ PictureHeader describe(const Layout& layout) {
   return {.format = PictureFormat::png,
           .stored_size = layout.size,
           .orientation = layout.orientation,
-          .decoder_bytes = round_to_pages(layout.workspace_bytes()) + sizeof(PngDecoder)};
+          .decoder_bytes =
+              round_to_pages(layout.workspace_bytes()) + layout.streams() * kPngHeapBytes + sizeof(PngDecoder)};
 }
 
 }  // namespace

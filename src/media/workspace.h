@@ -1,8 +1,9 @@
-// The memory of one codec. libjpeg, libpng and zlib allocate from it, so what a picture is said to cost is a limit
-// rather than an estimate, and all of it goes back to the kernel with the picture.
+// The memory of one codec. libjpeg, libpng and zlib take from it all that grows with the picture, so what a picture is
+// said to cost is a limit rather than an estimate, and it goes back to the kernel afterwards.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "base/arithmetic.h"
 #include "base/pages.h"
@@ -23,6 +24,10 @@ class Workspace {
     if (start > pages_.size() || bytes > pages_.size() - start) return nullptr;
     used_ = start + bytes;
     return pages_.data() + start;
+  }
+
+  bool holds(const void* memory) const noexcept {
+    return reinterpret_cast<std::uintptr_t>(memory) - reinterpret_cast<std::uintptr_t>(pages_.data()) < pages_.size();
   }
 
  private:

@@ -13,3 +13,6 @@ target_compile_options(test_onnx_writer PRIVATE -O0)
 add_library(test_yolo_model STATIC yolo_model.cpp)
 target_link_libraries(test_yolo_model PUBLIC test_support thimble_graph)
 target_compile_options(test_yolo_model PRIVATE -O0)
+
+add_library(test_encode_picture STATIC encode_picture.cpp)
+target_link_libraries(test_encode_picture PUBLIC test_support thimble_media)

@@ -1,0 +1,1 @@
+thimble_tests(media unit thimble_media test_encode_picture)
