@@ -1,3 +1,3 @@
-thimble_part(vision thimble_graph)
+thimble_part(vision thimble_plan)
 # Its loops are written for the vectoriser.
 set_source_files_properties(resize.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
