@@ -137,4 +137,27 @@ void remove_identities(Graph& graph) {
   remove_unused(graph);
 }
 
+void remove_unused_tensors(Graph& graph) {
+  std::vector<TensorId> new_ids(graph.tensors.size(), kNone);
+  TensorId count = 0;
+  const auto renumber = [&](TensorId& id) {
+    if (id == kNone) return;
+    if (new_ids[id] == kNone) new_ids[id] = count++;
+    id = new_ids[id];
+  };
+  for (Port& input : graph.inputs) renumber(input.tensor);
+  for (Node& node : graph.nodes) {
+    std::ranges::for_each(node.inputs, renumber);
+    std::ranges::for_each(node.outputs, renumber);
+  }
+  for (Port& output : graph.outputs) renumber(output.tensor);
+
+  std::vector<Tensor> tensors(count);
+  for (TensorId id = 0; id < std::ssize(new_ids); ++id) {
+    if (new_ids[id] != kNone) tensors[new_ids[id]] = std::move(graph.tensor(id));
+  }
+  graph.tensors = std::move(tensors);
+  graph.nodes.shrink_to_fit();
+}
+
 }  // namespace thimble::graph

@@ -1,4 +1,4 @@
-// Small tools for the passes that rewrite a graph. None of them changes a tensor's id.
+// Small tools for the passes that rewrite a graph.
 #pragma once
 
 #include <cstdint>
@@ -29,5 +29,8 @@ void remove_unused(Graph& graph);
 
 // Makes the readers of each Identity read its input. One stays only where a graph output needs a tensor of its own.
 void remove_identities(Graph& graph);
+
+// Gives back the memory of the tensors that no node or port mentions. Only this changes tensor ids.
+void remove_unused_tensors(Graph& graph);
 
 }  // namespace thimble::graph

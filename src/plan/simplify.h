@@ -10,7 +10,8 @@ namespace thimble::plan {
 //   FakeQuantize(x)          (clamp(round_to_even(x / scale) + zero_point, min, max) - zero_point) * scale, from the
 //                            attributes `scale` (a float) and `zero_point`, `min` and `max` (integers)
 //   DynamicFakeQuantize(x)   the same, with the uint8 scale and zero point that DynamicQuantizeLinear derives from x
-// Applying it again changes nothing.
+// Activations and layer normalisations that were spelt out become single nodes. No weight is read, tensors get new
+// ids, and applying it again changes nothing.
 void simplify(graph::Graph& graph);
 
 }  // namespace thimble::plan
