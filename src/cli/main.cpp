@@ -1,0 +1,30 @@
+// The thimble program: the list of its commands.
+#include <string>
+#include <vector>
+
+#include "cli/command_line.h"
+#include "cli/helper_program.h"
+
+namespace thimble::cli {
+namespace {
+
+void add_helper(Command& program, const std::string& name, const char* summary) {
+  Command& command = program.subcommand(name, summary);
+  auto& arguments = command.keep<std::vector<std::string>>();
+  command.forward_all(arguments);
+  command.action([name, &arguments]() -> int { become_helper(name, arguments); });
+}
+
+void define_thimble(Command& program) {
+  program.version("thimble " THIMBLE_VERSION);
+  add_helper(program, "mem", "Measure the heap and the resident set of any process");
+  add_helper(program, "cow", "Count the copy-on-write bytes of objects, libraries and programs");
+}
+
+}  // namespace
+}  // namespace thimble::cli
+
+int main(int argc, char** argv) {
+  return thimble::cli::run_main(argc, argv, "thimble", "Run vision networks inside a memory budget",
+                                [](thimble::cli::Command& program) { thimble::cli::define_thimble(program); });
+}

@@ -1,0 +1,30 @@
+// A line on standard error that shows how far a batch has come. It appears only on a terminal.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+namespace thimble::cli {
+
+class ProgressBar {
+ public:
+  explicit ProgressBar(std::size_t total);
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { hide(); }
+
+  void show(std::size_t done);
+
+  // Call this before anything else is printed.
+  void hide();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::size_t total_;
+  bool is_enabled_;
+  bool is_shown_ = false;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace thimble::cli
