@@ -130,13 +130,17 @@ void AtomicFile::commit() {
 std::string read_text_file(const std::string& path, std::size_t limit_bytes) {
   const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.get() < 0) fail_with_errno("open", path);
+  return read_text(file.get(), path, limit_bytes);
+}
+
+std::string read_text(int descriptor, std::string_view name, std::size_t limit_bytes) {
   std::string text;
   for (char chunk[4096];;) {
-    const ssize_t count = read(file.get(), chunk, sizeof chunk);
+    const ssize_t count = read(descriptor, chunk, sizeof chunk);
     if (count == 0) return text;
-    if (count < 0 && errno != EINTR) fail_with_errno("read", path);
+    if (count < 0 && errno != EINTR) fail_with_errno("read", name);
     if (count > 0) text.append(chunk, static_cast<std::size_t>(count));
-    if (text.size() > limit_bytes) fail("{} is larger than the limit of {}", path, format_byte_size(limit_bytes));
+    if (text.size() > limit_bytes) fail("{} is larger than the limit of {}", name, format_byte_size(limit_bytes));
   }
 }
 

@@ -66,6 +66,8 @@ class AtomicFile {
 
 // The whole of a small file, which may be a pipe or under /proc. Throws beyond `limit_bytes`.
 std::string read_text_file(const std::string& path, std::size_t limit_bytes);
+// The same from an open descriptor, which errors call `name`.
+std::string read_text(int descriptor, std::string_view name, std::size_t limit_bytes);
 
 void write_file_atomically(const std::string& path, std::string_view content);
 

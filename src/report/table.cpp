@@ -20,6 +20,20 @@ void Table::add_row(Row cells) {
   rows_.push_back(std::move(cells));
 }
 
+Table Table::without_blank_columns() const {
+  Table result(std::vector<Column>{});
+  result.rows_.resize(rows_.size());
+  for (std::size_t column = 0; column < columns_.size(); ++column) {
+    const auto blank = [&](const Row& row) { return row.empty() || row[column].empty(); };
+    if (std::all_of(rows_.begin(), rows_.end(), blank)) continue;
+    result.columns_.push_back(columns_[column]);
+    for (std::size_t row = 0; row < rows_.size(); ++row) {
+      if (!rows_[row].empty()) result.rows_[row].push_back(rows_[row][column]);
+    }
+  }
+  return result;
+}
+
 std::string Table::text(int indent) const {
   Row headings;
   for (const Column& column : columns_) headings.push_back(column.heading);

@@ -29,6 +29,9 @@ class Table {
   const std::vector<Row>& rows() const { return rows_; }
   bool empty() const { return rows_.empty(); }
 
+  // The same without the columns in which every cell is blank.
+  Table without_blank_columns() const;
+
   // Lines for a terminal, `indent` spaces in. The line of headings is left out if they are all empty.
   std::string text(int indent = 0) const;
 

@@ -1,0 +1,5 @@
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
+find_package(ZLIB REQUIRED)
+
+thimble_part(elf thimble_base thimble_report)
+target_link_libraries(thimble_elf PRIVATE PkgConfig::LIBDW ZLIB::ZLIB)

@@ -1,0 +1,39 @@
+// A file's bytes, mapped: most of a library is code, which the analysis never touches.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/pages.h"
+
+namespace thimble::elf {
+
+using Bytes = std::span<const std::byte>;
+
+// Device and inode: the same for every name of one file.
+using FileIdentity = std::pair<std::uint64_t, std::uint64_t>;
+
+class MappedFile {
+ public:
+  explicit MappedFile(const std::string& path);
+
+  Bytes bytes() const { return {pages_.data(), size_}; }
+  FileIdentity identity() const { return identity_; }
+
+ private:
+  Pages pages_;
+  std::size_t size_ = 0;
+  FileIdentity identity_;
+};
+
+inline std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+
+// The absolute path with links followed, or `path` itself if there is no such file.
+std::string real_path(const std::string& path);
+std::string folder_of(const std::string& path);
+std::string_view file_name_of(std::string_view path);
+
+}  // namespace thimble::elf
