@@ -114,6 +114,9 @@ int run(CowOptions& options) {
         : options.csv ? cow_csv(survey, options.view)
                       : cow_text(survey, options.view));
   print_problems(survey);
+  if ((options.view.processes || options.survey.dependencies) && survey.totals().linked_files == 0) {
+    print_warning("--deps and --processes apply only to programs and shared libraries");
+  }
   return exit_status(options, {.page_bytes = survey.page_bytes}, survey);
 }
 

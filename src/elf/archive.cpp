@@ -33,8 +33,15 @@ struct Header {
   std::uint64_t size;
 };
 
+void require(const ByteReader& archive, std::uint64_t count) {
+  if (count <= archive.remaining()) return;
+  fail("the archive is truncated: it ends at {}, but a member takes {} bytes at offset {}", archive.size(), count,
+       archive.position());
+}
+
 Header read_header(ByteReader& archive) {
   const std::uint64_t offset = archive.position();
+  require(archive, kHeaderBytes);
   const std::string_view text = archive.text(kHeaderBytes);
   if (!text.ends_with("`\n")) fail("the archive is damaged: no member starts at offset {}", offset);
   return {offset, without_trailing(text.substr(0, 16), ' '), parse_decimal(text.substr(48, 10), offset)};
@@ -66,6 +73,7 @@ void for_each_member(Bytes archive, FunctionRef<void(const ArchiveMember&)> visi
     member.external = thin && header.name != "//" && !is_symbol_index(header.name);
     ByteReader content(Bytes(), "an archive member");
     if (!member.external) {
+      require(reader, header.size);
       content = reader.slice(reader.position(), header.size, "the archive");
       reader.skip(std::min<std::uint64_t>(header.size + header.size % 2, reader.remaining()));
     }

@@ -28,6 +28,7 @@ std::string_view string_at(ByteReader table, std::uint64_t offset) {
 
 ElfFile::ElfFile(Bytes bytes) : file_(bytes, "the ELF header") {
   if (const FileKind kind = identify(bytes); kind != FileKind::kElf) fail("{}", describe(kind));
+  stored(0, sizeof(Elf32_Ehdr), "the ELF header");
   const std::string_view identity = file_.text(EI_NIDENT);
   const int width = static_cast<unsigned char>(identity[EI_CLASS]);
   const int order = static_cast<unsigned char>(identity[EI_DATA]);
@@ -36,6 +37,7 @@ ElfFile::ElfFile(Bytes bytes) : file_(bytes, "the ELF header") {
   is_64_bit_ = width == ELFCLASS64;
   file_.set_order(order == ELFDATA2LSB ? std::endian::little : std::endian::big);
 
+  if (is_64_bit_) stored(0, sizeof(Elf64_Ehdr), "the ELF header");
   type_ = file_.u16();
   machine_ = file_.u16();
   file_.skip(4 + word_bytes());  // Version and entry point.
@@ -51,6 +53,15 @@ ElfFile::ElfFile(Bytes bytes) : file_(bytes, "the ELF header") {
   if (section_table.offset != 0) read_sections(section_table, names_index);
   if (segment_table.count == PN_XNUM) segment_table.count = section(0).info;
   if (segment_table.count != 0) read_segments(segment_table);
+}
+
+ByteReader ElfFile::stored(std::uint64_t offset, std::uint64_t size, std::string_view subject) const {
+  if (size == 0) return file_.slice(0, 0, subject);
+  if (offset > file_.size() || size > file_.size() - offset) {
+    fail("the file is truncated: it ends at {}, but {} takes {} bytes at offset {}", file_.size(), subject, size,
+         offset);
+  }
+  return file_.slice(offset, size, subject);
 }
 
 Section ElfFile::read_section(ByteReader& entry, std::uint32_t& name_offset) const {
@@ -72,13 +83,13 @@ void ElfFile::read_sections(TablePlace place, std::uint32_t names_index) {
     fail("the ELF header is damaged: it gives {} bytes for a section header", place.entry_size);
   }
   // Numbers too large for the ELF header are kept in section 0.
-  ByteReader first_entry = file_.slice(place.offset, place.entry_size, kSubject);
+  ByteReader first_entry = stored(place.offset, place.entry_size, kSubject);
   std::uint32_t unused = 0;
   const Section first = read_section(first_entry, unused);
   if (place.count == 0) place.count = first.size;
   if (names_index == SHN_XINDEX) names_index = first.link;
 
-  ByteReader table = file_.slice(place.offset, checked_multiply(place.count, place.entry_size), kSubject);
+  ByteReader table = stored(place.offset, checked_multiply(place.count, place.entry_size), kSubject);
   std::vector<std::uint32_t> name_offsets(place.count);
   sections_.reserve(place.count);
   for (std::uint64_t i = 0; i < place.count; ++i) {
@@ -96,7 +107,7 @@ void ElfFile::read_segments(TablePlace place) {
   if (place.entry_size != (is_64_bit_ ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr))) {
     fail("the ELF header is damaged: it gives {} bytes for a program header", place.entry_size);
   }
-  ByteReader table = file_.slice(place.offset, place.count * place.entry_size, "the segment table");
+  ByteReader table = stored(place.offset, place.count * place.entry_size, "the segment table");
   while (!table.at_end()) {
     Segment& segment = segments_.emplace_back();
     segment.type = table.u32();
@@ -130,16 +141,15 @@ const Segment* ElfFile::find_segment(std::uint32_t type) const {
 }
 
 ByteReader ElfFile::content(const Section& section, std::string_view subject) const {
-  const bool stored = section.type != SHT_NOBITS && section.type != SHT_NULL && section.size != 0;
-  return stored ? file_.slice(section.offset, section.size, subject) : file_.slice(0, 0, subject);
+  return stored(section.offset, section.type == SHT_NOBITS || section.type == SHT_NULL ? 0 : section.size, subject);
 }
 
 ByteReader ElfFile::content(const Segment& segment, std::string_view subject) const {
-  return file_.slice(segment.file_size != 0 ? segment.offset : 0, segment.file_size, subject);
+  return stored(segment.offset, segment.file_size, subject);
 }
 
 ByteReader ElfFile::content_at(std::uint64_t address, std::uint64_t size, std::string_view subject) const {
-  if (size == 0) return file_.slice(0, 0, subject);
+  if (size == 0) return stored(0, 0, subject);
   for (const Segment& segment : segments_) {
     if (segment.type == PT_LOAD && address >= segment.address && address - segment.address < segment.file_size) {
       return content(segment, subject).slice(address - segment.address, size, subject);

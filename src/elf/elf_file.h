@@ -77,6 +77,7 @@ class ElfFile {
     std::uint64_t count = 0;
   };
 
+  ByteReader stored(std::uint64_t offset, std::uint64_t size, std::string_view subject) const;
   void read_sections(TablePlace place, std::uint32_t names_index);
   void read_segments(TablePlace place);
   Section read_section(ByteReader& entry, std::uint32_t& name_offset) const;

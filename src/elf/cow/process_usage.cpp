@@ -1,7 +1,9 @@
 #include "elf/cow/process_usage.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "base/error.h"
 #include "elf/cow/linked_usage.h"
@@ -134,9 +136,32 @@ void observe(const ProcessMemory& process, const ElfFile& file, std::uint64_t bi
 }
 
 bool starts_like_elf(const std::string& path) {
+  // Merely opening a device, such as a camera, can disturb it.
+  struct stat status{};
+  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) return false;
   std::byte magic[SELFMAG] = {};
   InputFile(path).read_some(0, magic);
   return as_text(magic) == ELFMAG;
+}
+
+// Nothing if `mapping` is not the start of a loaded file.
+std::optional<FileUsage> measure_loaded(const ProcessMemory& process, const Mapping& mapping, const std::string& path,
+                                        const SurveyOptions& options) {
+  const MappedFile mapped(path);
+  const ElfFile file(mapped.bytes());
+  const std::optional<std::uint64_t> bias = load_bias(process, mapping, file);
+  if (!bias) return std::nullopt;
+  FileUsage usage = measure_linked(file, path, page_bytes(), options.debug_folders);
+  usage.path = mapping.path;
+  observe(process, file, *bias, usage);
+  return usage;
+}
+
+// Fonts, devices and compiled scripts are mapped too. Only code from a file must be accounted for.
+bool holds_code(const ProcessMemory& process, const Mapping& file) {
+  return !file.path.starts_with("/memfd:") && !file.path.starts_with("/dev/") &&
+         std::ranges::any_of(process.mappings(),
+                             [&](const Mapping& mapping) { return mapping.executable && mapping.inode == file.inode; });
 }
 
 }  // namespace
@@ -146,35 +171,29 @@ Survey survey_process(int pid, const SurveyOptions& options) {
   Survey survey;
   survey.page_bytes = page_bytes();
   if (!process.readable()) {
-    survey.warnings.push_back(format(
-        "the contents of process {} may not be read (see kernel.yama.ptrace_scope), so pages are shown, but not which "
-        "variables changed",
-        pid));
+    survey.warnings.push_back(
+        format("the contents of process {} may not be read (see kernel.yama.ptrace_scope), so its private pages are "
+               "shown, but not which variables changed",
+               pid));
   }
-  // Fonts, devices and shared memory are mapped too. A failure to open one matters only if it holds code.
-  std::set<std::uint64_t> with_code;
-  for (const Mapping& mapping : process.mappings()) {
-    if (mapping.executable && !mapping.path.starts_with("/memfd:") && !mapping.path.starts_with("/dev/")) {
-      with_code.insert(mapping.inode);
-    }
-  }
+  std::map<std::string, std::string> causes;
   for (const Mapping& mapping : process.mappings()) {
     if (mapping.inode == 0 || mapping.offset != 0 || !mapping.path.starts_with('/')) continue;
     try {
       const std::string path = process.path_to(mapping);
       if (!starts_like_elf(path)) continue;
-      const MappedFile mapped(path);
-      const ElfFile file(mapped.bytes());
-      const std::optional<std::uint64_t> bias = load_bias(process, mapping, file);
-      if (!bias) continue;
-      FileUsage usage = measure_linked(file, path, survey.page_bytes, options.debug_folders);
-      usage.path = mapping.path;
-      observe(process, file, *bias, usage);
-      survey.files.push_back(std::move(usage));
+      if (std::optional<FileUsage> usage = measure_loaded(process, mapping, path, options)) {
+        survey.files.push_back(std::move(*usage));
+      } else if (holds_code(process, mapping)) {
+        causes.try_emplace(mapping.path, "not mapped as its headers describe");
+      }
     } catch (const Error& error) {
-      if (with_code.erase(mapping.inode) != 0) survey.errors.push_back({mapping.path, error.what()});
+      if (holds_code(process, mapping)) causes[mapping.path] = error.what();
     }
   }
+  // A file can be mapped from its start several times, and one of those is enough.
+  for (const FileUsage& file : survey.files) causes.erase(file.path);
+  for (const auto& [path, cause] : causes) survey.errors.push_back({path, cause});
   apply_filters(survey, options);
   return survey;
 }

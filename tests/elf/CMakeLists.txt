@@ -1,0 +1,16 @@
+thimble_tests(elf unit thimble_elf)
+add_dependencies(elf_tests thimble_cow)
+
+# The command is tested from Python, on files that real compilers and linkers make.
+foreach(topic objects linked process)
+  add_test(NAME Cow.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/cow_${topic}_test.py)
+  set_tests_properties(Cow.${topic} PROPERTIES LABELS unit TIMEOUT 600
+                       ENVIRONMENT "THIMBLE_COW=$<TARGET_FILE:thimble_cow>")
+endforeach()
+
+# thimble takes its own advice. The limits leave a margin for other compilers; raise them only for a reason.
+if(NOT THIMBLE_SANITIZE)
+  add_test(NAME Cow.thimble_itself COMMAND thimble_cow --page-size 4K --max-pages 12 --max-bytes 48K --top 10
+                                           $<TARGET_FILE:thimble_cli>)
+  set_tests_properties(Cow.thimble_itself PROPERTIES LABELS system)
+endif()

@@ -1,0 +1,1 @@
+thimble_tests(report unit thimble_report thimble_command_line)
