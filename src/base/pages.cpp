@@ -40,6 +40,12 @@ Pages& Pages::operator=(Pages&& other) noexcept {
   return *this;
 }
 
+void Pages::touch() const {
+#ifdef MADV_POPULATE_WRITE
+  if (data_ != nullptr) madvise(data_, size_, MADV_POPULATE_WRITE);
+#endif
+}
+
 Pages::~Pages() {
   if (data_ != nullptr) munmap(data_, size_);
 }

@@ -29,6 +29,9 @@ class Pages {
   std::size_t size() const { return size_; }
   std::span<std::byte> bytes() const { return {data_, size_}; }
 
+  // Makes private memory resident in one call, which is quicker than a fault for each page. Only a hint.
+  void touch() const;
+
   template <class T>
   T* as() const {
     return reinterpret_cast<T*>(data_);

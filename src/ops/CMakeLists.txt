@@ -1,4 +1,4 @@
-thimble_part(ops thimble_graph)
+thimble_part(ops thimble_graph thimble_conv)
 
 # Shape rules and plain loops are most of this part and little of a run, and their code pages count towards the budget.
 if(CMAKE_BUILD_TYPE STREQUAL "Release")

@@ -1,0 +1,1 @@
+thimble_part(conv thimble_kernels)

@@ -1,0 +1,68 @@
+// Convolution algorithms behind one interface. Each computes any band of output rows from the input rows under it,
+// states its workspace and cost beforehand, and gives the same bits whatever the band and the number of threads.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "base/function_ref.h"
+#include "conv/cost.h"
+#include "conv/view.h"
+#include "conv/weights.h"
+#include "conv/workers.h"
+#include "kernels/kernel_set.h"
+
+namespace thimble::conv {
+
+struct Axis {
+  int stride = 1;
+  int dilation = 1;
+  int pad = 0;  // Before the first pixel. The padding after the last follows from the output's size.
+};
+
+struct Problem {
+  View input;   // Strided, if there are groups.
+  View output;  // Strided.
+  Filters filters;
+  Axis y;
+  Axis x;
+};
+
+// Output that has just been written, and is still in the cache of the thread that wrote it.
+struct Patch {
+  Cursor start;
+  int pixels = 0;  // All in one row.
+  int first_channel = 0;
+  int channels = 0;
+};
+
+struct Operands {
+  RowTable table = nullptr;
+  const float* weights = nullptr;  // In the algorithm's layout.
+  const float* bias = nullptr;     // Readable for a panel beyond the last channel.
+  FunctionRef<void(const Patch&)> finish;
+};
+
+class Algorithm {
+ public:
+  virtual ~Algorithm() = default;
+
+  virtual const char* name() const = 0;
+  virtual Layout layout() const = 0;
+  // Within an image, a band must start at a multiple of this.
+  virtual int row_multiple() const { return 1; }
+  // For each thread.
+  virtual std::size_t workspace_bytes() const = 0;
+  virtual Cost cost() const = 0;
+
+  // Writes `rows` of the output and passes every part of them to `finish` once. Allocates nothing.
+  virtual void run(Rows rows, const Operands& operands, const Workers& workers) const = 0;
+};
+
+// Each keeps a reference to `problem`.
+std::unique_ptr<Algorithm> make_direct(const Problem& problem, const kernels::KernelSet& kernels);
+std::unique_ptr<Algorithm> make_depthwise(const Problem& problem, const kernels::KernelSet& kernels);
+// For ungrouped 3 x 3 filters with strides and dilations of 1. `layout` is winograd2 or winograd4.
+std::unique_ptr<Algorithm> make_winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels);
+
+}  // namespace thimble::conv

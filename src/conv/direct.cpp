@@ -1,0 +1,219 @@
+// Direct convolution. With channels innermost, the inputs under one kernel row are consecutive. MEC copies those runs
+// into a matrix; this only points at them, and at a run of zeros for the padding. Tiles of pixels straddle rows.
+#include <algorithm>
+#include <vector>
+
+#include "conv/algorithm.h"
+#include "conv/panels.h"
+
+namespace thimble::conv {
+namespace {
+
+using kernels::kPanel;
+
+// A thread goes through all of its pixels with this much of the weights before it turns to the next channels.
+constexpr std::size_t kChunkWeightBytes = 256 * 1024;
+// The output of a block of tiles is still in the first-level cache when it is finished.
+constexpr std::size_t kBlockOutputBytes = 16 * 1024;
+constexpr std::size_t kBlockPointerBytes = 16 * 1024;
+constexpr int kMostBlockTiles = 32;
+
+class Direct final : public Algorithm {
+ public:
+  Direct(const Problem& problem, const kernels::KernelSet& kernels);
+
+  const char* name() const override { return "direct"; }
+  Layout layout() const override { return Layout::panels; }
+  std::size_t workspace_bytes() const override {
+    Carver carver;
+    carve(carver);
+    return carver.bytes();
+  }
+  Cost cost() const override;
+  void run(Rows rows, const Operands& operands, const Workers& workers) const override;
+
+ private:
+  struct Tables {
+    kernels::Tile* tiles;
+    const float** inputs;
+    float** outputs;
+  };
+  // Output channels [begin, end) of one group.
+  struct Chunk {
+    int group;
+    int begin;
+    int end;
+  };
+
+  Tables carve(Carver& carver) const;
+  void run_block(Cursor start, int pixels, Chunk chunk, const Operands& operands, const Tables& tables) const;
+  bool touches_side(int x, int pixels) const;
+  void point_at_rows(RowTable table, Cursor at, int pixels, const float** inputs) const;
+  void point_at_taps(RowTable table, Cursor at, int pixels, int group, const float** inputs) const;
+
+  const Problem& problem_;
+  const kernels::KernelSet& kernels_;
+  std::vector<int> tap_runs_;  // A run for each tap and segment.
+  std::vector<int> row_runs_;  // A run for each kernel row; empty if its taps are not consecutive.
+  std::vector<float> zeros_;
+  int chunk_channels_;
+  int block_tiles_;
+};
+
+Direct::Direct(const Problem& problem, const kernels::KernelSet& kernels) : problem_(problem), kernels_(kernels) {
+  const Filters& filters = problem.filters;
+  const View& input = problem.input;
+  for (int tap = 0; tap < filters.taps(); ++tap) {
+    for (const Segment& segment : input.segments) tap_runs_.push_back(segment.channels / filters.groups);
+  }
+  const bool taps_adjoin = problem.x.dilation == 1 && input.segments[0].pixel_stride == filters.inputs;
+  if (input.is_strided() && filters.groups == 1 && (taps_adjoin || filters.width == 1)) {
+    row_runs_.assign(filters.height, filters.width * filters.inputs);
+  }
+  const bool reaches_padding = problem.y.pad > 0 || touches_side(0, problem.output.width) || filters.height > 1 ||
+                               (problem.output.height - 1) * problem.y.stride >= input.height;
+  if (reaches_padding) zeros_.resize(static_cast<std::size_t>(filters.width) * filters.inputs);
+
+  const int panels = divide_up(filters.group_outputs(), kPanel);
+  const auto fitting = static_cast<int>(kChunkWeightBytes / (filters.floats_each() * kPanel * sizeof(float)));
+  // An even number of chunks keeps two threads from both reading the one in the middle.
+  int chunks = divide_up(panels, std::max(fitting, kernels.tile_panels));
+  if (chunks > 1) chunks = round_up(chunks, 2);
+  chunk_channels_ = std::max(divide_up(panels, chunks), std::min(kernels.tile_panels, 2)) * kPanel;
+
+  const std::size_t tile_output_bytes =
+      sizeof(float) * kernels.tile_pixels * std::min(chunk_channels_, panels * kPanel);
+  const std::size_t tile_pointer_bytes = sizeof(float*) * kernels.tile_pixels * tap_runs_.size();
+  const std::size_t tiles = std::min(std::max<std::size_t>(kBlockOutputBytes / tile_output_bytes, 4),
+                                     kBlockPointerBytes / tile_pointer_bytes);
+  block_tiles_ = static_cast<int>(std::clamp<std::size_t>(tiles, 1, kMostBlockTiles));
+}
+
+Direct::Tables Direct::carve(Carver& carver) const {
+  const std::size_t pixels = static_cast<std::size_t>(block_tiles_) * kernels_.tile_pixels;
+  return {carver.take<kernels::Tile>(block_tiles_), carver.take<const float*>(pixels * tap_runs_.size()),
+          carver.take<float*>(pixels)};
+}
+
+Cost Direct::cost() const {
+  const auto weights = static_cast<double>(packed_floats(problem_.filters, Layout::panels));
+  const double pixel_ns = multiply_ns(kernels_, weights) + vector_ns(kernels_, problem_.filters.outputs, 6) + 1;
+  return {pixel_ns * problem_.output.width, pixel_ns * kernels_.tile_pixels / 4 + fetch_ns(weights * sizeof(float))};
+}
+
+bool Direct::touches_side(int x, int pixels) const {
+  const Axis& axis = problem_.x;
+  const int last = (x + pixels - 1) * axis.stride - axis.pad + (problem_.filters.width - 1) * axis.dilation;
+  return x * axis.stride < axis.pad || last >= problem_.input.width;
+}
+
+void Direct::point_at_rows(RowTable table, Cursor at, int pixels, const float** inputs) const {
+  const Segment& segment = problem_.input.segments[0];
+  const std::ptrdiff_t left = (at.x * problem_.x.stride - problem_.x.pad) * segment.pixel_stride;
+  const std::ptrdiff_t pixel_step = problem_.x.stride * segment.pixel_stride;
+  int y = at.y * problem_.y.stride - problem_.y.pad;
+  for (int ky = 0; ky < problem_.filters.height; ++ky, y += problem_.y.dilation, inputs += kernels_.tile_pixels) {
+    const bool inside = y >= 0 && y < problem_.input.height;
+    const float* first = inside ? segment.row(table, at.image, y) + left : zeros_.data();
+    const std::ptrdiff_t step = inside ? pixel_step : 0;
+    for (int i = 0; i < pixels; ++i) inputs[i] = first + i * step;
+  }
+}
+
+void Direct::point_at_taps(RowTable table, Cursor at, int pixels, int group, const float** inputs) const {
+  const int stride = problem_.x.stride;
+  int y = at.y * problem_.y.stride - problem_.y.pad;
+  for (int ky = 0; ky < problem_.filters.height; ++ky, y += problem_.y.dilation) {
+    const int width = y >= 0 && y < problem_.input.height ? problem_.input.width : 0;
+    for (int kx = 0; kx < problem_.filters.width; ++kx) {
+      const int left = at.x * stride - problem_.x.pad + kx * problem_.x.dilation;
+      for (const Segment& segment : problem_.input.segments) {
+        const float* row = width > 0 ? segment.row(table, at.image, y) + group * problem_.filters.inputs : nullptr;
+        for (int i = 0, x = left; i < pixels; ++i, x += stride) {
+          inputs[i] = x >= 0 && x < width ? row + (x >> segment.shift_x) * segment.pixel_stride : zeros_.data();
+        }
+        inputs += kernels_.tile_pixels;
+      }
+    }
+  }
+}
+
+void Direct::run_block(Cursor start, int pixels, Chunk chunk, const Operands& operands, const Tables& tables) const {
+  const View& output = problem_.output;
+  const Segment& target = output.segments[0];
+  const int tile_pixels = kernels_.tile_pixels;
+  const float** inputs = tables.inputs;
+  Cursor at = start;
+  int tiles = 0;
+  for (int done = 0; done < pixels; done += tile_pixels, ++tiles) {
+    const int count = std::min(tile_pixels, pixels - done);
+    const bool in_one_row = at.x + count <= output.width;
+    const bool by_rows =
+        !row_runs_.empty() && !(in_one_row ? touches_side(at.x, count) : touches_side(0, output.width));
+    const std::vector<int>& runs = by_rows ? row_runs_ : tap_runs_;
+    tables.tiles[tiles] = {inputs, runs.data(), static_cast<int>(runs.size()), count, tables.outputs + done};
+    at = for_each_row_piece(output, at, count, [&](Cursor piece, int length, int slot) {
+      if (by_rows) {
+        point_at_rows(operands.table, piece, length, inputs + slot);
+      } else {
+        point_at_taps(operands.table, piece, length, chunk.group, inputs + slot);
+      }
+      float* first = target.pixel(operands.table, piece);
+      for (int i = 0; i < length; ++i) tables.outputs[done + slot + i] = first + i * target.pixel_stride;
+    });
+    if (count == tile_pixels) {
+      inputs += runs.size() * tile_pixels;
+      continue;
+    }
+    for (std::size_t run = 0; run < runs.size(); ++run, inputs += tile_pixels) {
+      std::fill(inputs + count, inputs + tile_pixels, inputs[0]);
+    }
+  }
+
+  const Filters& filters = problem_.filters;
+  const int group_start = chunk.group * filters.group_outputs();
+  const kernels::Panels panels{.weights = operands.weights + packed_index(filters, Layout::panels, group_start, 0, 0),
+                               .stride = static_cast<std::ptrdiff_t>(filters.floats_each() * kPanel),
+                               .bias = operands.bias + group_start,
+                               .output_offset = group_start};
+  convolve_channels(kernels_, tables.tiles, tiles, panels, chunk.begin, chunk.end);
+  for_each_row_piece(output, start, pixels, [&](Cursor piece, int length, int /*slot*/) {
+    operands.finish({piece, length, group_start + chunk.begin, chunk.end - chunk.begin});
+  });
+}
+
+void Direct::run(Rows rows, const Operands& operands, const Workers& workers) const {
+  const Filters& filters = problem_.filters;
+  const int tile_pixels = kernels_.tile_pixels;
+  const int pixels = rows.count() * problem_.output.width;
+  const int tiles = divide_up(pixels, tile_pixels);
+  // With few pixels, threads share out the channels instead.
+  const bool few_pixels = tiles < 2 * workers.pool.threads();
+  const int chunk_channels = few_pixels ? std::min(chunk_channels_, 2 * kPanel) : chunk_channels_;
+  const int group_chunks = divide_up(filters.group_outputs(), chunk_channels);
+  const int units = filters.groups * group_chunks * tiles;
+
+  workers.share(units, cost().per_row * rows.count(), [&](int unit, int end, std::byte* workspace) {
+    Carver carver(workspace);
+    const Tables tables = carve(carver);
+    while (unit < end) {
+      const int tile = unit % tiles;
+      const int count = std::min({block_tiles_, tiles - tile, end - unit});
+      const int first_channel = unit / tiles % group_chunks * chunk_channels;
+      const Chunk chunk{unit / tiles / group_chunks, first_channel,
+                        std::min(first_channel + chunk_channels, filters.group_outputs())};
+      const int first_pixel = tile * tile_pixels;
+      run_block(cursor_at(problem_.output, rows.begin, first_pixel),
+                std::min(count * tile_pixels, pixels - first_pixel), chunk, operands, tables);
+      unit += count;
+    }
+  });
+}
+
+}  // namespace
+
+std::unique_ptr<Algorithm> make_direct(const Problem& problem, const kernels::KernelSet& kernels) {
+  return std::make_unique<Direct>(problem, kernels);
+}
+
+}  // namespace thimble::conv

@@ -1,0 +1,44 @@
+// How filters lie in memory. Every instruction set reads the same layouts, and `.thimble` files store them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace thimble::conv {
+
+// The extents of a bank of filters, given as [outputs][inputs][height][width].
+struct Filters {
+  int outputs = 0;  // Of all groups together.
+  int inputs = 0;   // Of one group.
+  int height = 1;
+  int width = 1;
+  int groups = 1;
+
+  int taps() const { return height * width; }
+  std::size_t floats_each() const { return static_cast<std::size_t>(inputs) * static_cast<std::size_t>(taps()); }
+  int group_outputs() const { return outputs / groups; }
+  bool is_depthwise() const { return groups > 1 && inputs == 1 && outputs == groups; }
+  bool operator==(const Filters&) const = default;
+};
+
+// The numbers are stored in `.thimble` files. Panels are padded with zeros.
+enum class Layout : std::uint8_t {
+  plain = 0,      // As given.
+  panels = 1,     // [group][outputs / 16][height][width][inputs][outputs % 16]
+  depthwise = 2,  // [height][width][outputs]
+  winograd2 = 3,  // Panels of G g G^T for F(2x2, 3x3), with 4 x 4 in place of height and width.
+  winograd4 = 4,  // The same for F(4x4, 3x3), with 6 x 6.
+};
+
+inline bool is_lossless(Layout layout) { return layout != Layout::winograd2 && layout != Layout::winograd4; }
+
+// Throws on overflow.
+std::size_t packed_floats(const Filters& filters, Layout layout);
+
+// Writes one filter, [inputs][height][width], to its places in `packed`, which starts out as zeros.
+void pack_filter(const Filters& filters, Layout layout, int output, const float* filter, float* packed);
+
+// Where a weight is in a lossless layout. `tap` is y * width + x.
+std::size_t packed_index(const Filters& filters, Layout layout, int output, int input, int tap);
+
+}  // namespace thimble::conv

@@ -1,0 +1,208 @@
+// Winograd's F(2x2, 3x3) and F(4x4, 3x3), a few tiles at a time so that the transformed data stays in cache.
+// Tiles are anchored to the image, not to the band, which keeps results independent of the band height.
+#include <algorithm>
+#include <vector>
+
+#include "conv/algorithm.h"
+#include "conv/panels.h"
+
+namespace thimble::conv {
+namespace {
+
+using kernels::kPanel;
+
+constexpr int kMostPositions = 36;
+// Larger weights do not stay in a core's own cache, so more tiles share each pass over them.
+constexpr std::size_t kCachedWeightBytes = 640 * 1024;
+constexpr int kTilesForCachedWeights = 6;
+constexpr int kTilesForLargeWeights = 16;
+
+class Winograd final : public Algorithm {
+ public:
+  Winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels);
+
+  const char* name() const override { return side_ == 2 ? "winograd2" : "winograd4"; }
+  Layout layout() const override { return layout_; }
+  int row_multiple() const override { return side_; }
+  std::size_t workspace_bytes() const override {
+    Carver carver;
+    carve(carver);
+    return carver.bytes();
+  }
+  Cost cost() const override;
+  void run(Rows rows, const Operands& operands, const Workers& workers) const override;
+
+ private:
+  struct Buffers {
+    float* transformed;  // [tile][position][input]
+    float* products;     // [tile][position][channel of one panel group]
+    float* discard;      // Takes the pixels of a tile that lie outside the output.
+  };
+
+  Buffers carve(Carver& carver) const;
+  Cursor top_left(Cursor tile) const { return {tile.image, tile.y * side_, tile.x * side_}; }
+  void transform_inputs(Cursor first_tile, int count, RowTable table, float* transformed) const;
+  void transform_outputs(Cursor first_tile, int count, int channel, int channels, const float* products,
+                         const Operands& operands, float* discard) const;
+  void run_block(Cursor first_tile, int count, int begin, int end, const Operands& operands,
+                 const Buffers& buffers) const;
+
+  const Problem& problem_;
+  const kernels::KernelSet& kernels_;
+  const Layout layout_;
+  const kernels::Winograd& transforms_;
+  const int side_;  // Of a tile's output.
+  const int positions_;
+  const std::size_t weight_bytes_;
+  const int block_tiles_;
+  const int product_channels_;
+  // The extra panel keeps the tiles' rows from falling into the same cache sets.
+  const std::ptrdiff_t transformed_stride_;
+  const std::ptrdiff_t product_stride_;
+  const View tiles_;  // Only its extents are used: a pixel for each tile.
+  const std::vector<float> zeros_;
+};
+
+Winograd::Winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels)
+    : problem_(problem),
+      kernels_(kernels),
+      layout_(layout),
+      transforms_(layout == Layout::winograd2 ? kernels.winograd2 : kernels.winograd4),
+      side_(layout == Layout::winograd2 ? 2 : 4),
+      positions_((side_ + 2) * (side_ + 2)),
+      weight_bytes_(packed_floats(problem.filters, layout) * sizeof(float)),
+      block_tiles_(round_up(weight_bytes_ <= kCachedWeightBytes ? kTilesForCachedWeights : kTilesForLargeWeights,
+                            kernels.tile_pixels)),
+      product_channels_(std::min(kernels.tile_panels * kPanel, round_up(problem.filters.outputs, kPanel))),
+      transformed_stride_(std::ptrdiff_t{positions_} * problem.filters.inputs + kPanel),
+      product_stride_(positions_ * product_channels_ + kPanel),
+      tiles_{problem.output.batch, divide_up(problem.output.height, side_), divide_up(problem.output.width, side_)},
+      zeros_(problem.filters.inputs) {}
+
+Winograd::Buffers Winograd::carve(Carver& carver) const {
+  return {carver.take<float>(block_tiles_ * transformed_stride_), carver.take<float>(block_tiles_ * product_stride_),
+          carver.take<float>(product_channels_)};
+}
+
+Cost Winograd::cost() const {
+  const Filters& filters = problem_.filters;
+  const auto weight_bytes = static_cast<double>(weight_bytes_);
+  double tile_ns = multiply_ns(kernels_, weight_bytes / sizeof(float)) + 30 +
+                   vector_ns(kernels_, 1.0 * positions_ * (filters.inputs + filters.outputs), 7);
+  if (weight_bytes_ > kCachedWeightBytes) tile_ns += fetch_ns(weight_bytes) / block_tiles_;
+  const double image_ns = tile_ns * tiles_.height * tiles_.width;
+  return {image_ns / problem_.output.height, tile_ns * kernels_.tile_pixels / 4 + fetch_ns(weight_bytes)};
+}
+
+void Winograd::transform_inputs(Cursor first_tile, int count, RowTable table, float* transformed) const {
+  const View& input = problem_.input;
+  const int span = side_ + 2;
+  for_each_row_piece(tiles_, first_tile, count, [&](Cursor tile, int length, int slot) {
+    const Cursor corner = top_left(tile);
+    float* to = transformed + slot * transformed_stride_;
+    for (const Segment& segment : input.segments) {
+      const float* rows[6];
+      for (int i = 0, y = corner.y - problem_.y.pad; i < span; ++i, ++y) {
+        rows[i] = y >= 0 && y < input.height ? segment.row(table, corner.image, y) : nullptr;
+      }
+      for (int t = 0, left = corner.x - problem_.x.pad; t < length; ++t, left += side_) {
+        const float* pixels[kMostPositions];
+        for (int j = 0, x = left; j < span; ++j, ++x) {
+          const bool inside = x >= 0 && x < input.width;
+          const std::ptrdiff_t offset = (x >> segment.shift_x) * segment.pixel_stride;
+          for (int i = 0; i < span; ++i) {
+            pixels[i * span + j] = inside && rows[i] != nullptr ? rows[i] + offset : zeros_.data();
+          }
+        }
+        transforms_.transform_input(pixels, segment.channels, to + t * transformed_stride_, input.channels);
+      }
+      to += segment.channels;
+    }
+  });
+}
+
+void Winograd::transform_outputs(Cursor first_tile, int count, int channel, int channels, const float* products,
+                                 const Operands& operands, float* discard) const {
+  const View& output = problem_.output;
+  const Segment& target = output.segments[0];
+  for_each_row_piece(tiles_, first_tile, count, [&](Cursor tile, int length, int slot) {
+    const Cursor corner = top_left(tile);
+    const int height = std::min(side_, output.height - corner.y);
+    float* rows[4] = {};
+    for (int i = 0; i < height; ++i) rows[i] = target.row(operands.table, corner.image, corner.y + i) + channel;
+    for (int t = 0, left = corner.x; t < length; ++t, left += side_) {
+      float* pixels[16];
+      for (int i = 0; i < side_; ++i) {
+        const int width = i < height ? output.width : 0;
+        for (int j = 0, x = left; j < side_; ++j, ++x) {
+          pixels[i * side_ + j] = x < width ? rows[i] + x * target.pixel_stride : discard;
+        }
+      }
+      transforms_.transform_output(products + (slot + t) * product_stride_, product_channels_, operands.bias + channel,
+                                   channels, pixels);
+    }
+  });
+}
+
+void Winograd::run_block(Cursor first_tile, int count, int begin, int end, const Operands& operands,
+                         const Buffers& buffers) const {
+  const int inputs = problem_.filters.inputs;
+  transform_inputs(first_tile, count, operands.table, buffers.transformed);
+  for_each_panel_group(kernels_, begin, end, [&](int channel, int channels) {
+    kernels_.multiply_positions({.in = {buffers.transformed, transformed_stride_},
+                                 .out = {buffers.products, product_stride_},
+                                 .out_position_stride = product_channels_,
+                                 .weights = operands.weights + std::ptrdiff_t{channel} * positions_ * inputs,
+                                 .positions = positions_,
+                                 .depth = inputs,
+                                 .tiles = count,
+                                 .panels = divide_up(channels, kPanel)});
+    transform_outputs(first_tile, count, channel, channels, buffers.products, operands, buffers.discard);
+  });
+  for_each_row_piece(tiles_, first_tile, count, [&](Cursor tile, int length, int /*slot*/) {
+    Cursor at = top_left(tile);
+    const int pixels = std::min(length * side_, problem_.output.width - at.x);
+    for (const int bottom = std::min(at.y + side_, problem_.output.height); at.y < bottom; ++at.y) {
+      operands.finish({at, pixels, begin, end - begin});
+    }
+  });
+}
+
+void Winograd::run(Rows rows, const Operands& operands, const Workers& workers) const {
+  const int height = problem_.output.height;
+  const auto tile_row = [&](int row) { return row / height * tiles_.height + divide_up(row % height, side_); };
+  const int first_row = tile_row(rows.begin);
+  const int tiles = (tile_row(rows.end) - first_row) * tiles_.width;
+  const int groups = divide_up(tiles, kernels_.tile_pixels);
+
+  // With few tiles or large weights, threads share out the channels and each transforms the input for itself.
+  const int threads = workers.pool.threads();
+  const int outputs = problem_.filters.outputs;
+  const bool by_channels =
+      groups < threads || (weight_bytes_ > kCachedWeightBytes && tiles < 2 * threads * block_tiles_);
+  const int part_channels = round_up(divide_up(outputs, by_channels ? threads : 1), kPanel);
+  const int block_groups = block_tiles_ / kernels_.tile_pixels;
+
+  const auto run_groups = [&](int unit, int end, std::byte* workspace) {
+    Carver carver(workspace);
+    const Buffers buffers = carve(carver);
+    while (unit < end) {
+      const int group = unit % groups;
+      const int count = std::min({block_groups, groups - group, end - unit});
+      const int first = group * kernels_.tile_pixels;
+      const int channel = unit / groups * part_channels;
+      run_block(cursor_at(tiles_, first_row, first), std::min(count * kernels_.tile_pixels, tiles - first), channel,
+                std::min(channel + part_channels, outputs), operands, buffers);
+      unit += count;
+    }
+  };
+  workers.share(divide_up(outputs, part_channels) * groups, cost().per_row * rows.count(), run_groups, block_groups);
+}
+
+}  // namespace
+
+std::unique_ptr<Algorithm> make_winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels) {
+  return std::make_unique<Winograd>(problem, layout, kernels);
+}
+
+}  // namespace thimble::conv

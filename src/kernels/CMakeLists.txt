@@ -1,0 +1,7 @@
+# Only Highway's headers are used. Its run-time detection is replaced by kernel_set.cpp.
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+
+thimble_part(kernels thimble_base)
+target_include_directories(thimble_kernels SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
+# Every fused multiply-add is spelt out, so that a value never depends on which loop of a kernel made it.
+target_compile_options(thimble_kernels PRIVATE -ffp-contract=off)

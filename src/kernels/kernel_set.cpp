@@ -1,0 +1,47 @@
+#include "kernels/kernel_set.h"
+
+#include <cstdlib>
+#include <string>
+
+#include "base/error.h"
+#include "kernels/targets.h"
+
+namespace thimble::kernels {
+namespace {
+
+const KernelSet& choose_set() {
+  const std::vector<const KernelSet*> sets = supported_sets();
+  const char* wanted = std::getenv("THIMBLE_TARGET");
+  if (wanted == nullptr || *wanted == '\0') return *sets.front();
+  std::string names;
+  for (const KernelSet* set : sets) {
+    if (std::string_view(wanted) == set->name) return *set;
+    names += format("{}{}", names.empty() ? "" : ", ", set->name);
+  }
+  fail("THIMBLE_TARGET is \"{}\", but this CPU runs only: {}", wanted, names);
+}
+
+}  // namespace
+
+std::vector<const KernelSet*> supported_sets() {
+  std::vector<const KernelSet*> sets;
+#if defined(__x86_64__)
+  // These also check that the operating system saves the wide registers.
+  const bool sse4 = __builtin_cpu_supports("sse4.2");
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  if (avx512) sets.push_back(&kAvx512Set);
+  if (avx2) sets.push_back(&kAvx2Set);
+  if (sse4) sets.push_back(&kSse4Set);
+#endif
+  sets.push_back(&kBaselineSet);
+  return sets;
+}
+
+const KernelSet& default_set() {
+  static const KernelSet& set = choose_set();
+  return set;
+}
+
+}  // namespace thimble::kernels

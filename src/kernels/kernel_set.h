@@ -1,0 +1,167 @@
+// The SIMD kernels of one instruction set. They work on pointers and counts, accept any alignment, touch nothing
+// outside their arrays and allocate nothing. A value never depends on its position in a call, which is why band
+// heights and thread counts change no bit of a result.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace thimble::kernels {
+
+// Weights are packed in panels of this many output channels, whatever the vector width.
+inline constexpr int kPanel = 16;
+inline constexpr int kMaxTilePixels = 8;
+
+enum class Function : std::uint8_t {
+  copy,
+  affine,        // a * x + b
+  clamp,         // min(max(x, a), b)
+  leaky_relu,    // x < 0 ? a * x : x
+  hard_sigmoid,  // clamp(a * x + b, 0, 1)
+  hard_swish,
+  sigmoid,
+  silu,
+  exp,
+  tanh,
+  erf,
+  gelu,
+  gelu_tanh,
+  quantize,  // clamp(round(x / scale), a, b) * scale
+  look_up,   // table[clamp(round(x / scale), a, b) - a]
+};
+
+struct Unary {
+  Function function = Function::copy;
+  float a = 0;
+  float b = 0;
+  float scale = 1;
+  const float* table = nullptr;
+};
+
+enum class Binary : std::uint8_t { add, subtract, multiply, divide, minimum, maximum, prelu };
+
+// Pixels of `channels` floats each. Strides are in floats; a stride of 0 repeats one pixel.
+struct Block {
+  int pixels = 0;
+  int channels = 0;
+};
+struct Source {
+  const float* data = nullptr;
+  std::ptrdiff_t stride = 0;
+  bool one_channel = false;  // Each pixel's first value stands for all of its channels. For binary() only.
+};
+struct Target {
+  float* data = nullptr;
+  std::ptrdiff_t stride = 0;
+};
+
+// A few output pixels of a convolution. Each one's input is a list of runs of consecutive floats:
+//   out[p][c] = bias[c] + sum over r, k of inputs[r * tile_pixels + p][k] * weights[c / 16][start(r) + k][c % 16]
+// All tile_pixels pointers of a run must be readable, even if fewer pixels are wanted.
+struct Tile {
+  const float* const* inputs = nullptr;
+  const int* run_lengths = nullptr;
+  int runs = 0;
+  int pixels = 0;
+  float* const* outputs = nullptr;
+};
+
+// Consecutive output channels of packed weights.
+struct Panels {
+  const float* weights = nullptr;
+  std::ptrdiff_t stride = 0;    // Floats from one panel to the next.
+  const float* bias = nullptr;  // Readable up to a whole panel.
+  int channels = 0;
+  int output_offset = 0;  // Added to each output pointer.
+};
+
+// Part of one output row of a window that treats channels separately. Columns outside the input are never read.
+struct WindowRow {
+  const float* const* rows = nullptr;  // The input rows under the window that exist.
+  int row_count = 0;
+  std::ptrdiff_t pixel_stride = 0;
+  int input_width = 0;
+  int kernel_width = 1;
+  int stride = 1;
+  int dilation = 1;
+  int pad_left = 0;
+  int output_width = 0;
+  int channels = 0;
+  const float* weights = nullptr;  // Depthwise only: [row][kernel_width][weight_stride].
+  const float* bias = nullptr;     // Depthwise only.
+  std::ptrdiff_t weight_stride = 0;
+  Target output;
+};
+
+// Winograd's F(m x m, 3 x 3). A tile has n = m + 2 pixels a side, and is transformed to n * n positions.
+struct Winograd {
+  // pixels[n * n] point to `channels` floats each. Writes transformed[position * stride + channel].
+  void (*transform_input)(const float* const* pixels, int channels, float* transformed, std::ptrdiff_t stride);
+  // Reads products[position * stride + channel], up to a whole panel, and writes the m * m pixels.
+  void (*transform_output)(const float* products, std::ptrdiff_t stride, const float* bias, int channels,
+                           float* const* pixels);
+};
+
+// One matrix product for each position, for up to tile_panels panels:
+//   out[tile][position][c] = sum over k of in[tile][position][k] * weights[c / 16][position][k][c % 16]
+// Both `in` and `out` must have room for `tiles` rounded up to a multiple of tile_pixels.
+struct PositionProducts {
+  Source in;  // Its stride is from tile to tile, as is that of `out`.
+  Target out;
+  std::ptrdiff_t out_position_stride = 0;
+  const float* weights = nullptr;
+  int positions = 0;
+  int depth = 0;
+  int tiles = 0;
+  int panels = 0;
+};
+
+// A position between two pixels of a row, or between two rows: first + (second - first) * fraction.
+struct Between {
+  int first = 0;
+  int second = 0;
+  float fraction = 0;
+};
+
+struct KernelSet {
+  const char* name;
+  int tile_pixels;
+  int tile_panels;
+  int lanes;
+
+  // `panels.channels` is at most tile_panels * kPanel.
+  void (*convolve)(const Tile* tiles, int count, const Panels& panels);
+  void (*multiply_positions)(const PositionProducts& products);
+  Winograd winograd2;
+  Winograd winograd4;
+
+  void (*depthwise)(const WindowRow& row);
+  void (*window_max)(const WindowRow& row);
+  void (*window_sum)(const WindowRow& row);
+
+  // The target may be one of the sources.
+  void (*unary)(const Unary& unary, Block block, Source in, Target out);
+  void (*binary)(Binary binary, Block block, Source left, Source right, Target out);
+  // Bilinear sampling between two rows of the same stride, at a position for each output pixel.
+  void (*interpolate)(Block block, Source upper, const float* lower, float fraction, const Between* columns,
+                      Target out);
+
+  // Widens [*least, *most] to hold every value.
+  void (*widen_range)(Block block, Source in, float* least, float* most);
+  // out[pixel] = the largest of the pixel's channels
+  void (*largest)(Block block, Source in, float* out);
+
+  // out[channel * out.stride + pixel] = in[pixel * in.stride + channel]
+  void (*transpose)(Block block, Source in, Target out);
+  // out[i] = in[i] * scale[i % 3] + offset[i % 3], after swapping each pixel's first and third sample if asked.
+  void (*widen_rgb)(const std::uint8_t* in, int pixels, bool swap, const float* scale, const float* offset, float* out);
+};
+
+// The sets that this CPU can run, best first.
+std::vector<const KernelSet*> supported_sets();
+
+// The best set, or the one that the environment variable THIMBLE_TARGET names. Throws if that one cannot run here.
+const KernelSet& default_set();
+
+}  // namespace thimble::kernels

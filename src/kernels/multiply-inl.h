@@ -1,0 +1,129 @@
+// The matrix product behind every dense convolution: a tile of sums stays in registers while weights stream past.
+
+constexpr int kPanelVectors = kPanel / kLanes;
+
+// As many sums as leave registers for one row of weights and one input.
+#if HWY_ARCH_ARM_A64
+constexpr int kTilePixels = 6;  // 24 of 32 registers.
+#else
+constexpr int kTilePixels = kLanes == 16 ? 8 : kLanes == 8 ? 6 : kLanes == 4 ? 3 : 1;
+#endif
+constexpr int kTilePanels = kLanes == 16 ? 3 : 1;
+constexpr int kHalfTilePixels = (kTilePixels + 1) / 2;
+static_assert(kTilePixels <= kMaxTilePixels);
+
+template <int kPixels, int kPanels>
+struct Sums {
+  static constexpr int kVectors = kPanels * kPanelVectors;
+  Vector sums[kPixels][kVectors];
+
+  HWY_INLINE void start(const float* bias) {
+    THIMBLE_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Vector first = bias != nullptr ? Whole().load(bias + v * kLanes) : hn::Zero(Floats());
+      THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) sums[p][v] = first;
+    }
+  }
+
+  HWY_INLINE void add_run(const float* const (&inputs)[kPixels], std::ptrdiff_t length, const float* weights,
+                          std::ptrdiff_t panel_stride) {
+    std::ptrdiff_t k = 0;
+    do {
+      Vector row[kVectors];
+      THIMBLE_UNROLL for (int v = 0; v < kVectors; ++v) {
+        row[v] = Whole().load(weights + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
+      }
+      THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) {
+        const Vector input = splat(inputs[p][k]);
+        THIMBLE_UNROLL for (int v = 0; v < kVectors; ++v) sums[p][v] = hn::MulAdd(input, row[v], sums[p][v]);
+      }
+      weights += kPanel;
+    } while (++k < length);
+  }
+
+  HWY_INLINE void store(int pixel, float* out) const {
+    THIMBLE_UNROLL for (int v = 0; v < kVectors; ++v) Whole().store(sums[pixel][v], out + v * kLanes);
+  }
+};
+
+HWY_NOINLINE void copy_sums(const float* sums, int stride, const Tile& tile, const Panels& panels) {
+  for (int p = 0; p < tile.pixels; ++p) {
+    const float* from = sums + p * stride;
+    float* to = tile.outputs[p] + panels.output_offset;
+    for_each_vector(panels.channels,
+                    [&](std::ptrdiff_t i, auto lanes) THIMBLE_LAMBDA { lanes.store(Whole().load(from + i), to + i); });
+  }
+}
+
+template <int kPixels, int kPanels>
+HWY_NOINLINE void convolve_tile(const Tile& tile, const Panels& panels) {
+  Sums<kPixels, kPanels> sums;
+  sums.start(panels.bias);
+  const float* weights = panels.weights;
+  int run = 0;
+  do {
+    const float* inputs[kPixels];
+    THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) inputs[p] = tile.inputs[run * kTilePixels + p];
+    sums.add_run(inputs, tile.run_lengths[run], weights, panels.stride);
+    weights += tile.run_lengths[run] * kPanel;
+  } while (++run < tile.runs);
+
+  constexpr int kChannels = kPanels * kPanel;
+  if (tile.pixels == kPixels && panels.channels == kChannels) {
+    float* const* outputs = tile.outputs;
+    const std::ptrdiff_t offset = panels.output_offset;
+    THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) sums.store(p, outputs[p] + offset);
+    return;
+  }
+  HWY_ALIGN float spare[kPixels * kChannels];
+  THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) sums.store(p, spare + p * kChannels);
+  copy_sums(spare, kChannels, tile, panels);
+}
+
+template <int kPanels = kTilePanels>
+void convolve_panels(const Tile* tiles, int count, const Panels& panels) {
+  if constexpr (kPanels > 1) {
+    if (panels.channels <= (kPanels - 1) * kPanel) return convolve_panels<kPanels - 1>(tiles, count, panels);
+  }
+  for (const Tile* tile = tiles; tile != tiles + count; ++tile) {
+    if (tile->pixels > kHalfTilePixels) {
+      convolve_tile<kTilePixels, kPanels>(*tile, panels);
+    } else if (tile->pixels > 1) {
+      convolve_tile<kHalfTilePixels, kPanels>(*tile, panels);
+    } else {
+      convolve_tile<1, kPanels>(*tile, panels);
+    }
+  }
+}
+
+void convolve(const Tile* tiles, int count, const Panels& panels) { convolve_panels(tiles, count, panels); }
+
+template <int kPixels, int kPanels>
+HWY_INLINE void multiply_position(const PositionProducts& products, int position, int tile) {
+  const std::ptrdiff_t depth = products.depth;
+  const float* inputs[kPixels];
+  THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) {
+    inputs[p] = products.in.data + (tile + p) * products.in.stride + position * depth;
+  }
+  Sums<kPixels, kPanels> sums;
+  sums.start(nullptr);
+  sums.add_run(inputs, depth, products.weights + position * depth * kPanel, products.positions * depth * kPanel);
+  const std::ptrdiff_t out_stride = products.out.stride;
+  float* out = products.out.data + tile * out_stride + position * products.out_position_stride;
+  THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) sums.store(p, out + p * out_stride);
+}
+
+template <int kPanels = kTilePanels>
+void multiply_position_panels(const PositionProducts& products) {
+  if constexpr (kPanels > 1) {
+    if (products.panels < kPanels) return multiply_position_panels<kPanels - 1>(products);
+  }
+  for (int position = 0; position < products.positions; ++position) {
+    int tile = 0;
+    for (; products.tiles - tile > kTilePixels / 2; tile += kTilePixels) {
+      multiply_position<kTilePixels, kPanels>(products, position, tile);
+    }
+    if (tile < products.tiles) multiply_position<kHalfTilePixels, kPanels>(products, position, tile);
+  }
+}
+
+void multiply_positions(const PositionProducts& products) { multiply_position_panels(products); }

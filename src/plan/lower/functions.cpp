@@ -1,0 +1,159 @@
+#include "plan/lower/functions.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace thimble::plan {
+namespace {
+
+using Kind = kernels::Function;
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr int kMostTableEntries = 256;
+constexpr std::size_t kMostTableNodes = 16;
+
+std::optional<float> scalar_operand(const graph::Graph& graph, graph::TensorId id, std::optional<float> absent) {
+  if (id == graph::kNone) return absent;
+  const std::optional<std::vector<float>> values = constant_floats(graph, id, 1);
+  return values ? std::optional(values->front()) : std::nullopt;
+}
+
+// The values that some tensors take at each level of a quantised one.
+class Tabulation {
+ public:
+  Tabulation(const Builder& builder, const graph::Node& quantize, const kernels::Unary& levels) : builder_(builder) {
+    std::vector<float> values;
+    for (auto level = static_cast<int>(levels.a); level <= static_cast<int>(levels.b); ++level) {
+      values.push_back(static_cast<float>(level) * levels.scale);
+    }
+    members_.push_back({&quantize, std::move(values)});
+  }
+
+  // Takes in one more reader of the tensors so far, if its value follows from theirs.
+  bool grow() {
+    if (members_.size() == kMostTableNodes) return false;
+    for (const Member& member : members_) {
+      for (const graph::Node* reader : builder_.uses().readers(member.node->outputs[0])) {
+        if (contains(reader) || builder_.is_skipped(*reader)) continue;
+        if (std::optional<std::vector<float>> values = evaluate(*reader)) {
+          members_.push_back({reader, std::move(*values)});
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  // Whether the last tensor is the only one that is needed outside.
+  bool is_closed() const {
+    return std::all_of(members_.begin(), members_.end() - 1, [&](const Member& member) {
+      const graph::TensorId id = member.node->outputs[0];
+      return !builder_.uses().is_output(id) &&
+             std::ranges::all_of(builder_.uses().readers(id),
+                                 [&](const graph::Node* reader) { return contains(reader); });
+    });
+  }
+
+  Function function(kernels::Unary levels) const {
+    levels.function = Kind::look_up;
+    Function result{{.unary = levels, .table = members_.back().values}};
+    for (const Member& member : members_) result.nodes.push_back(member.node);
+    return result;
+  }
+
+ private:
+  struct Member {
+    const graph::Node* node;
+    std::vector<float> values;
+  };
+
+  bool contains(const graph::Node* node) const {
+    return std::ranges::find(members_, node, &Member::node) != members_.end();
+  }
+
+  std::optional<std::vector<float>> values_of(graph::TensorId id) const {
+    for (const Member& member : members_) {
+      if (member.node->outputs[0] == id) return member.values;
+    }
+    const std::optional<float> scalar = scalar_operand(builder_.graph(), id, std::nullopt);
+    return scalar ? std::optional(std::vector(members_[0].values.size(), *scalar)) : std::nullopt;
+  }
+
+  std::optional<std::vector<float>> evaluate(const graph::Node& node) const {
+    if (builder_.shape_of(node.outputs[0]) != builder_.shape_of(members_[0].node->outputs[0])) return std::nullopt;
+    std::optional<std::vector<float>> values = values_of(node.input(0));
+    if (!values) return std::nullopt;
+    const kernels::Block block{1, static_cast<int>(values->size())};
+    if (const std::optional<kernels::Unary> unary = unary_of(builder_.graph(), node)) {
+      builder_.kernels().unary(*unary, block, {values->data()}, {values->data()});
+      return values;
+    }
+    const std::optional<kernels::Binary> binary = binary_of(node);
+    const std::optional<std::vector<float>> right = binary ? values_of(node.input(1)) : std::nullopt;
+    if (!right) return std::nullopt;
+    builder_.kernels().binary(*binary, block, {values->data()}, {right->data()}, {values->data()});
+    return values;
+  }
+
+  const Builder& builder_;
+  std::vector<Member> members_;
+};
+
+}  // namespace
+
+std::optional<kernels::Unary> unary_of(const graph::Graph& graph, const graph::Node& node) {
+  const std::string& op = node.op;
+  if (op == "Relu") return {{Kind::clamp, 0, kInfinity}};
+  if (op == "LeakyRelu") return {{Kind::leaky_relu, node.real("alpha", 0.01F)}};
+  if (op == "HardSigmoid") return {{Kind::hard_sigmoid, node.real("alpha", 0.2F), node.real("beta", 0.5F)}};
+  if (op == "HardSwish") return {{Kind::hard_swish}};
+  if (op == "Sigmoid") return {{Kind::sigmoid}};
+  if (op == "Swish" && node.real("alpha", 1) == 1) return {{Kind::silu}};
+  if (op == "Exp") return {{Kind::exp}};
+  if (op == "Tanh") return {{Kind::tanh}};
+  if (op == "Erf") return {{Kind::erf}};
+  if (op == "Gelu") return {{node.text("approximate", "none") == "tanh" ? Kind::gelu_tanh : Kind::gelu}};
+  if (op == "Neg") return {{Kind::affine, -1, -0.0F}};
+  if (op == "Clip") {
+    const std::optional<float> low = scalar_operand(graph, node.input(1), -kInfinity);
+    const std::optional<float> high = scalar_operand(graph, node.input(2), kInfinity);
+    if (low && high) return {{Kind::clamp, *low, *high}};
+  }
+  if (op == "FakeQuantize") {
+    const std::int64_t zero_point = node.integer("zero_point", 0);
+    return {{Kind::quantize, static_cast<float>(node.integer("min", 0) - zero_point),
+             static_cast<float>(node.integer("max", 255) - zero_point), node.real("scale", 1)}};
+  }
+  return std::nullopt;
+}
+
+std::optional<kernels::Binary> binary_of(const graph::Node& node) {
+  if (node.inputs.size() != 2) return std::nullopt;
+  if (node.op == "Add" || node.op == "Sum") return kernels::Binary::add;
+  if (node.op == "Sub") return kernels::Binary::subtract;
+  if (node.op == "Mul") return kernels::Binary::multiply;
+  if (node.op == "Div") return kernels::Binary::divide;
+  if (node.op == "Min") return kernels::Binary::minimum;
+  if (node.op == "Max") return kernels::Binary::maximum;
+  if (node.op == "PRelu") return kernels::Binary::prelu;
+  return std::nullopt;
+}
+
+Function function_from(const Builder& builder, const graph::Node& node, const kernels::Unary& first) {
+  Function longest{{.unary = first}, {&node}};
+  if (first.function == Kind::sigmoid) {
+    const graph::Node* product = builder.uses().only_reader(node.outputs[0]);
+    if (product != nullptr && product->op == "Mul" && !builder.is_skipped(*product) &&
+        std::ranges::count(product->inputs, node.input(0)) == 1) {
+      return {{.unary = {Kind::silu}}, {&node, product}};
+    }
+  }
+  if (first.function == Kind::quantize && first.b - first.a < kMostTableEntries) {
+    for (Tabulation tabulation(builder, node, first); tabulation.grow();) {
+      if (tabulation.is_closed()) longest = tabulation.function(first);
+    }
+  }
+  return longest;
+}
+
+}  // namespace thimble::plan

@@ -1,0 +1,25 @@
+// Recognises elementwise nodes, and groups of them that together are one function of one tensor.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "plan/lower/builder.h"
+
+namespace thimble::plan {
+
+// Of a node whose other operands, if it has any, are constant scalars.
+std::optional<kernels::Unary> unary_of(const graph::Graph& graph, const graph::Node& node);
+
+std::optional<kernels::Binary> binary_of(const graph::Node& node);
+
+struct Function {
+  ops::Elementwise step;
+  std::vector<const graph::Node*> nodes;  // The last one's output is the result, and nothing else reads the others'.
+};
+
+// The longest function of `node`'s first input that starts with `node`, which has a unary_of().
+// After a FakeQuantize there are so few values that any elementwise arithmetic on them becomes a table.
+Function function_from(const Builder& builder, const graph::Node& node, const kernels::Unary& first);
+
+}  // namespace thimble::plan

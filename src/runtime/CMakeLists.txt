@@ -1,0 +1,1 @@
+thimble_part(runtime thimble_plan)
