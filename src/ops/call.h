@@ -30,6 +30,8 @@ struct Call {
   const graph::Node& node;
   std::span<const TensorRef> inputs;
   std::span<TensorRef> outputs;
+  // Null asks for the reference arithmetic, which is the same on every CPU.
+  const kernels::KernelSet* simd = nullptr;
 
   // While planning: some extents, or the values of a size operand, are only upper bounds. A rule then gives an upper
   // bound for each output axis, and leaves it to the run to find that extents disagree.
@@ -44,7 +46,6 @@ struct Call {
 
   // While running.
   Workspace* workspace = nullptr;
-  bool plain = false;  // Asks for the reference arithmetic, which is the same on every CPU.
 
   bool has_input(std::size_t index) const { return node.input(index) != graph::kNone; }
   bool has_output(std::size_t index) const { return index < outputs.size() && node.outputs[index] != graph::kNone; }

@@ -146,10 +146,6 @@ void copy_all(const TensorRef& to, const TensorRef& from) {
   if (bytes != 0 && to.data != from.data) std::memcpy(to.data, from.data, bytes);
 }
 
-void fill_with_zeros(const TensorRef& tensor) {
-  if (const std::size_t bytes = bytes_of(tensor); bytes != 0) std::memset(tensor.data, 0, bytes);
-}
-
 int compare_elements(const TensorRef& tensor, std::int64_t a, std::int64_t b) {
   if (tensor.type == DataType::uint64) {
     return compare(element<std::uint64_t>(tensor, a), element<std::uint64_t>(tensor, b));
@@ -158,6 +154,39 @@ int compare_elements(const TensorRef& tensor, std::int64_t a, std::int64_t b) {
   const double x = real_at(tensor, a);
   const double y = real_at(tensor, b);
   return std::isunordered(x, y) ? compare(std::isnan(x), std::isnan(y)) : compare(x, y);
+}
+
+void Accumulator::add(const TensorRef& tensor, std::int64_t index) {
+  if (is_real_) {
+    real_ += real_at(tensor, index);
+  } else {
+    integer_ += static_cast<std::uint64_t>(integer_at(tensor, index));
+  }
+}
+
+void Accumulator::add(const Accumulator& other) {
+  real_ += other.real_;
+  integer_ += other.integer_;
+}
+
+void Accumulator::add_product(const TensorRef& a, std::int64_t a_index, const TensorRef& b, std::int64_t b_index) {
+  if (is_real_) {
+    real_ += real_at(a, a_index) * real_at(b, b_index);
+  } else {
+    integer_ += static_cast<std::uint64_t>(integer_at(a, a_index)) * static_cast<std::uint64_t>(integer_at(b, b_index));
+  }
+}
+
+void Accumulator::multiply(const TensorRef& tensor, std::int64_t index) {
+  if (is_real_) {
+    real_ *= real_at(tensor, index);
+  } else {
+    integer_ *= static_cast<std::uint64_t>(integer_at(tensor, index));
+  }
+}
+
+void Accumulator::store(const TensorRef& tensor, std::int64_t index) const {
+  is_real_ ? set_real(tensor, index, real_) : set_integer(tensor, index, static_cast<std::int64_t>(integer_));
 }
 
 }  // namespace thimble::ops

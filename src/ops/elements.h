@@ -34,9 +34,25 @@ void set_quantised(const TensorRef& tensor, std::int64_t index, double value, st
 void copy_element(const TensorRef& to, std::int64_t to_index, const TensorRef& from, std::int64_t from_index);
 // The tensors have as many bytes as each other.
 void copy_all(const TensorRef& to, const TensorRef& from);
-void fill_with_zeros(const TensorRef& tensor);
 
 // Negative, zero or positive. The order is total: NaN is above every number.
 int compare_elements(const TensorRef& tensor, std::int64_t a, std::int64_t b);
+
+// A running sum or product: in double for reals, and exact but wrapping for integers.
+class Accumulator {
+ public:
+  explicit Accumulator(DataType type, int initial = 0) : is_real_(is_real(type)), real_(initial), integer_(initial) {}
+
+  void add(const TensorRef& tensor, std::int64_t index);
+  void add(const Accumulator& other);
+  void add_product(const TensorRef& a, std::int64_t a_index, const TensorRef& b, std::int64_t b_index);
+  void multiply(const TensorRef& tensor, std::int64_t index);
+  void store(const TensorRef& tensor, std::int64_t index) const;
+
+ private:
+  bool is_real_;
+  double real_;
+  std::uint64_t integer_;
+};
 
 }  // namespace thimble::ops

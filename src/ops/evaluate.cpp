@@ -29,7 +29,6 @@ std::vector<Value> evaluate_unnamed(const graph::Node& node, std::span<const Ten
   ThreadPool pool(1);
   Workspace workspace{scratch, pool};
   call.workspace = &workspace;
-  call.plain = true;
   definition.run(call);
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     if (!call.has_output(index)) continue;

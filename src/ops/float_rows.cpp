@@ -104,6 +104,10 @@ void add_scaled_row(float* out, const float* in, std::int64_t step, float factor
   }
 }
 
+void add_row_spaced(float* out, std::int64_t step, const float* in, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) out[i * step] += in[i];
+}
+
 void rescale_row(float* out, const float* in, float centre, float factor, float offset, std::int64_t count) {
 #pragma omp simd
   for (std::int64_t i = 0; i < count; ++i) out[i] = (in[i] - centre) * factor + offset;

@@ -17,6 +17,9 @@ void combine_row(Op op, float* out, const float* a, std::int64_t a_step, const f
 // out[i] += factor * in[i * step]
 void add_scaled_row(float* out, const float* in, std::int64_t step, float factor, std::int64_t count);
 
+// out[i * step] += in[i]
+void add_row_spaced(float* out, std::int64_t step, const float* in, std::int64_t count);
+
 // out[i] = (in[i] - centre) * factor + offset
 void rescale_row(float* out, const float* in, float centre, float factor, float offset, std::int64_t count);
 

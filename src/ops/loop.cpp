@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/thread_pool.h"
-#include "ops/elements.h"
+#include "kernels/kernel_set.h"
 
 namespace thimble::ops {
 namespace {
@@ -28,26 +28,6 @@ void copy_run(std::byte* to, const std::byte* from, const Loop::Run& run) {
   for (std::int64_t i = 0; i < count; ++i) std::memcpy(to + i * to_step, from + i * from_step, kBytes);
 }
 
-// to[row * to_stride + column] = from[column * from_stride + row], for elements of 4 bytes. Strips of a cache line's
-// width use every line that they load, on both sides.
-void transpose_words(std::byte* to, std::int64_t to_stride, const std::byte* from, std::int64_t from_stride,
-                     std::int64_t rows, std::int64_t columns) {
-  constexpr std::int64_t kStrip = 16;
-  constexpr std::int64_t kBlock = 128;
-  for (std::int64_t top = 0; top < rows; top += kBlock) {
-    const std::int64_t bottom = std::min(top + kBlock, rows);
-    for (std::int64_t left = 0; left < columns; left += kStrip) {
-      const std::int64_t width = std::min(kStrip, columns - left);
-      for (std::int64_t row = top; row < bottom; ++row) {
-        std::byte* out = to + (row * to_stride + left) * 4;
-        const std::byte* in = from + (left * from_stride + row) * 4;
-#pragma GCC unroll 4
-        for (std::int64_t i = 0; i < width; ++i) std::memcpy(out + i * 4, in + i * from_stride * 4, 4);
-      }
-    }
-  }
-}
-
 }  // namespace
 
 void parallel_for(ThreadPool& pool, std::int64_t count, std::int64_t item_cost, RangeBody body) {
@@ -61,6 +41,17 @@ void parallel_for(ThreadPool& pool, std::int64_t count, std::int64_t item_cost, 
   }
   pool.run(static_cast<int>(tasks),
            [&](int task, int thread) { body(count * task / tasks, count * (task + 1) / tasks, thread); });
+}
+
+void for_each_strip(ThreadPool& pool, const AxisSplit& split,
+                    FunctionRef<void(std::int64_t line, std::int64_t count)> body) {
+  parallel_for(pool, split.lines(), split.length, [&](std::int64_t line, std::int64_t end, int) {
+    while (line < end) {
+      const std::int64_t count = std::min({split.inner - line % split.inner, end - line, kMaxStripLines});
+      body(line, count);
+      line += count;
+    }
+  });
 }
 
 graph::Shape strides_of(const graph::Shape& shape) {
@@ -138,7 +129,7 @@ void Loop::for_range(std::int64_t begin, std::int64_t end, int thread, Body body
 }
 
 // Applies where the innermost axis is contiguous only in the output, and another one is in the input.
-bool Loop::copy_as_transpose(ThreadPool& pool, std::byte* to, const std::byte* from) const {
+bool Loop::copy_as_transpose(const Call& call, std::byte* to, const std::byte* from) const {
   const Axis& columns = axes_[last_];
   if (columns.steps[0] != 1 || columns.steps[1] <= 1) return false;
   const Axis* end = axes_.data() + last_;
@@ -149,22 +140,29 @@ bool Loop::copy_as_transpose(ThreadPool& pool, std::byte* to, const std::byte* f
     if (axis != rows) planes.add_axis(axis->extent, axis->steps);
   }
   planes.add_axis(rows->extent, rows->steps);
-  planes.for_each(pool, columns.extent, [&](const Run& run) {
-    transpose_words(to + run.start[0] * 4, run.step[0], from + run.start[1] * 4, columns.steps[1], run.count,
-                    columns.extent);
+  // Moving floats changes no bit, so any instruction set gives the reference result, for integers too.
+  const kernels::KernelSet& simd = call.simd != nullptr ? *call.simd : kernels::default_set();
+  planes.for_each(call.pool(), columns.extent, [&](const Run& run) {
+    // In strips, so that each cache line that is loaded is still there when the rest of it is needed.
+    constexpr std::int64_t kStrip = 64;
+    for (std::int64_t left = 0; left < columns.extent; left += kStrip) {
+      simd.transpose({static_cast<int>(std::min(kStrip, columns.extent - left)), static_cast<int>(run.count)},
+                     {reinterpret_cast<const float*>(from) + run.start[1] + left * columns.steps[1], columns.steps[1]},
+                     {reinterpret_cast<float*>(to) + run.start[0] + left, run.step[0]});
+    }
   });
   return true;
 }
 
-void Loop::copy(ThreadPool& pool, const TensorRef& to, std::int64_t to_start, const TensorRef& from,
+void Loop::copy(const Call& call, const TensorRef& to, std::int64_t to_start, const TensorRef& from,
                 std::int64_t from_start) const {
   if (count() == 0) return;
   std::byte* out = address_of(to, to_start);
   const std::byte* in = address_of(from, from_start);
   const std::size_t bytes = graph::element_bytes(to.type);
-  if (bytes == 4 && copy_as_transpose(pool, out, in)) return;
+  if (bytes == 4 && copy_as_transpose(call, out, in)) return;
   const auto copy_one = bytes == 4 ? copy_run<4> : bytes == 8 ? copy_run<8> : bytes == 2 ? copy_run<2> : copy_run<1>;
-  for_each(pool, 1, [&](const Run& run) { copy_one(out, in, run); });
+  for_each(call.pool(), 1, [&](const Run& run) { copy_one(out, in, run); });
 }
 
 }  // namespace thimble::ops

@@ -7,7 +7,7 @@
 #include <initializer_list>
 
 #include "base/function_ref.h"
-#include "ops/operator.h"
+#include "ops/call.h"
 
 namespace thimble::ops {
 
@@ -15,6 +15,12 @@ namespace thimble::ops {
 // the elements that one item touches. `body` must not throw.
 using RangeBody = FunctionRef<void(std::int64_t begin, std::int64_t end, int thread)>;
 void parallel_for(ThreadPool& pool, std::int64_t count, std::int64_t item_cost, RangeBody body);
+
+// Shares out the lines of a tensor in strips of neighbours, whose elements lie side by side. Where lines are
+// contiguous, each is a strip of its own.
+inline constexpr std::int64_t kMaxStripLines = 256;
+void for_each_strip(ThreadPool& pool, const AxisSplit& split,
+                    FunctionRef<void(std::int64_t line, std::int64_t count)> body);
 
 // Row-major strides, in elements.
 graph::Shape strides_of(const graph::Shape& shape);
@@ -50,7 +56,7 @@ class Loop {
   void for_each(ThreadPool& pool, std::int64_t item_cost, Body body) const;
 
   // Copies the elements of operand 1, from `from_start` on, to those of operand 0, from `to_start` on.
-  void copy(ThreadPool& pool, const TensorRef& to, std::int64_t to_start, const TensorRef& from,
+  void copy(const Call& call, const TensorRef& to, std::int64_t to_start, const TensorRef& from,
             std::int64_t from_start) const;
 
  private:
@@ -61,7 +67,7 @@ class Loop {
   static constexpr std::size_t kMaxAxes = 2 * std::size_t{graph::Shape::kMaxRank};
 
   void for_range(std::int64_t begin, std::int64_t end, int thread, Body body) const;
-  bool copy_as_transpose(ThreadPool& pool, std::byte* to, const std::byte* from) const;
+  bool copy_as_transpose(const Call& call, std::byte* to, const std::byte* from) const;
 
   std::array<Axis, kMaxAxes> axes_{};
   std::size_t last_ = 0;

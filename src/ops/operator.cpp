@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/thread_pool.h"
+#include "kernels/kernel_set.h"
 #include "ops/evaluate.h"
 #include "ops/registry.h"
 #include "ops/value_range.h"
@@ -15,10 +16,10 @@ bool is_in(unsigned mask, std::size_t index) { return index < 32 && (mask >> ind
 // A node's shape rule, applied to what is known of its inputs before a run.
 class Inference {
  public:
-  Inference(const graph::Graph& graph, const graph::Node& node)
+  Inference(const graph::Graph& graph, const graph::Node& node, const kernels::KernelSet* simd)
       : inputs_(node.inputs.size()),
         outputs_(node.outputs.size()),
-        call_{checked_op(node), node, inputs_, outputs_},
+        call_{checked_op(node), node, inputs_, outputs_, simd},
         definition_(definition_of(call_.op)) {
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
       if (call_.has_input(index)) describe_input(graph, index);
@@ -79,6 +80,7 @@ class NodeKernel final : public Kernel {
       : node_(inference.call().node),
         op_(inference.call().op),
         definition_(inference.definition()),
+        simd_(inference.call().simd),
         scratch_(inference.call().scratch),
         is_float_(inference.call().input().type == DataType::float32) {
     if (inference.call().bounded) bounds_.assign(inference.call().outputs.begin(), inference.call().outputs.end());
@@ -90,7 +92,7 @@ class NodeKernel final : public Kernel {
   void run(std::span<const TensorRef> inputs, std::span<TensorRef> outputs, Workspace& workspace) const override {
     THIMBLE_CHECK(inputs.size() == node_.inputs.size() && outputs.size() == node_.outputs.size());
     THIMBLE_CHECK(workspace.scratch.size() >= scratch_bytes(workspace.pool.threads()));
-    Call call{op_, node_, inputs, outputs};
+    Call call{op_, node_, inputs, outputs, simd_};
     call.scratch = scratch_;
     call.workspace = &workspace;
     try {
@@ -121,6 +123,7 @@ class NodeKernel final : public Kernel {
   graph::Node node_;
   Op op_;
   Definition definition_;
+  const kernels::KernelSet* simd_;
   Scratch scratch_;
   bool is_float_;
   std::vector<TensorRef> bounds_;  // Empty unless the rule must be applied again to each run's inputs.
@@ -132,7 +135,7 @@ bool is_supported(std::string_view op) { return find_op(op).has_value(); }
 
 void infer(graph::Graph& graph, const graph::Node& node) {
   try {
-    const Inference inference(graph, node);
+    const Inference inference(graph, node, nullptr);
     const Call& call = inference.call();
     for (std::size_t index = 0; index < node.outputs.size(); ++index) {
       if (!call.has_output(index)) continue;
@@ -146,8 +149,9 @@ void infer(graph::Graph& graph, const graph::Node& node) {
   }
 }
 
-std::unique_ptr<Kernel> make_kernel(const graph::Graph& graph, const graph::Node& node) {
-  return std::make_unique<NodeKernel>(Inference(graph, node));
+std::unique_ptr<Kernel> make_kernel(const graph::Graph& graph, const graph::Node& node,
+                                    const kernels::KernelSet* simd) {
+  return std::make_unique<NodeKernel>(Inference(graph, node, simd != nullptr ? simd : &kernels::default_set()));
 }
 
 bool only_reshapes(const graph::Node& node) {

@@ -11,7 +11,10 @@
 
 namespace thimble {
 class ThreadPool;
+namespace kernels {
+struct KernelSet;
 }
+}  // namespace thimble
 
 namespace thimble::ops {
 
@@ -47,8 +50,9 @@ bool is_supported(std::string_view op);
 // Checks the node and gives its outputs their types and shapes. Its inputs must have theirs.
 void infer(graph::Graph& graph, const graph::Node& node);
 
-// The node must have been through infer().
-std::unique_ptr<Kernel> make_kernel(const graph::Graph& graph, const graph::Node& node);
+// The node must have been through infer(). Without `simd`, the kernel uses the default set.
+std::unique_ptr<Kernel> make_kernel(const graph::Graph& graph, const graph::Node& node,
+                                    const kernels::KernelSet* simd = nullptr);
 
 // True if the output holds the first input's bytes under another shape, so that the two can share memory.
 bool only_reshapes(const graph::Node& node);

@@ -11,11 +11,14 @@
   X(Acosh, unary, 1, 1, 1) \
   X(Add, binary, 2, 2, 1) \
   X(And, binary, 2, 2, 1) \
+  X(ArgMax, reduce, 1, 1, 1) \
+  X(ArgMin, reduce, 1, 1, 1) \
   X(Asin, unary, 1, 1, 1) \
   X(Asinh, unary, 1, 1, 1) \
   X(Atan, unary, 1, 1, 1) \
   X(Atanh, unary, 1, 1, 1) \
   X(AveragePool, pool, 1, 1, 1) \
+  X(BatchNormalization, normalise, 5, 5, 1) \
   X(BitShift, binary, 2, 2, 1) \
   X(BitwiseAnd, binary, 2, 2, 1) \
   X(BitwiseNot, unary, 1, 1, 1) \
@@ -31,12 +34,14 @@
   X(ConvTranspose, convolution, 2, 3, 1) \
   X(Cos, unary, 1, 1, 1) \
   X(Cosh, unary, 1, 1, 1) \
+  X(CumSum, reduce, 2, 2, 1) \
   X(DepthToSpace, rearrange, 1, 1, 1) \
   X(DequantizeLinear, quantise, 2, 3, 1) \
   X(Div, binary, 2, 2, 1) \
   X(Dropout, reshape, 1, 3, 2) \
   X(DynamicFakeQuantize, quantise, 1, 1, 1) \
   X(DynamicQuantizeLinear, quantise, 1, 1, 3) \
+  X(Einsum, einsum, 1, 3, 1) \
   X(Elu, unary, 1, 1, 1) \
   X(Equal, binary, 2, 2, 1) \
   X(Erf, unary, 1, 1, 1) \
@@ -50,20 +55,30 @@
   X(GatherElements, gather, 2, 2, 1) \
   X(GatherND, gather, 2, 2, 1) \
   X(Gelu, unary, 1, 1, 1) \
+  X(Gemm, matmul, 2, 3, 1) \
+  X(GlobalAveragePool, reduce, 1, 1, 1) \
+  X(GlobalMaxPool, reduce, 1, 1, 1) \
   X(Greater, binary, 2, 2, 1) \
   X(GreaterOrEqual, binary, 2, 2, 1) \
+  X(GridSample, sample, 2, 2, 1) \
+  X(GroupNormalization, normalise, 3, 3, 1) \
   X(HardSigmoid, unary, 1, 1, 1) \
   X(HardSwish, unary, 1, 1, 1) \
   X(Hardmax, softmax, 1, 1, 1) \
   X(Identity, reshape, 1, 1, 1) \
+  X(InstanceNormalization, normalise, 3, 3, 1) \
   X(IsInf, unary, 1, 1, 1) \
   X(IsNaN, unary, 1, 1, 1) \
+  X(LRN, normalise, 1, 1, 1) \
+  X(LayerNormalization, normalise, 2, 3, 3) \
   X(LeakyRelu, unary, 1, 1, 1) \
   X(Less, binary, 2, 2, 1) \
   X(LessOrEqual, binary, 2, 2, 1) \
   X(Log, unary, 1, 1, 1) \
   X(LogSoftmax, softmax, 1, 1, 1) \
+  X(LpNormalization, normalise, 1, 1, 1) \
   X(LpPool, pool, 1, 1, 1) \
+  X(MatMul, matmul, 2, 2, 1) \
   X(Max, binary, 1, kMany, 1) \
   X(MaxPool, pool, 1, 1, 2) \
   X(Mean, binary, 1, kMany, 1) \
@@ -72,17 +87,32 @@
   X(Mod, binary, 2, 2, 1) \
   X(Mul, binary, 2, 2, 1) \
   X(Neg, unary, 1, 1, 1) \
+  X(NonMaxSuppression, select, 2, 5, 1) \
+  X(NonZero, select, 1, 1, 1) \
   X(Not, unary, 1, 1, 1) \
   X(OneHot, generate, 3, 3, 1) \
   X(Or, binary, 2, 2, 1) \
   X(PRelu, binary, 2, 2, 1) \
+  X(Pad, pad, 2, 4, 1) \
   X(Pow, binary, 2, 2, 1) \
   X(QuantizeLinear, quantise, 2, 3, 1) \
+  X(RMSNormalization, normalise, 2, 2, 1) \
   X(Range, generate, 3, 3, 1) \
   X(Reciprocal, unary, 1, 1, 1) \
+  X(ReduceL1, reduce, 1, 2, 1) \
+  X(ReduceL2, reduce, 1, 2, 1) \
+  X(ReduceLogSum, reduce, 1, 2, 1) \
+  X(ReduceLogSumExp, reduce, 1, 2, 1) \
+  X(ReduceMax, reduce, 1, 2, 1) \
+  X(ReduceMean, reduce, 1, 2, 1) \
+  X(ReduceMin, reduce, 1, 2, 1) \
+  X(ReduceProd, reduce, 1, 2, 1) \
+  X(ReduceSum, reduce, 1, 2, 1) \
+  X(ReduceSumSquare, reduce, 1, 2, 1) \
   X(Relu, unary, 1, 1, 1) \
   X(Reshape, reshape, 2, 2, 1) \
   X(Resize, resize, 1, 4, 1) \
+  X(RoiAlign, sample, 3, 3, 1) \
   X(Round, unary, 1, 1, 1) \
   X(ScatterElements, gather, 3, 3, 1) \
   X(ScatterND, gather, 3, 3, 1) \
@@ -109,6 +139,7 @@
   X(Tanh, unary, 1, 1, 1) \
   X(ThresholdedRelu, unary, 1, 1, 1) \
   X(Tile, rearrange, 2, 2, 1) \
+  X(TopK, select, 2, 2, 2) \
   X(Transpose, rearrange, 1, 1, 1) \
   X(Trilu, generate, 1, 2, 1) \
   X(Unsqueeze, reshape, 2, 2, 1) \

@@ -16,3 +16,6 @@ target_compile_options(test_yolo_model PRIVATE -O0)
 
 add_library(test_encode_picture STATIC encode_picture.cpp)
 target_link_libraries(test_encode_picture PUBLIC test_support thimble_media)
+
+add_library(test_graph STATIC test_graph.cpp)
+target_link_libraries(test_graph PUBLIC test_support thimble_ops)

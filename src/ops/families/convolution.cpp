@@ -1,9 +1,12 @@
 // Convolution in one to three axes, written directly from its definition: it is the oracle for src/conv.
+// ConvTranspose, which src/conv lacks, also has a quick form here.
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "ops/families/families.h"
 #include "ops/float_rows.h"
 #include "ops/loop.h"
+#include "ops/matrix.h"
 #include "ops/window_rule.h"
 
 namespace thimble::ops {
@@ -97,10 +100,79 @@ void convolve_transposed_plane(const Call& call, const Geometry& geometry, std::
       for (std::int64_t channel = 0; channel < geometry.group_inputs; ++channel) {
         add_scaled_row(row, input + channel * plane_size + from, 1, weights[channel * weights_per_input + tap], count);
       }
-      for (std::int64_t x = 0; x < count; ++x) out[to + x * window.axes[2].stride] += row[x];
+      add_row_spaced(out + to, window.axes[2].stride, row, count);
     });
   }
 }
+
+// ConvTranspose as a matrix product. For a few output channels at a time, each input row is multiplied by all of their
+// taps, and the products are added where the taps reach.
+class TransposedBlocks {
+ public:
+  TransposedBlocks(const Call& call, const Geometry& geometry)
+      : call_(call),
+        geometry_(geometry),
+        taps_(geometry.window.tap_count()),
+        width_(geometry.window.axes[2].input),
+        channels_(std::clamp<std::int64_t>(kRowsPerProduct / taps_, 1, geometry.group_outputs)),
+        blocks_per_group_(divide_up(geometry.group_outputs, channels_)) {}
+
+  std::int64_t count() const { return geometry_.batch * geometry_.groups * blocks_per_group_; }
+  std::size_t scratch_bytes() const {
+    const std::int64_t depth = geometry_.group_inputs;
+    return (channels_ * taps_ * (depth + width_) + depth * columns_per_pass(*call_.simd)) * sizeof(float);
+  }
+
+  void add_block(std::int64_t block, float* scratch) const {
+    const std::int64_t group = block / blocks_per_group_;
+    const std::int64_t first = block % blocks_per_group_ * channels_;
+    const std::int64_t rows = std::min(channels_, geometry_.group_outputs - first) * taps_;
+    const std::int64_t depth = geometry_.group_inputs;
+    const std::int64_t weights_per_input = geometry_.group_outputs * taps_;
+    const float* weights =
+        floats_of(call_.input(1)) + group % geometry_.groups * depth * weights_per_input + first * taps_;
+    call_.simd->transpose({static_cast<int>(depth), static_cast<int>(rows)}, {weights, weights_per_input},
+                          {scratch, depth});
+
+    const Window& window = geometry_.window;
+    float* products = scratch + rows * depth;
+    float* out = floats_of(call_.output()) + (group * geometry_.group_outputs + first) * window.output_count();
+    for (std::int64_t row = 0; row < window.input_count() / width_; ++row) {
+      const float* input = floats_of(call_.input()) + group * depth * window.input_count() + row * width_;
+      multiply(*call_.simd, {rows, depth, width_, scratch, input, window.input_count(), 1, products, width_},
+               products + rows * width_);
+      for (std::int64_t tap = 0; tap < taps_; ++tap) spread(row, tap, rows / taps_, products, out);
+    }
+  }
+
+ private:
+  static constexpr std::int64_t kRowsPerProduct = 48;
+
+  void spread(std::int64_t row, std::int64_t tap, std::int64_t channels, const float* products, float* out) const {
+    const auto& [deep, down, across] = geometry_.window.axes;
+    const auto reach = [](const WindowAxis& axis, std::int64_t position, std::int64_t k) {
+      return position * axis.stride + k % axis.kernel * axis.dilation - axis.pad_begin;
+    };
+    const std::int64_t z = reach(deep, row / down.input, tap / across.kernel / down.kernel);
+    const std::int64_t y = reach(down, row % down.input, tap / across.kernel);
+    if (z < 0 || z >= deep.output || y < 0 || y >= down.output) return;
+    const std::int64_t origin = reach(across, 0, tap);
+    const Span span = steps_inside(origin, across.stride, width_, across.output);
+    if (span.begin == span.end) return;
+    out += (z * down.output + y) * across.output + origin + span.begin * across.stride;
+    for (std::int64_t channel = 0; channel < channels; ++channel) {
+      add_row_spaced(out + channel * geometry_.window.output_count(), across.stride,
+                     products + (channel * taps_ + tap) * width_ + span.begin, span.end - span.begin);
+    }
+  }
+
+  const Call& call_;
+  const Geometry& geometry_;
+  std::int64_t taps_;
+  std::int64_t width_;
+  std::int64_t channels_;
+  std::int64_t blocks_per_group_;
+};
 
 void infer_convolution(Call& call) {
   for (const std::size_t index : {0, 1, 2}) call.require_type(index, DataType::float32);
@@ -109,28 +181,36 @@ void infer_convolution(Call& call) {
     fail("it has {} biases for {} output channels", count_of(call.input(2)), geometry.channels());
   }
   call.set_output(DataType::float32, geometry.window.output_shape(geometry.batch, geometry.channels()));
-  if (call.op == Op::ConvTranspose) call.scratch.bytes_per_thread = geometry.window.axes[2].input * sizeof(float);
+  if (call.op != Op::ConvTranspose) return;
+  call.scratch.bytes_per_thread = call.simd != nullptr ? TransposedBlocks(call, geometry).scratch_bytes()
+                                                       : geometry.window.axes[2].input * sizeof(float);
 }
 
 void run_convolution(const Call& call) {
   const Geometry geometry(call);
   const std::int64_t plane_size = geometry.window.output_count();
+  const std::int64_t cost = plane_size * geometry.group_inputs;
   const auto make_planes = [&](std::int64_t begin, std::int64_t end, int thread) {
     for (std::int64_t plane = begin; plane < end; ++plane) {
       float* out = floats_of(call.output()) + plane * plane_size;
       std::fill_n(out, plane_size, call.has_input(2) ? floats_of(call.input(2))[plane % geometry.channels()] : 0.0F);
-      if (call.op == Op::ConvTranspose) {
-        convolve_transposed_plane(call, geometry, plane, call.thread_scratch<float>(thread), out);
-      } else {
+      if (call.op == Op::Conv) {
         convolve_plane(geometry, plane, floats_of(call.input()), floats_of(call.input(1)), out);
+      } else if (call.simd == nullptr) {
+        convolve_transposed_plane(call, geometry, plane, call.thread_scratch<float>(thread), out);
       }
     }
   };
-  parallel_for(call.pool(), geometry.batch * geometry.channels(), plane_size * geometry.group_inputs, make_planes);
+  parallel_for(call.pool(), geometry.batch * geometry.channels(), cost, make_planes);
+  if (call.op == Op::Conv || call.simd == nullptr) return;
+  const TransposedBlocks blocks(call, geometry);
+  parallel_for(call.pool(), blocks.count(), cost, [&](std::int64_t begin, std::int64_t end, int thread) {
+    for (std::int64_t block = begin; block < end; ++block) blocks.add_block(block, call.thread_scratch<float>(thread));
+  });
 }
 
 }  // namespace
 
-Definition define_convolution(Op /*op*/) { return {infer_convolution, run_convolution}; }
+Definition define_convolution(Op op) { return {infer_convolution, run_convolution, op == Op::ConvTranspose}; }
 
 }  // namespace thimble::ops

@@ -19,7 +19,7 @@ void copy_permuted(const Call& call, const Shape& view, const Shape& order) {
   const Shape from = permuted(strides_of(view), order);
   Loop loop;
   for (int axis = 0; axis < shape.rank(); ++axis) loop.add_axis(shape[axis], {to[axis], from[axis]});
-  loop.copy(call.pool(), call.output(), 0, call.input(), 0);
+  loop.copy(call, call.output(), 0, call.input(), 0);
 }
 
 Shape order_of(const Call& call) {
@@ -72,7 +72,7 @@ void infer_expand(Call& call) {
 
 void run_expand(const Call& call) {
   const TensorRef& out = call.output();
-  Loop(out.shape, {&out.shape, &call.input().shape}).copy(call.pool(), out, 0, call.input(), 0);
+  Loop(out.shape, {&out.shape, &call.input().shape}).copy(call, out, 0, call.input(), 0);
 }
 
 void infer_tile(Call& call) {
@@ -93,7 +93,7 @@ void run_tile(const Call& call) {
     loop.add_axis(out[axis] / in[axis], {to[axis] * in[axis], 0});
     loop.add_axis(in[axis], {to[axis], from[axis]});
   }
-  loop.copy(call.pool(), call.output(), 0, call.input(), 0);
+  loop.copy(call, call.output(), 0, call.input(), 0);
 }
 
 }  // namespace

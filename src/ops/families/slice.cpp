@@ -39,7 +39,7 @@ void run_concat(const Call& call) {
   std::int64_t start = 0;
   for (const TensorRef& part : call.inputs) {
     const std::int64_t size = part.shape[axis] * whole.inner;
-    block_loop(whole.outer, size, whole.length * whole.inner, size).copy(call.pool(), call.output(), start, part, 0);
+    block_loop(whole.outer, size, whole.length * whole.inner, size).copy(call, call.output(), start, part, 0);
     start += size;
   }
 }
@@ -74,7 +74,7 @@ void run_split(const Call& call) {
     const std::int64_t size = split_length(call, whole.length, part) * whole.inner;
     if (call.has_output(part)) {
       block_loop(whole.outer, size, size, whole.length * whole.inner)
-          .copy(call.pool(), call.output(part), 0, call.input(), start);
+          .copy(call, call.output(part), 0, call.input(), start);
     }
     start += size;
   }
@@ -138,7 +138,7 @@ void run_slice(const Call& call) {
     loop.add_axis(cuts[axis].count, {to[axis], from[axis] * cuts[axis].step});
     start += from[axis] * cuts[axis].first;
   }
-  loop.copy(call.pool(), call.output(), 0, call.input(), start);
+  loop.copy(call, call.output(), 0, call.input(), start);
 }
 
 }  // namespace

@@ -1,7 +1,10 @@
 // Softmax and its relatives, along one axis.
+#include <algorithm>
 #include <cmath>
 
+#include "kernels/kernel_set.h"
 #include "ops/families/families.h"
+#include "ops/float_rows.h"
 #include "ops/loop.h"
 
 namespace thimble::ops {
@@ -29,6 +32,29 @@ void softmax_line(const Call& call, const AxisSplit& split, std::int64_t line) {
   }
 }
 
+void softmax_of_row(const kernels::KernelSet& simd, const float* in, float* out, std::int64_t length) {
+  const kernels::Block row{1, static_cast<int>(length)};
+  simd.unary({kernels::Function::affine, 1, -most_of_row(in, length)}, row, {in}, {out});
+  simd.unary({kernels::Function::exp}, row, {out}, {out});
+  simd.unary({kernels::Function::affine, 1 / sum_of_row(out, length), 0}, row, {out}, {out});
+}
+
+void softmax_of_strip(const kernels::KernelSet& simd, const float* in, float* out, const AxisSplit& split,
+                      std::int64_t count) {
+  const kernels::Block strip{static_cast<int>(split.length), static_cast<int>(count)};
+  float totals[kMaxStripLines];
+  const auto reduce = [&](Op op, const float* rows) {
+    std::copy_n(rows, count, totals);
+    for (std::int64_t i = 1; i < split.length; ++i)
+      combine_row(op, totals, totals, 1, rows + i * split.inner, 1, count);
+  };
+  reduce(Op::Max, in);
+  simd.binary(kernels::Binary::subtract, strip, {in, split.inner}, {totals}, {out, split.inner});
+  simd.unary({kernels::Function::exp}, strip, {out, split.inner}, {out, split.inner});
+  reduce(Op::Add, out);
+  simd.binary(kernels::Binary::divide, strip, {out, split.inner}, {totals}, {out, split.inner});
+}
+
 void infer_softmax(Call& call) {
   call.require_real(0);
   call.axis(-1);
@@ -37,6 +63,14 @@ void infer_softmax(Call& call) {
 
 void run_softmax(const Call& call) {
   const AxisSplit split(call.input().shape, call.axis(-1));
+  if (call.simd != nullptr && call.op == Op::Softmax && call.input().type == DataType::float32) {
+    return for_each_strip(call.pool(), split, [&](std::int64_t line, std::int64_t count) {
+      const float* in = floats_of(call.input()) + split.start_of(line);
+      float* out = floats_of(call.output()) + split.start_of(line);
+      split.inner == 1 ? softmax_of_row(*call.simd, in, out, split.length)
+                       : softmax_of_strip(*call.simd, in, out, split, count);
+    });
+  }
   parallel_for(call.pool(), split.lines(), 8 * split.length, [&](std::int64_t begin, std::int64_t end, int) {
     for (std::int64_t line = begin; line < end; ++line) softmax_line(call, split, line);
   });
@@ -44,6 +78,6 @@ void run_softmax(const Call& call) {
 
 }  // namespace
 
-Definition define_softmax(Op /*op*/) { return {infer_softmax, run_softmax}; }
+Definition define_softmax(Op op) { return {infer_softmax, run_softmax, op == Op::Softmax}; }
 
 }  // namespace thimble::ops

@@ -1,8 +1,11 @@
 // Functions of one element: activations, rounding, trigonometry.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
+#include <optional>
 
+#include "kernels/kernel_set.h"
 #include "ops/families/families.h"
 #include "ops/loop.h"
 
@@ -109,6 +112,26 @@ std::int64_t apply_to_integer(Op op, std::int64_t x, bool is_negative) {
   return op == Op::Neg || is_negative ? static_cast<std::int64_t>(0 - static_cast<std::uint64_t>(x)) : x;
 }
 
+std::optional<kernels::Unary> simd_form_of(const Function& function) {
+  using Form = kernels::Function;
+  const auto alpha = static_cast<float>(function.alpha);
+  // clang-format off
+  switch (function.op) {
+    case Op::Erf: return {{Form::erf}};
+    case Op::Exp: return {{Form::exp}};
+    case Op::Gelu: return {{alpha != 0 ? Form::gelu_tanh : Form::gelu}};
+    case Op::HardSigmoid: return {{Form::hard_sigmoid, alpha, static_cast<float>(function.beta)}};
+    case Op::HardSwish: return {{Form::hard_swish}};
+    case Op::LeakyRelu: return {{Form::leaky_relu, alpha}};
+    case Op::Neg: return {{Form::affine, -1, -0.0F}};
+    case Op::Relu: return {{Form::clamp, 0, std::numeric_limits<float>::infinity()}};
+    case Op::Sigmoid: return {{Form::sigmoid}};
+    case Op::Tanh: return {{Form::tanh}};
+    default: return std::nullopt;
+  }
+  // clang-format on
+}
+
 void infer_unary(Call& call) {
   function_of(call);
   if (call.op == Op::Not) call.require_type(0, DataType::boolean);
@@ -122,7 +145,13 @@ void run_unary(const Call& call) {
   const TensorRef& out = call.output();
   const Function function = function_of(call);
   const bool as_integers = !is_real(in.type) && has_integer_form(call.op);
-  parallel_for(call.pool(), count_of(in), 4, [&](std::int64_t begin, std::int64_t end, int) {
+  const auto simd_form = call.simd != nullptr && in.type == DataType::float32 ? simd_form_of(function) : std::nullopt;
+  parallel_for(call.pool(), count_of(in), 2, [&](std::int64_t begin, std::int64_t end, int) {
+    if (simd_form) {
+      call.simd->unary(*simd_form, {1, static_cast<int>(end - begin)}, {floats_of(in) + begin},
+                       {floats_of(out) + begin});
+      return;
+    }
     for (std::int64_t i = begin; i < end; ++i) {
       if (as_integers) {
         set_integer(out, i, apply_to_integer(call.op, integer_at(in, i), real_at(in, i) < 0));
@@ -135,6 +164,6 @@ void run_unary(const Call& call) {
 
 }  // namespace
 
-Definition define_unary(Op /*op*/) { return {infer_unary, run_unary}; }
+Definition define_unary(Op op) { return {infer_unary, run_unary, simd_form_of({op}).has_value()}; }
 
 }  // namespace thimble::ops

@@ -1,0 +1,1 @@
+thimble_tests(ops unit test_graph)
