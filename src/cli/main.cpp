@@ -4,6 +4,7 @@
 
 #include "cli/command_line.h"
 #include "cli/helper_program.h"
+#include "cli/pack_command.h"
 
 namespace thimble::cli {
 namespace {
@@ -17,6 +18,7 @@ void add_helper(Command& program, const std::string& name, const char* summary) 
 
 void define_thimble(Command& program) {
   program.version("thimble " THIMBLE_VERSION);
+  define_pack(program.subcommand("pack", "Write a model as one file whose weights all processes share"));
   add_helper(program, "mem", "Measure the heap and the resident set of any process");
   add_helper(program, "cow", "Count the copy-on-write bytes of objects, libraries and programs");
 }

@@ -1,6 +1,5 @@
 #include "onnx/read_tensor.h"
 
-#include <array>
 #include <charconv>
 
 #include "base/error.h"
@@ -9,8 +8,6 @@
 namespace thimble::onnx {
 namespace {
 
-// Enough for shapes, axes and scales, which planning reads again and again.
-constexpr std::size_t kMaxBytesInMemory = 256;
 constexpr std::int64_t kLocationIsExternal = 1;
 
 std::string name_of_missing_type(std::int64_t onnx_type) {
@@ -71,14 +68,6 @@ graph::ConstantPtr locate_value(const Message& tensor, ModelFiles& files, DataTy
   }
   if (count > tensor.rest().size()) fail("it holds fewer than the {} values that its shape needs", count);
   return make_listed_constant(files.model(), tensor.rest(), stored, count);
-}
-
-graph::ConstantPtr load_if_small(graph::ConstantPtr constant) {
-  if (constant->size_bytes() > kMaxBytesInMemory) return constant;
-  std::array<std::byte, kMaxBytesInMemory> buffer;
-  const std::span value = std::span(buffer).first(constant->size_bytes());
-  constant->read(0, value);
-  return graph::make_constant(value);
 }
 
 graph::Shape read_dimensions(Message tensor) {

@@ -1,5 +1,6 @@
 #include "onnx/stored_constant.h"
 
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -10,6 +11,9 @@
 
 namespace thimble::onnx {
 namespace {
+
+// Enough for shapes, axes and scales, which planning reads again and again.
+constexpr std::size_t kMaxBytesInMemory = 256;
 
 class StoredConstant : public graph::Constant {
  public:
@@ -124,6 +128,14 @@ graph::ConstantPtr make_raw_constant(FilePtr file, std::uint64_t offset, DataTyp
 
 graph::ConstantPtr make_listed_constant(FilePtr file, ByteRange tensor, DataType stored, std::size_t count) {
   return std::make_shared<ListedConstant>(std::move(file), tensor, stored, count);
+}
+
+graph::ConstantPtr load_if_small(graph::ConstantPtr constant) {
+  if (constant->size_bytes() > kMaxBytesInMemory) return constant;
+  std::array<std::byte, kMaxBytesInMemory> buffer;
+  const std::span value = std::span(buffer).first(constant->size_bytes());
+  constant->read(0, value);
+  return graph::make_constant(value);
 }
 
 }  // namespace thimble::onnx

@@ -25,4 +25,7 @@ graph::ConstantPtr make_raw_constant(FilePtr file, std::uint64_t offset, DataTyp
 // `count` values listed as protobuf numbers in the TensorProto at `tensor`. Reading throws if it has more or fewer.
 graph::ConstantPtr make_listed_constant(FilePtr file, ByteRange tensor, DataType stored, std::size_t count);
 
+// A copy in memory, if the constant is small; otherwise the constant itself.
+graph::ConstantPtr load_if_small(graph::ConstantPtr constant);
+
 }  // namespace thimble::onnx
