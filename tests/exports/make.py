@@ -21,7 +21,7 @@ from ultralytics import YOLO
 from ultralytics.nn.tasks import DetectionModel
 
 
-def condition(model: Any, size: int) -> None:
+def condition(model: Any, size: int, white: float = 1.0) -> None:
     """Fits the normalisation layers to noise. Left as initialised, a network forgets its input within a few layers."""
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
@@ -30,7 +30,7 @@ def condition(model: Any, size: int) -> None:
             torch.nn.init.uniform_(layer.bias, 0.0, 0.5)
     model.train()
     with torch.no_grad():
-        model(torch.rand(2, 3, size, size))
+        model(torch.rand(2, 3, size, size) * white)
     model.eval()
 
 
@@ -64,7 +64,7 @@ def export_older(make_head: Callable[[list[int]], Any], scale: str, size: int, p
     head.f, head.i = original.f, original.i
     model.model[-1] = head
     spread_scores(head, bias=-2.0)
-    condition(model, 256)
+    condition(model, 256, white=255.0 if isinstance(head, OffsetHead) else 1.0)
     example = (torch.rand(1, 3, size, size),)
     exported = WithNms(model).eval() if nms else model
     torch.onnx.export(exported, example, path, input_names=["images"], opset_version=12, dynamo=False)

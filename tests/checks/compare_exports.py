@@ -1,0 +1,140 @@
+"""Compares thimble with ONNX Runtime on the files of scripts/make-exports: tensors by `run`, boxes by `detect`.
+
+usage: compare_exports.py FOLDER [NAME...]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from PIL import Image
+from product import Tally, ThimbleError, detect, thimble
+
+TOLERANCE = 1e-3
+CLASSES = 80
+DYNAMIC_SHAPE = (1, 3, 384, 640)
+THRESHOLD = 0.3
+BEST = 50  # Random weights can put thousands of predictions above the threshold.
+STOCK_ANCHORS = (((10, 13), (16, 30), (33, 23)), ((30, 61), (62, 45), (59, 119)), ((116, 90), (156, 198), (373, 326)))
+
+
+def error_of_tensor(ours: Any, theirs: Any) -> float:
+    """The largest error as a share of the largest value. Boxes count apart, so that they hide no error in scores."""
+    if ours.shape != theirs.shape:
+        return np.inf
+    parts = [(ours, theirs)]
+    if theirs.ndim == 3:
+        axis = 1 if theirs.shape[1] < theirs.shape[2] else 2
+        parts = list(zip(np.split(ours, [4], axis), np.split(theirs, [4], axis), strict=True))
+    return float(np.max([np.abs(a - b).max() / np.abs(b).max() for a, b in parts]))
+
+
+def error_of_selection(ours: Any, theirs: Any) -> float:
+    """The same for rows chosen by score, where near ties may change places and the last row may be another."""
+    if ours.shape != theirs.shape:
+        return np.inf
+    ours, theirs = ours.reshape(-1, ours.shape[-1]), theirs.reshape(-1, theirs.shape[-1])
+    scale = np.maximum(np.abs(theirs).max(0), 1e-9)
+    return float((np.abs(theirs[:-1, None] - ours[None]) / scale).max(2).min(1).max())
+
+
+def decode_raw_level(logits: Any, level: int) -> Any:
+    values = 1 / (1 + np.exp(-logits[0]))
+    cells = np.stack(np.meshgrid(np.arange(values.shape[2]), np.arange(values.shape[1])), -1)
+    values[..., :2] = (values[..., :2] * 2 - 0.5 + cells) * (8 << level)
+    values[..., 2:4] = (values[..., 2:4] * 2) ** 2 * np.array(STOCK_ANCHORS[level])[:, None, None]
+    return values.reshape(-1, values.shape[-1])
+
+
+def predictions(name: str, outputs: list[Any]) -> Any:
+    """Rows of x1, y1, x2, y2, score and class, read from the first picture's outputs as each project documents."""
+    first = outputs[0]
+    if first.shape[-1] == 7:
+        return first[:, [1, 2, 3, 4, 6, 5]]
+    if first.shape[-1] == 6:
+        return first[0]
+    if first.shape[-1] == 5 + CLASSES:
+        rows = np.vstack([decode_raw_level(x, i) for i, x in enumerate(outputs)]) if first.ndim == 5 else first[0]
+        scores = rows[:, 5:] * rows[:, 4:5]
+    else:
+        rows = first[0].T
+        scores = rows[:, 4 : 4 + (1 if "pose" in name else CLASSES)]
+    corners = rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2
+    return np.column_stack((*corners, scores.max(1), scores.argmax(1)))
+
+
+class Export:
+    def __init__(self, path: Path, scratch: Path) -> None:
+        self.path = path
+        self.scratch = scratch
+        self.session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        self.input = self.session.get_inputs()[0]
+        self.shape = self.input.shape if all(isinstance(n, int) for n in self.input.shape) else DYNAMIC_SHAPE
+        batch, _, height, width = self.shape
+        self.pixels = np.random.default_rng(0).integers(0, 256, (batch, height, width, 3), np.uint8)
+        self.picture = scratch / "noise.png"
+        Image.fromarray(self.pixels[0]).save(self.picture)
+
+    def tensor(self) -> Any:
+        planes = self.pixels.transpose(0, 3, 1, 2).astype(np.float32)
+        return np.ascontiguousarray(planes[:, ::-1] if "yolox" in self.path.stem else planes / 255)
+
+    def expected(self) -> Any:
+        return self.session.run(None, {self.input.name: self.tensor()})
+
+    def check_tensors(self) -> tuple[bool, str]:
+        np.save(self.scratch / "input.npy", self.tensor())
+        folder = self.scratch / self.path.stem
+        thimble("run", self.path, "--input", f"{self.input.name}={self.scratch / 'input.npy'}", "--output", folder)
+        errors = []
+        for port, theirs in zip(self.session.get_outputs(), self.expected(), strict=True):
+            compare = error_of_selection if theirs.shape[-1] in (6, 7) else error_of_tensor
+            errors.append(compare(np.load(folder / f"{port.name}.npy"), theirs))
+        return bool(np.max(errors) <= TOLERANCE), f"relative error {np.max(errors):.1e}"
+
+    def check_boxes(self) -> tuple[bool, str]:
+        """With a picture of the input's own size and no suppression, the boxes are the best predictions."""
+        _, _, height, width = self.shape
+        options = "--conf", THRESHOLD, "--iou", 1, "--max-det", BEST + 5, "--imgsz", f"{height}x{width}"
+        [result] = detect(self.path, *options, self.picture)
+        ours = np.array([[*found["box"], found["score"], found["class"]] for found in result["detections"]])
+
+        theirs = predictions(self.path.stem, self.expected())
+        theirs = theirs[np.argsort(-theirs[:, 4], kind="stable")[:BEST]]
+        theirs = theirs[theirs[:, 4] > THRESHOLD + TOLERANCE]
+        theirs[:, :4] = theirs[:, :4].clip(0, [width, height, width, height])
+        is_close = np.abs(theirs[:, None] - ours.reshape(1, -1, 6)) <= [0.2, 0.2, 0.2, 0.2, TOLERANCE, 0]
+        matched = int(is_close.all(2).any(1).sum())
+        return 0 < matched == len(theirs) >= len(ours) - 6, f"{matched} of {len(theirs)} boxes, among {len(ours)}"
+
+    def check_refusal(self) -> tuple[bool, str]:
+        try:
+            detect(self.path, self.picture)
+        except ThimbleError as error:
+            return "thimble run" in str(error), "refused"
+        return False, "taken for a detector"
+
+
+def main() -> int:
+    onnxruntime.disable_telemetry_events()
+    folder, names = Path(sys.argv[1]), sys.argv[2:]
+    tally = Tally()
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in [folder / f"{name}.onnx" for name in names] or sorted(folder.glob("*.onnx")):
+            export = Export(path, Path(scratch))
+            has_boxes = path.stem.startswith("yolo") and "obb" not in path.stem
+            checks = {"run": export.check_tensors, "detect": export.check_boxes if has_boxes else export.check_refusal}
+            for command, check in checks.items():
+                try:
+                    holds, finding = check()
+                except ThimbleError as error:
+                    holds, finding = False, str(error)
+                tally.check(holds, f"{path.stem}, {command}", finding)
+    return tally.close()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
