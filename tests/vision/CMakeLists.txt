@@ -1,1 +1,1 @@
-thimble_tests(vision unit thimble_vision)
+thimble_tests(vision unit thimble_vision test_yolo_model)
