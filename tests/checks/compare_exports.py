@@ -49,7 +49,7 @@ def decode_raw_level(logits: Any, level: int) -> Any:
     return values.reshape(-1, values.shape[-1])
 
 
-def predictions(name: str, outputs: list[Any]) -> Any:
+def predictions(outputs: list[Any]) -> Any:
     """Rows of x1, y1, x2, y2, score and class, read from the first picture's outputs as each project documents."""
     first = outputs[0]
     if first.shape[-1] == 7:
@@ -61,7 +61,7 @@ def predictions(name: str, outputs: list[Any]) -> Any:
         scores = rows[:, 5:] * rows[:, 4:5]
     else:
         rows = first[0].T
-        scores = rows[:, 4 : 4 + (1 if "pose" in name else CLASSES)]
+        scores = rows[:, 4 : 4 + CLASSES]
     corners = rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2
     return np.column_stack((*corners, scores.max(1), scores.argmax(1)))
 
@@ -102,7 +102,7 @@ class Export:
         [result] = detect(self.path, *options, self.picture)
         ours = np.array([[*found["box"], found["score"], found["class"]] for found in result["detections"]])
 
-        theirs = predictions(self.path.stem, self.expected())
+        theirs = predictions(self.expected())
         theirs = theirs[np.argsort(-theirs[:, 4], kind="stable")[:BEST]]
         theirs = theirs[theirs[:, 4] > THRESHOLD + TOLERANCE]
         theirs[:, :4] = theirs[:, :4].clip(0, [width, height, width, height])
