@@ -149,6 +149,14 @@ Option Planner::smallest() const {
   return *settle([](std::vector<Option>& options) { return &*std::ranges::min_element(options, {}, &Option::bytes); });
 }
 
+Option Planner::option_for(Choice choice) const {
+  choice = {std::clamp(choice.band_level, 0, kBandLevels - 1), std::clamp(choice.upgrades, 0, upgrade_count())};
+  Option option{.choice = choice, .time_ns = make(choice).time_ns, .weight_bytes = options_.front().weight_bytes};
+  for (int i = 0; i < choice.upgrades; ++i) option.weight_bytes += upgrades_[i].added_bytes;
+  make_exact(option);
+  return option;
+}
+
 std::vector<Option> Planner::frontier() const {
   std::vector<Option> options = options_;
   for (Option& option : options) make_exact(option);

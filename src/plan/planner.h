@@ -45,6 +45,8 @@ class Planner {
   // Of the plans that fit and are no more than `slack` (a fraction) slower than the fastest of them, the smallest.
   std::optional<Option> choose(std::size_t available_bytes, double slack) const;
   Option smallest() const;
+  // Of any choice, with each dial held to its range.
+  Option option_for(Choice choice) const;
   // The plans that no other beats in both time and bytes, smallest first.
   std::vector<Option> frontier() const;
 

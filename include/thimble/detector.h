@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "thimble/export.h"
+#include "thimble/model.h"
+#include "thimble/pixels.h"
+
+namespace thimble {
+
+/// An object, with its box in pixels of the upright picture.
+struct Detection {
+  int class_index = 0;
+  float score = 0;
+  float x1 = 0;
+  float y1 = 0;
+  float x2 = 0;
+  float y2 = 0;
+};
+
+struct DetectorOptions {
+  float confidence = 0.25F;  ///< A score must exceed it.
+  float iou = 0.45F;         ///< A box goes if it overlaps a better one of its class by more than this.
+  int max_detections = 300;
+  std::vector<int> classes;  ///< The classes to report; all if empty.
+  /// The input size of a model with dynamic axes. With 0, the smallest rectangle that fits each picture.
+  int input_width = 0;
+  int input_height = 0;
+};
+
+/// Finds objects with a YOLO-family model, whose head and preprocessing are recognised from its graph.
+/// One thread at a time may use an object. Detectors made from one Model share its weights.
+/// Failures throw Error, or BudgetError if the work cannot fit the budget; the detector stays usable after both.
+class THIMBLE_API Detector {
+ public:
+  explicit Detector(const std::string& model_path, const DetectorOptions& options = {}, const Resources& resources = {});
+  /// Has the model's Resources for itself, and need not be outlived by it.
+  explicit Detector(const Model& model, const DetectorOptions& options = {});
+  Detector(Detector&&) noexcept;
+  Detector& operator=(Detector&&) noexcept;
+  ~Detector();
+
+  /// The detections, best first, are valid until the next call. After the first picture, this allocates nothing
+  /// unless the network's input size changes.
+  std::span<const Detection> detect(const PixelView& pixels);
+  /// A JPEG or PNG, decoded row by row and turned as its EXIF orientation says.
+  std::span<const Detection> detect_file(const std::string& path);
+  std::span<const Detection> detect_encoded(std::span<const std::byte> bytes);
+
+  /// From the model's metadata; else COCO's name if it has 80 classes; else the number.
+  std::string label(int class_index) const;
+
+ private:
+  struct State;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace thimble

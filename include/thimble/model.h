@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "thimble/data_type.h"
+#include "thimble/error.h"
+#include "thimble/export.h"
+
+namespace thimble {
+
+/// What one Model or Detector may use.
+struct Resources {
+  /// Bounds what thimble allocates and maps for it: weights, arena, decoding and bookkeeping. The fastest plan that
+  /// fits is taken. With 0, it is the smallest plan within 3% of the fastest, inside the cgroup's limit.
+  std::size_t budget_bytes = 0;
+  /// With 0, the smaller of the affinity mask and the cgroup's quota.
+  int threads = 0;
+};
+
+/// An input of a model.
+struct InputInfo {
+  std::string name;
+  DataType type = DataType::float32;
+  std::vector<std::int64_t> shape;  ///< -1 for an axis of any size.
+};
+
+/// A row-major tensor in someone else's memory.
+struct TensorView {
+  DataType type = DataType::float32;
+  std::span<const std::int64_t> shape;
+  const void* data = nullptr;
+};
+
+/// A network from an ONNX or `.thimble` file. One thread at a time may use an object; give each thread a share().
+/// Failures throw Error, or BudgetError if the work cannot fit the budget.
+class THIMBLE_API Model {
+ public:
+  /// Reads the graph. Weights are loaded at the first run, once the plan is known to fit, so the file must not be
+  /// overwritten in place while the model exists. Replacing it by a rename is safe.
+  explicit Model(const std::string& path, const Resources& resources = {});
+  Model(Model&&) noexcept;
+  Model& operator=(Model&&) noexcept;
+  ~Model();
+
+  /// The same weights, with an arena and threads of its own. Safe to call from any thread.
+  Model share() const;
+
+  std::vector<InputInfo> inputs() const;
+  std::vector<std::string> output_names() const;
+  std::optional<std::string> metadata(std::string_view key) const;
+
+  /// Takes a tensor for each input. A float16 input may be given as float32, and float16 outputs come as float32.
+  /// The results are valid until the next call. After the first run with the same shapes, it allocates nothing.
+  std::span<const TensorView> run(std::span<const TensorView> inputs);
+
+ private:
+  friend class Detector;
+  struct State;
+
+  explicit Model(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace thimble

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "pipeline/tensor_runner.h"
+
+namespace thimble {
+
+struct Model::State {
+  const pipeline::NetworkPtr network;
+  const pipeline::Settings settings;
+  std::optional<pipeline::TensorRunner> runner;  // Made at the first run, so that a model that is only shared has no threads.
+};
+
+}  // namespace thimble

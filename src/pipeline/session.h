@@ -1,0 +1,81 @@
+// One user of a network: its threads, its programs for the last few input sizes, and the arena of the current one.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "pipeline/budget.h"
+#include "pipeline/network.h"
+#include "runtime/executor.h"
+
+namespace thimble::pipeline {
+
+class Session {
+ public:
+  static constexpr std::size_t kMostPrograms = 4;
+
+  // Looks at the graph for one set of input shapes, and says what to make of it. Null asks for tensors in and out.
+  using ChooseEnds = std::function<plan::Ends(const graph::Graph& specialised, const plan::DenseHead* head)>;
+
+  Session(NetworkPtr network, const Settings& settings, ChooseEnds choose_ends = nullptr);
+
+  const NetworkPtr& network() const { return network_; }
+  const Settings& settings() const { return settings_; }
+
+  // Makes the program for these shapes the current one. No weights are read and no arena is made.
+  void compile(std::span<const graph::Shape> input_shapes);
+  const plan::Program& program() const { return compiled_.back()->program; }
+  const plan::Planner& planner() const { return compiled_.back()->planner; }
+
+  // The plan for the current program, leaving `buffer_bytes` of the budget to the caller. Throws BudgetError.
+  plan::Option choose(std::size_t buffer_bytes);
+  // As of the last choose() or prepare().
+  const Overhead& overhead() const { return overhead_; }
+
+  // Loads that plan's weights and makes its arena. While the current plan will do, it allocates nothing.
+  void prepare(std::size_t buffer_bytes);
+
+  // After prepare().
+  void run(std::span<const void* const> inputs, const ops::Streams& streams);
+  const runtime::Executor& executor() const { return *executor_; }
+  const plan::Option& option() const { return option_; }
+
+  // From now on, adds up each stage's time. It starts again from zero when the plan changes.
+  void start_profile();
+  std::span<const double> stage_ns() const { return stage_ns_; }
+
+ private:
+  struct Compiled {
+    Compiled(std::span<const graph::Shape> input_shapes, plan::Program lowered, const runtime::WeightStore& store);
+
+    const std::vector<graph::Shape> shapes;
+    const plan::Program program;
+    const plan::Planner planner;
+  };
+
+  std::size_t available_bytes() const;
+  void measure();
+
+  const NetworkPtr network_;
+  const Settings settings_;
+  const ChooseEnds choose_ends_;
+  ThreadPool pool_;
+  std::vector<std::unique_ptr<Compiled>> compiled_;  // The current one is last.
+  bool is_measured_ = false;
+  Overhead overhead_;
+  Limit limit_;
+
+  // Outlives the executor, so that the next plan does not pack the same weights again.
+  std::vector<std::pair<ops::WeightSpec, runtime::Block>> held_;
+  std::size_t held_bytes_ = 0;
+  plan::Option option_;
+  std::size_t planned_buffer_bytes_ = 0;
+  std::optional<runtime::Executor> executor_;
+  bool is_profiling_ = false;
+  std::vector<double> stage_ns_;
+};
+
+}  // namespace thimble::pipeline

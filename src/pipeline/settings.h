@@ -1,0 +1,23 @@
+// How a network is to be run, whatever it is run on.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "kernels/kernel_set.h"
+#include "plan/planner.h"
+
+namespace thimble::pipeline {
+
+struct Settings {
+  std::size_t budget_bytes = 0;  // 0 for none.
+  // Whether the budget bounds the process's peak resident set, as the command's does, or only what thimble holds.
+  bool whole_process = false;
+  int threads = 0;  // 0 for the default.
+
+  // For tests and benchmarks.
+  const kernels::KernelSet* kernels = nullptr;
+  std::optional<plan::Choice> choice;  // Taken whatever the budget.
+};
+
+}  // namespace thimble::pipeline

@@ -1,0 +1,51 @@
+#include "plan/occupancy.h"
+
+#include <algorithm>
+
+namespace thimble::plan {
+namespace {
+
+class Watcher final : public ScheduleObserver {
+ public:
+  explicit Watcher(const Program& program) : program_(program), held_(program.buffers.size()) {}
+
+  void allocate(const Buffer& buffer, conv::Rows rows) override {
+    held_[&buffer - program_.buffers.data()] += buffer.row_bytes * rows.count();
+    live_ += buffer.row_bytes * rows.count();
+  }
+
+  void release(const Buffer& buffer, conv::Rows rows) override {
+    held_[&buffer - program_.buffers.data()] -= buffer.row_bytes * rows.count();
+    live_ -= buffer.row_bytes * rows.count();
+  }
+
+  void step(const Step& /*step*/) override {
+    if (result.live_bytes.empty() || live_ > result.live_bytes[result.peak_step]) {
+      result.peak_step = result.live_bytes.size();
+      held_at_peak = held_;
+    }
+    result.live_bytes.push_back(live_);
+  }
+
+  Occupancy result;
+  std::vector<std::size_t> held_at_peak;
+
+ private:
+  const Program& program_;
+  std::vector<std::size_t> held_;
+  std::size_t live_ = 0;
+};
+
+}  // namespace
+
+Occupancy occupancy_of(const Program& program, const Plan& plan) {
+  Watcher watcher(program);
+  Scheduler(program).simulate(plan.paces, watcher);
+  for (std::size_t buffer = 0; buffer < watcher.held_at_peak.size(); ++buffer) {
+    if (watcher.held_at_peak[buffer] > 0) watcher.result.holders.push_back({static_cast<int>(buffer), watcher.held_at_peak[buffer]});
+  }
+  std::ranges::sort(watcher.result.holders, std::greater(), &Occupancy::Holder::bytes);
+  return std::move(watcher.result);
+}
+
+}  // namespace thimble::plan
