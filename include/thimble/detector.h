@@ -37,7 +37,8 @@ struct DetectorOptions {
 /// Failures throw Error, or BudgetError if the work cannot fit the budget; the detector stays usable after both.
 class THIMBLE_API Detector {
  public:
-  explicit Detector(const std::string& model_path, const DetectorOptions& options = {}, const Resources& resources = {});
+  explicit Detector(const std::string& model_path, const DetectorOptions& options = {},
+                    const Resources& resources = {});
   /// Has the model's Resources for itself, and need not be outlived by it.
   explicit Detector(const Model& model, const DetectorOptions& options = {});
   Detector(Detector&&) noexcept;

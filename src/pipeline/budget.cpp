@@ -33,7 +33,8 @@ Overhead measure_overhead(const Settings& settings, int threads, std::size_t gra
   const std::size_t untouched = untouched_file_bytes();
   const ResidentSet resident = resident_set();
   const std::size_t now = resident.current_bytes + untouched;
-  return {.code_bytes = now - std::min(now, held_weights) + stacks + kGrowthBytes, .earlier_peak_bytes = resident.peak_bytes};
+  return {.code_bytes = now - std::min(now, held_weights) + stacks + kGrowthBytes,
+          .earlier_peak_bytes = resident.peak_bytes};
 }
 
 std::size_t heap_bytes(const graph::Graph& graph) {
@@ -41,7 +42,8 @@ std::size_t heap_bytes(const graph::Graph& graph) {
   std::size_t bytes = graph.tensors.capacity() * sizeof(graph::Tensor) + graph.nodes.capacity() * sizeof(graph::Node);
   for (const graph::Tensor& tensor : graph.tensors) {
     bytes += tensor.name.capacity() + 16;
-    if (tensor.constant) bytes += kBytesPerConstant + (tensor.constant->data() != nullptr ? tensor.constant->size_bytes() : 0);
+    if (tensor.constant)
+      bytes += kBytesPerConstant + (tensor.constant->data() != nullptr ? tensor.constant->size_bytes() : 0);
   }
   for (const graph::Node& node : graph.nodes) bytes += node.name.capacity() + 96 + node.attributes.capacity() * 128;
   for (const auto& [key, value] : graph.metadata) bytes += key.capacity() + value.capacity() + 96;
@@ -65,25 +67,28 @@ Limit find_limit(const Settings& settings, const Overhead& overhead, std::size_t
 }
 
 std::size_t budget_for(const plan::Option& option, const Overhead& overhead) {
-  return round_up(std::max(option.bytes() + overhead.bytes(), overhead.earlier_peak_bytes) + kVariationBytes, kBudgetStepBytes);
+  return round_up(std::max(option.bytes() + overhead.bytes(), overhead.earlier_peak_bytes) + kVariationBytes,
+                  kBudgetStepBytes);
 }
 
 void refuse(std::string_view model_name, const plan::Program& program, const plan::Planner& planner,
             const Overhead& overhead, const Limit& limit) {
   const plan::Option smallest = planner.smallest();
   const std::size_t needed = budget_for(smallest, overhead);
-  std::string message = format("{} does not fit {}: it needs {}, and {} is {}\n  code and graph {}, weights {}, arena {}, buffers {}",
-                               model_name, limit.is_budget ? "the memory budget" : "the cgroup's memory limit",
-                               format_byte_size(needed), format_byte_size(limit.bytes), limit.is_budget ? "allowed" : "left",
-                               format_byte_size(overhead.code_bytes), format_byte_size(smallest.weight_bytes),
-                               format_byte_size(smallest.arena_bytes), format_byte_size(overhead.buffer_bytes));
+  std::string message =
+      format("{} does not fit {}: it needs {}, and {} is {}\n  code and graph {}, weights {}, arena {}, buffers {}",
+             model_name, limit.is_budget ? "the memory budget" : "the cgroup's memory limit", format_byte_size(needed),
+             format_byte_size(limit.bytes), limit.is_budget ? "allowed" : "left", format_byte_size(overhead.code_bytes),
+             format_byte_size(smallest.weight_bytes), format_byte_size(smallest.arena_bytes),
+             format_byte_size(overhead.buffer_bytes));
   const plan::Plan plan = planner.make(smallest.choice);
   const plan::Occupancy occupancy = plan::occupancy_of(program, plan);
   if (!occupancy.holders.empty()) {
     const ops::Stage& stage = *program.stages[plan.steps[occupancy.peak_step].stage];
     const graph::TensorId held = program.buffers[occupancy.holders[0].buffer].tensor;
     message += format("\n  the arena is fullest at \"{}\" ({}); {} of it is \"{}\"", stage.name, stage.operators,
-                      format_byte_size(occupancy.holders[0].bytes), held != graph::kNone ? program.graph.tensor(held).name : "scratch");
+                      format_byte_size(occupancy.holders[0].bytes),
+                      held != graph::kNone ? program.graph.tensor(held).name : "scratch");
   }
   if (limit.is_budget) message += format("\n  the smallest budget that works is {}", as_flag_value(needed));
   throw BudgetError(message, needed);

@@ -26,7 +26,7 @@ std::size_t heap_bytes(const graph::Graph& graph);
 std::size_t heap_bytes(const plan::Program& program);
 
 struct Limit {
-  std::size_t bytes = 0;  // For the overhead and the plan together.
+  std::size_t bytes = 0;   // For the overhead and the plan together.
   bool is_budget = false;  // Otherwise it is what the cgroup has left, or unbounded.
 };
 

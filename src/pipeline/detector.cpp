@@ -12,7 +12,8 @@ pipeline::FinderOptions finder_options(const DetectorOptions& options) {
   pipeline::FinderOptions result{.confidence = options.confidence,
                                  .nms = {options.iou, static_cast<std::size_t>(options.max_detections)},
                                  .classes = options.classes};
-  if (options.input_width != 0 || options.input_height != 0) result.picture.input_size = {options.input_width, options.input_height};
+  if (options.input_width != 0 || options.input_height != 0)
+    result.picture.input_size = {options.input_width, options.input_height};
   return result;
 }
 
@@ -29,7 +30,8 @@ struct Detector::State {
 Detector::Detector(const std::string& model_path, const DetectorOptions& options, const Resources& resources)
     : Detector(Model(model_path, resources), options) {}
 
-Detector::Detector(const Model& model, const DetectorOptions& options) : state_(std::make_unique<State>(*model.state_, options)) {
+Detector::Detector(const Model& model, const DetectorOptions& options)
+    : state_(std::make_unique<State>(*model.state_, options)) {
   // A budget that cannot work is refused here, unless the input size is still to be seen.
   if (!state_->finder.runner().adapts_to_pictures()) state_->finder.runner().prepare();
 }
@@ -40,9 +42,13 @@ Detector::~Detector() = default;
 
 std::span<const Detection> Detector::detect(const PixelView& pixels) { return state_->finder.find(pixels); }
 
-std::span<const Detection> Detector::detect_file(const std::string& path) { return state_->finder.find(media::Picture(path)); }
+std::span<const Detection> Detector::detect_file(const std::string& path) {
+  return state_->finder.find(media::Picture(path));
+}
 
-std::span<const Detection> Detector::detect_encoded(std::span<const std::byte> bytes) { return state_->finder.find(media::Picture(bytes)); }
+std::span<const Detection> Detector::detect_encoded(std::span<const std::byte> bytes) {
+  return state_->finder.find(media::Picture(bytes));
+}
 
 std::string Detector::label(int class_index) const {
   const bool is_named = class_index >= 0 && std::cmp_less(class_index, state_->labels.size());

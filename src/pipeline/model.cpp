@@ -7,7 +7,8 @@ namespace thimble {
 Model::Model(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 Model::Model(const std::string& path, const Resources& resources)
-    : state_(new State{pipeline::load_network(path), {.budget_bytes = resources.budget_bytes, .threads = resources.threads}}) {}
+    : state_(new State{pipeline::load_network(path),
+                       {.budget_bytes = resources.budget_bytes, .threads = resources.threads}}) {}
 
 Model::Model(Model&&) noexcept = default;
 Model& Model::operator=(Model&&) noexcept = default;

@@ -9,7 +9,8 @@ namespace thimble {
 struct Model::State {
   const pipeline::NetworkPtr network;
   const pipeline::Settings settings;
-  std::optional<pipeline::TensorRunner> runner;  // Made at the first run, so that a model that is only shared has no threads.
+  std::optional<pipeline::TensorRunner>
+      runner;  // Made at the first run, so that a model that is only shared has no threads.
 };
 
 }  // namespace thimble

@@ -16,7 +16,8 @@ constexpr float kEverydayConfidence = 0.1F;
 constexpr std::size_t kEverydayCandidates = 6000;
 
 FinderOptions checked(FinderOptions options) {
-  if (!(options.confidence >= 0 && options.confidence <= 1)) fail("the confidence must be from 0 to 1, not {}", options.confidence);
+  if (!(options.confidence >= 0 && options.confidence <= 1))
+    fail("the confidence must be from 0 to 1, not {}", options.confidence);
   const float iou = options.nms.iou_threshold;
   if (!(iou >= 0 && iou <= 1)) fail("the IoU threshold must be from 0 to 1, not {}", iou);
   std::ranges::sort(options.classes);
@@ -24,19 +25,23 @@ FinderOptions checked(FinderOptions options) {
 }
 
 std::size_t candidate_capacity(const FinderOptions& options) {
-  const bool is_everyday = options.confidence >= kEverydayConfidence && options.nms.max_detections <= kEverydayCandidates / 20;
+  const bool is_everyday =
+      options.confidence >= kEverydayConfidence && options.nms.max_detections <= kEverydayCandidates / 20;
   return is_everyday ? kEverydayCandidates : vision::CandidateList::kUsualCapacity;
 }
 
 }  // namespace
 
 ObjectFinder::ObjectFinder(NetworkPtr network, const Settings& settings, FinderOptions options)
-    : options_(checked(std::move(options))), nms_(options_.nms), candidates_(candidate_capacity(options_)),
+    : options_(checked(std::move(options))),
+      nms_(options_.nms),
+      candidates_(candidate_capacity(options_)),
       runner_(std::move(network), settings, options_.picture, kUsualInputSide,
               [this](const graph::Graph& graph, const plan::DenseHead* head) { return inspect(graph, head); }) {
   for (const int index : options_.classes) {
     if (index < 0) fail("there is no class {}", index);
-    if (head_.classes > 0 && index >= head_.classes) fail("there is no class {}: the model has 0 to {}", index, head_.classes - 1);
+    if (head_.classes > 0 && index >= head_.classes)
+      fail("there is no class {}: the model has 0 to {}", index, head_.classes - 1);
   }
 }
 
@@ -60,14 +65,17 @@ PictureRunner::Purpose ObjectFinder::inspect(const graph::Graph& graph, const pl
 
   const std::size_t capacity = candidate_capacity(options_);
   detections_.reserve(std::min(nms_.max_detections, capacity));
-  PictureRunner::Purpose purpose{.result = layout_ ? plan::Ends::Result::tensors : plan::Ends::Result::boxes,
-                                 .buffer_bytes = vision::CandidateList::bytes_for(capacity) + detections_.capacity() * sizeof(Detection)};
-  if (vision::takes_yolox_input(head_.kind)) purpose.preprocessing = {.fit = vision::Fit::top_left, .bgr = true, .deviation = {1, 1, 1}};
+  PictureRunner::Purpose purpose{
+      .result = layout_ ? plan::Ends::Result::tensors : plan::Ends::Result::boxes,
+      .buffer_bytes = vision::CandidateList::bytes_for(capacity) + detections_.capacity() * sizeof(Detection)};
+  if (vision::takes_yolox_input(head_.kind))
+    purpose.preprocessing = {.fit = vision::Fit::top_left, .bgr = true, .deviation = {1, 1, 1}};
   return purpose;
 }
 
 std::vector<std::string> ObjectFinder::labels() const {
-  if (const std::string* names = runner_.session().network()->graph.find_metadata("names")) return media::parse_label_literal(*names);
+  if (const std::string* names = runner_.session().network()->graph.find_metadata("names"))
+    return media::parse_label_literal(*names);
   return head_.classes == kCocoClasses ? media::coco_labels() : std::vector<std::string>();
 }
 
@@ -97,7 +105,8 @@ std::span<const Detection> ObjectFinder::select(const vision::Letterbox& box) {
   }
   detections_.clear();
   for (const vision::Candidate& kept : vision::suppress(candidates_, nms_)) {
-    detections_.push_back({kept.class_index, kept.score, box.source_x(kept.x1), box.source_y(kept.y1), box.source_x(kept.x2), box.source_y(kept.y2)});
+    detections_.push_back({kept.class_index, kept.score, box.source_x(kept.x1), box.source_y(kept.y1),
+                           box.source_x(kept.x2), box.source_y(kept.y2)});
   }
   suppression_ns_ = std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
   return detections_;

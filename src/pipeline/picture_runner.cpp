@@ -15,7 +15,9 @@ using Clock = std::chrono::steady_clock;
 constexpr int kUsualStride = 32;
 constexpr int kMostInputSide = 32768;
 
-double nanoseconds_since(Clock::time_point start) { return std::chrono::duration<double, std::nano>(Clock::now() - start).count(); }
+double nanoseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::nano>(Clock::now() - start).count();
+}
 
 class TimedRows final : public RowSource {
  public:
@@ -56,26 +58,35 @@ int height_axis_of(const graph::Shape& shape) {
 
 }  // namespace
 
-PictureRunner::PictureRunner(NetworkPtr network, const Settings& settings, const PictureOptions& options, int usual_side, Inspect inspect)
-    : options_(options), inspect_(std::move(inspect)),
-      session_(std::move(network), settings, [this](const graph::Graph& graph, const plan::DenseHead* head) { return choose_ends(graph, head); }) {
+PictureRunner::PictureRunner(NetworkPtr network, const Settings& settings, const PictureOptions& options,
+                             int usual_side, Inspect inspect)
+    : options_(options),
+      inspect_(std::move(inspect)),
+      session_(std::move(network), settings,
+               [this](const graph::Graph& graph, const plan::DenseHead* head) { return choose_ends(graph, head); }) {
   const graph::Graph& graph = session_.network()->graph;
-  if (graph.inputs.size() != 1) fail("the model has {} inputs, so it does not take a picture; use `thimble run`", graph.inputs.size());
+  if (graph.inputs.size() != 1)
+    fail("the model has {} inputs, so it does not take a picture; use `thimble run`", graph.inputs.size());
   declared_shape_ = graph.tensor(graph.inputs[0].tensor).shape;
-  if (declared_shape_.rank() != 4) fail("the model's input is {}, which is not a picture; use `thimble run`", declared_shape_.to_string());
+  if (declared_shape_.rank() != 4)
+    fail("the model's input is {}, which is not a picture; use `thimble run`", declared_shape_.to_string());
   height_axis_ = height_axis_of(declared_shape_);
   const std::int64_t height = declared_shape_[height_axis_];
   const std::int64_t width = declared_shape_[height_axis_ + 1];
 
   const std::vector<int> named = metadata_sizes(graph, "imgsz");
-  const vision::Size usual = named.empty() ? vision::Size{usual_side, usual_side} : vision::Size{named.back(), named.front()};
+  const vision::Size usual =
+      named.empty() ? vision::Size{usual_side, usual_side} : vision::Size{named.back(), named.front()};
   input_size_ = options.input_size.value_or(usual);
-  if (options.input_size && ((height >= 0 && height != input_size_.height) || (width >= 0 && width != input_size_.width))) {
-    fail("the model's input is fixed at {}, so its size cannot be {}x{}", declared_shape_.to_string(), input_size_.height, input_size_.width);
+  if (options.input_size &&
+      ((height >= 0 && height != input_size_.height) || (width >= 0 && width != input_size_.width))) {
+    fail("the model's input is fixed at {}, so its size cannot be {}x{}", declared_shape_.to_string(),
+         input_size_.height, input_size_.width);
   }
   if (height >= 0) input_size_.height = checked_cast<int>(height);
   if (width >= 0) input_size_.width = checked_cast<int>(width);
-  if (std::min(input_size_.width, input_size_.height) < 1 || std::max(input_size_.width, input_size_.height) > kMostInputSide) {
+  if (std::min(input_size_.width, input_size_.height) < 1 ||
+      std::max(input_size_.width, input_size_.height) > kMostInputSide) {
     fail("the input's sides must be from 1 to {}, not {}x{}", kMostInputSide, input_size_.height, input_size_.width);
   }
   compile(input_size_, 0);
@@ -92,15 +103,16 @@ plan::Ends PictureRunner::choose_ends(const graph::Graph& specialised, const pla
   result_bytes_ = std::max(result_bytes_, purpose.buffer_bytes);
   if (!preprocessing_) {
     const Preprocessing& usual = purpose.preprocessing;
-    preprocessing_ = {options_.fit.value_or(usual.fit), options_.bgr.value_or(usual.bgr), options_.mean.value_or(usual.mean),
-                      options_.deviation.value_or(usual.deviation)};
+    preprocessing_ = {options_.fit.value_or(usual.fit), options_.bgr.value_or(usual.bgr),
+                      options_.mean.value_or(usual.mean), options_.deviation.value_or(usual.deviation)};
   }
   ops::Normalisation normalisation{.bgr = preprocessing_->bgr};
   if (specialised.tensor(specialised.inputs[0].tensor).type == DataType::float32) {
     for (int c = 0; c < 3; ++c) {
       normalisation.scale[c] = 1 / preprocessing_->deviation[c];
       normalisation.offset[c] = -preprocessing_->mean[c] / preprocessing_->deviation[c];
-      if (!std::isfinite(normalisation.scale[c] + normalisation.offset[c])) fail("the mean must be finite, and the deviation not 0");
+      if (!std::isfinite(normalisation.scale[c] + normalisation.offset[c]))
+        fail("the mean must be finite, and the deviation not 0");
     }
   }
   return {normalisation, purpose.result};

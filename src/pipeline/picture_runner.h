@@ -47,7 +47,8 @@ class PictureRunner {
   using Inspect = std::function<Purpose(const graph::Graph& specialised, const plan::DenseHead* head)>;
 
   // `usual_side` is the input size of a dynamic model whose metadata names none.
-  PictureRunner(NetworkPtr network, const Settings& settings, const PictureOptions& options, int usual_side, Inspect inspect);
+  PictureRunner(NetworkPtr network, const Settings& settings, const PictureOptions& options, int usual_side,
+                Inspect inspect);
   PictureRunner(const PictureRunner&) = delete;
   PictureRunner& operator=(const PictureRunner&) = delete;
 

@@ -56,10 +56,13 @@ PlanReport report_plan(const Session& session, const plan::Option& option) {
                     .workspace_bytes = plan.workspace_bytes * program.threads,
                     .smallest_budget_bytes = budget_for(session.planner().smallest(), overhead),
                     .modelled_ns = plan.time_ns};
-  const std::size_t mapped = session.network()->weights.bytes_for(program.graph, plan::weights_of(program, plan.paces)).mapped;
+  const std::size_t mapped =
+      session.network()->weights.bytes_for(program.graph, plan::weights_of(program, plan.paces)).mapped;
   report.shared_weight_bytes = std::min(mapped, option.weight_bytes);
-  for (const graph::Port& port : program.graph.inputs) report.input_shapes.push_back(program.graph.tensor(port.tensor).shape);
-  for (std::size_t i = 0; i < program.stages.size(); ++i) report.layers.push_back(report_layer(session, *program.stages[i], plan.paces[i]));
+  for (const graph::Port& port : program.graph.inputs)
+    report.input_shapes.push_back(program.graph.tensor(port.tensor).shape);
+  for (std::size_t i = 0; i < program.stages.size(); ++i)
+    report.layers.push_back(report_layer(session, *program.stages[i], plan.paces[i]));
   report_occupancy(program, plan, report);
   return report;
 }

@@ -16,8 +16,8 @@ struct LayerReport {
   int rows = 0;
   int band_rows = 0;
   int steps = 0;
-  bool is_banded = true;  // False for a node that runs on whole tensors.
-  bool is_tuned = true;   // False for one that runs on its plain implementation.
+  bool is_banded = true;       // False for a node that runs on whole tensors.
+  bool is_tuned = true;        // False for one that runs on its plain implementation.
   std::size_t live_bytes = 0;  // The most that the arena holds while it runs.
   std::size_t weight_bytes = 0;
   double multiply_adds = 0;

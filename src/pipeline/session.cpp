@@ -29,15 +29,21 @@ plan::Planner planner_for(const plan::Program& program, const runtime::WeightSto
 
 }  // namespace
 
-Session::Compiled::Compiled(std::span<const graph::Shape> input_shapes, plan::Program lowered, const runtime::WeightStore& store)
-    : shapes(input_shapes.begin(), input_shapes.end()), program(std::move(lowered)), planner(planner_for(program, store)) {}
+Session::Compiled::Compiled(std::span<const graph::Shape> input_shapes, plan::Program lowered,
+                            const runtime::WeightStore& store)
+    : shapes(input_shapes.begin(), input_shapes.end()),
+      program(std::move(lowered)),
+      planner(planner_for(program, store)) {}
 
 Session::Session(NetworkPtr network, const Settings& settings, ChooseEnds choose_ends)
-    : network_(std::move(network)), settings_(settings), choose_ends_(std::move(choose_ends)),
+    : network_(std::move(network)),
+      settings_(settings),
+      choose_ends_(std::move(choose_ends)),
       pool_(settings.threads != 0 ? settings.threads : std::min(default_thread_count(), ThreadPool::kMaxThreads)) {}
 
 void Session::compile(std::span<const graph::Shape> input_shapes) {
-  const auto found = std::ranges::find_if(compiled_, [&](const auto& each) { return std::ranges::equal(each->shapes, input_shapes); });
+  const auto found =
+      std::ranges::find_if(compiled_, [&](const auto& each) { return std::ranges::equal(each->shapes, input_shapes); });
   if (found != compiled_.end() && found + 1 == compiled_.end()) return;
   executor_.reset();
   if (found != compiled_.end()) {
@@ -54,8 +60,8 @@ void Session::compile(std::span<const graph::Shape> input_shapes) {
   const plan::DenseHead* head = found_head ? &*found_head : nullptr;
   const plan::Ends ends = choose_ends_ ? choose_ends_(graph, head) : plan::Ends();
   const kernels::KernelSet& kernels = settings_.kernels != nullptr ? *settings_.kernels : kernels::default_set();
-  compiled_.push_back(std::make_unique<Compiled>(input_shapes, plan::lower(std::move(graph), head, ends, kernels, pool_.threads()),
-                                                 network_->weights));
+  compiled_.push_back(std::make_unique<Compiled>(
+      input_shapes, plan::lower(std::move(graph), head, ends, kernels, pool_.threads()), network_->weights));
 }
 
 void Session::measure() {

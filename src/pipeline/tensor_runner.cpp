@@ -11,9 +11,12 @@ namespace {
 void check_input(const graph::Graph& graph, const graph::Port& port, DataType type, const graph::Shape& shape) {
   const graph::Tensor& declared = graph.tensor(port.tensor);
   if (type != declared.type && type != port.declared_type) {
-    fail("input \"{}\" is {}, and the model takes {}", port.name, graph::type_name(type), graph::type_name(port.declared_type));
+    fail("input \"{}\" is {}, and the model takes {}", port.name, graph::type_name(type),
+         graph::type_name(port.declared_type));
   }
-  const auto agrees = [](std::int64_t given, std::int64_t wanted) { return given >= 0 && (wanted < 0 || given == wanted); };
+  const auto agrees = [](std::int64_t given, std::int64_t wanted) {
+    return given >= 0 && (wanted < 0 || given == wanted);
+  };
   if (!std::ranges::equal(shape, declared.shape, agrees)) {
     fail("input \"{}\" is {}, and the model takes {}", port.name, shape.to_string(), declared.shape.to_string());
   }
@@ -27,7 +30,8 @@ std::size_t widened_bytes(DataType type, const graph::Shape& shape) {
 
 std::size_t TensorRunner::compile(std::span<const TensorView> inputs) {
   const graph::Graph& graph = session_.network()->graph;
-  if (inputs.size() != graph.inputs.size()) fail("the model takes {} inputs, not {}", graph.inputs.size(), inputs.size());
+  if (inputs.size() != graph.inputs.size())
+    fail("the model takes {} inputs, not {}", graph.inputs.size(), inputs.size());
   input_shapes_.clear();
   widened_.resize(inputs.size());
   std::size_t bytes = 0;
@@ -52,13 +56,15 @@ std::span<const TensorView> TensorRunner::run(std::span<const TensorView> inputs
   input_data_.clear();
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const std::int64_t count = input_shapes_[i].element_count();
-    if (inputs[i].data == nullptr && count > 0) fail("input \"{}\" has no data", session_.network()->graph.inputs[i].name);
+    if (inputs[i].data == nullptr && count > 0)
+      fail("input \"{}\" has no data", session_.network()->graph.inputs[i].name);
     input_data_.push_back(inputs[i].data);
     const std::size_t bytes = widened_bytes(inputs[i].type, input_shapes_[i]);
     if (bytes == 0) continue;
     if (widened_[i].size() == 0) widened_[i] = Pages(bytes);
     const auto* halves = static_cast<const std::uint16_t*>(inputs[i].data);
-    std::transform(halves, halves + count, widened_[i].as<float>(), [](std::uint16_t half) { return float16_to_float(half); });
+    std::transform(halves, halves + count, widened_[i].as<float>(),
+                   [](std::uint16_t half) { return float16_to_float(half); });
     input_data_.back() = widened_[i].data();
   }
   session_.run(input_data_, {});

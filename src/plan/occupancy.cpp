@@ -42,7 +42,8 @@ Occupancy occupancy_of(const Program& program, const Plan& plan) {
   Watcher watcher(program);
   Scheduler(program).simulate(plan.paces, watcher);
   for (std::size_t buffer = 0; buffer < watcher.held_at_peak.size(); ++buffer) {
-    if (watcher.held_at_peak[buffer] > 0) watcher.result.holders.push_back({static_cast<int>(buffer), watcher.held_at_peak[buffer]});
+    if (watcher.held_at_peak[buffer] > 0)
+      watcher.result.holders.push_back({static_cast<int>(buffer), watcher.held_at_peak[buffer]});
   }
   std::ranges::sort(watcher.result.holders, std::greater(), &Occupancy::Holder::bytes);
   return std::move(watcher.result);

@@ -30,7 +30,7 @@ void lower_whole(Builder& builder, const graph::Node& node) {
     outputs[i] = operand_at(builder, id, builder.new_plain_row(id));
     if (name.empty()) name = builder.graph().tensor(id).name;
   }
-  std::unique_ptr<ops::Kernel> kernel = ops::make_kernel(builder.graph(), node);
+  std::unique_ptr<ops::Kernel> kernel = ops::make_kernel(builder.graph(), node, &builder.kernels());
   const std::size_t scratch_bytes = kernel->scratch_bytes(builder.threads());
   const int scratch_row = scratch_bytes > 0 ? builder.new_scratch_row(scratch_bytes) : -1;
   builder.add(
