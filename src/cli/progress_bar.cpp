@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <string>
 #include <string_view>
@@ -39,7 +40,7 @@ void ProgressBar::show(std::size_t done) {
   std::string line = format("[{}] {}/{}", bar, done, total_);
   if (done > 0) {
     const double rate = static_cast<double>(done) / std::chrono::duration<double>(Clock::now() - start_).count();
-    const auto seconds_left = static_cast<long>(static_cast<double>(total_ - done) / rate + 0.5);
+    const long seconds_left = std::lround(static_cast<double>(total_ - done) / rate);
     line += format("  {:.1f} pictures/s  {}:{:02} left", rate, seconds_left / 60, seconds_left % 60);
   }
   // A line that wraps cannot be erased.
