@@ -114,7 +114,8 @@ int run(CowOptions& options) {
         : options.csv ? cow_csv(survey, options.view)
                       : cow_text(survey, options.view));
   print_problems(survey);
-  if ((options.view.processes || options.survey.dependencies) && survey.totals().linked_files == 0) {
+  const bool only_objects = !survey.files.empty() && survey.totals().linked_files == 0;
+  if (only_objects && (options.view.processes || options.survey.dependencies)) {
     print_warning("--deps and --processes apply only to programs and shared libraries");
   }
   return exit_status(options, {.page_bytes = survey.page_bytes}, survey);

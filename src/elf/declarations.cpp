@@ -62,12 +62,25 @@ bool has_const_type(Dwarf_Die die) {
   return false;
 }
 
-// dwarf_decl_file() takes file 0 for "none", but in DWARF 5 it is the unit's own source, and Clang uses it.
-const char* declared_file(Dwarf_Die& variable) {
-  if (const char* file = dwarf_decl_file(&variable)) return file;
+// Not dwarf_decl_file(): in elfutils 0.188 it aborts on split DWARF, and takes DWARF 5's file 0 for "none".
+// A split unit uses the file names of `skeleton`, its counterpart in the linked file.
+const char* declared_file(Dwarf_Die& variable, Dwarf_Die& skeleton) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word index = 0;
+  if (dwarf_formudata(dwarf_attr_integrate(&variable, DW_AT_decl_file, &attribute), &index) != 0) return nullptr;
+  std::uint8_t type = 0;
   Dwarf_Die unit;
-  const bool has_file = dwarf_hasattr_integrate(&variable, DW_AT_decl_file) != 0;
-  return has_file && dwarf_diecu(&variable, &unit, nullptr, nullptr) != nullptr ? dwarf_diename(&unit) : nullptr;
+  if (dwarf_cu_info(attribute.cu, nullptr, &type, &unit, nullptr, nullptr, nullptr, nullptr) != 0) return nullptr;
+  Dwarf_Files* files = nullptr;
+  if (dwarf_getsrcfiles(type == DW_UT_split_compile ? &skeleton : &unit, &files, nullptr) != 0) return nullptr;
+  return dwarf_filesrc(files, index, nullptr, nullptr);
+}
+
+std::uint64_t declared_line(Dwarf_Die& variable) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word line = 0;
+  dwarf_formudata(dwarf_attr_integrate(&variable, DW_AT_decl_line, &attribute), &line);
+  return line;
 }
 
 }  // namespace
@@ -83,10 +96,9 @@ class Declarations::Reader {
     is_object_ = gelf_getehdr(dwarf_getelf(dwarf), &header) != nullptr && header.e_type == ET_REL;
     Dwarf_CU* unit = nullptr;
     std::uint8_t type = 0;
-    Dwarf_Die root;
     Dwarf_Die split_root;
-    while (dwarf_get_units(dwarf, unit, &unit, nullptr, &type, &root, &split_root) == 0) {
-      Dwarf_Die& scope = type == DW_UT_skeleton ? split_root : root;
+    while (dwarf_get_units(dwarf, unit, &unit, nullptr, &type, &root_, &split_root) == 0) {
+      Dwarf_Die& scope = type == DW_UT_skeleton ? split_root : root_;
       if (scope.addr != nullptr) read_scope(scope, 0);
     }
   }
@@ -108,10 +120,9 @@ class Declarations::Reader {
 
   void read_variable(Dwarf_Die& variable) {
     std::optional<Dwarf_Addr> address = fixed_address(variable);
-    const char* file = address ? declared_file(variable) : nullptr;
+    const char* file = address ? declared_file(variable, root_) : nullptr;
     if (file == nullptr) return;
-    Declaration declaration{.file = file, .is_const = has_const_type(variable)};
-    dwarf_decl_line(&variable, &declaration.line);
+    Declaration declaration{file, declared_line(variable), has_const_type(variable)};
 
     GElf_Word section = 0;
     if (is_object_) {
@@ -127,6 +138,7 @@ class Declarations::Reader {
 
   Declarations& out_;
   Dwfl_Module* module_;
+  Dwarf_Die root_{};  // Of the unit being read.
   Dwarf_Addr bias_ = 0;
   bool is_object_ = false;
 };

@@ -17,7 +17,7 @@ struct DwarfSource {
 
 struct Declaration {
   std::string file;
-  int line = 0;
+  std::uint64_t line = 0;
   bool is_const = false;
 };
 

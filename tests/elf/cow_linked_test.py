@@ -116,6 +116,16 @@ class DebugFiles(CowCase):
         self.split("none", TABLES + "int later = 1;")
         self.assertTrue(self.report("stripped.so")["files"][0]["stripped"])
 
+    def test_split_dwarf(self) -> None:
+        for compiler in ("gcc", "gcc -gdwarf-4", "clang-19"):
+            with self.subTest(compiler):
+                self.build("a.o", TABLES, f"{compiler} -g -gsplit-dwarf -fPIC -c")
+                self.tool("gcc -shared -o a.so a.o")
+                piece = advice(self.report("a.so"))["sparse"]
+                self.assertEqual((os.path.basename(piece["source"]), piece["line"]), ("a.c", 5))
+                os.unlink(self.folder / "a.dwo")
+                self.assertNotIn("source", advice(self.report("a.so"))["sparse"])
+
     def test_by_build_id(self) -> None:
         self.split("0x0123456789abcdef")
         self.tool("strip a.so")

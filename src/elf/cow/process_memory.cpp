@@ -67,7 +67,7 @@ const Mapping* ProcessMemory::mapping_at(std::uint64_t address) const {
 }
 
 std::string ProcessMemory::path_to(const Mapping& mapping) const {
-  const std::string in_its_root = format("/proc/{}/root{}", pid_, mapping.path);
+  std::string in_its_root = format("/proc/{}/root{}", pid_, mapping.path);
   // The first of these always leads to the file, but only root may follow it.
   const std::string link = format("/proc/{}/map_files/{:x}-{:x}", pid_, mapping.addresses.begin, mapping.addresses.end);
   for (const std::string& path : {link, in_its_root, format("/proc/{}/exe", pid_), mapping.path}) {
