@@ -15,7 +15,7 @@ constexpr std::string_view kBroadcast = "Add Div Max Min Mul Pow Sub Sum Where";
 
 class RankFinder {
  public:
-  explicit RankFinder(const Graph& graph) : graph_(graph), ranks_(graph.tensors.size(), kUnknownRank) {}
+  RankFinder(const Graph& graph, bool gemm_keeps_rank) : graph_(graph), gemm_keeps_rank_(gemm_keeps_rank), ranks_(graph.tensors.size(), kUnknownRank) {}
 
   std::vector<int> find() && {
     for (TensorId id = 0; id < std::ssize(graph_.tensors); ++id) {
@@ -51,7 +51,8 @@ class RankFinder {
   }
 
   int output_rank(const Node& node) const {
-    if (node.op == "Gemm" || node.op == "Flatten") return 2;
+    if (node.op == "Flatten") return 2;
+    if (node.op == "Gemm") return gemm_keeps_rank_ ? rank_of(node.input(0)) : 2;
     if (node.op == "Reshape") return length_of_constant(node.input(1));
     if (node.op == "MatMul") return widest_input(node, 2);
     if (node.op == "Transpose" && !node.integers("perm").empty()) return static_cast<int>(node.integers("perm").size());
@@ -62,12 +63,13 @@ class RankFinder {
   }
 
   const Graph& graph_;
+  bool gemm_keeps_rank_;
   std::vector<int> ranks_;
 };
 
 }  // namespace
 
-std::vector<int> find_ranks(const Graph& graph) { return RankFinder(graph).find(); }
+std::vector<int> find_ranks(const Graph& graph, bool gemm_keeps_rank) { return RankFinder(graph, gemm_keeps_rank).find(); }
 
 bool is_one_of(std::string_view op, std::string_view names) {
   if (op.empty()) return false;

@@ -10,7 +10,8 @@ namespace thimble::graph {
 inline constexpr int kUnknownRank = -1;
 
 // One entry for each tensor. The graph is sorted; its operators may be of any opset, and need not be valid.
-std::vector<int> find_ranks(const Graph& graph);
+// Gemm makes a matrix, except in a file of opset 29 or later.
+std::vector<int> find_ranks(const Graph& graph, bool gemm_keeps_rank = false);
 
 // True if `op` is one of `names`, which are separated by spaces.
 bool is_one_of(std::string_view op, std::string_view names);

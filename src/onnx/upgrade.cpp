@@ -1,6 +1,7 @@
 #include "onnx/upgrade.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 #include "graph/edit.h"
@@ -107,6 +108,30 @@ void upgrade_group_normalization(Rewriter& rewriter, Node& node) {
   replace(node, "Reshape", {result, rewriter.insert("Shape", {data})});
 }
 
+// From opset 29 the first operand may have any number of axes, which is what MatMul is for.
+void narrow_gemm(Rewriter& rewriter, Node& node, const std::vector<int>& ranks) {
+  TensorId left = node.input(0);
+  const int rank = left != kNone ? ranks[left] : graph::kUnknownRank;
+  const bool is_transposed = node.integer("transA", 0) != 0 && rank != 1;
+  if (rank == 2 || (is_transposed && rank < 2)) return;
+  if (is_transposed) {
+    std::vector<std::int64_t> order(rank);
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order[rank - 2], order[rank - 1]);
+    left = rewriter.insert("Transpose", {left}, {{"perm", order}});
+  }
+  const auto scaled = [&](TensorId id, float factor) {
+    return factor == 1 ? id : rewriter.insert("Mul", {id, rewriter.add(graph::scalar_tensor(factor))});
+  };
+  const TensorId right = node.integer("transB", 0) != 0 ? rewriter.insert("Transpose", {node.input(1)}) : node.input(1);
+  const TensorId product = scaled(rewriter.insert("MatMul", {left, right}), node.real("alpha", 1));
+  if (node.input(2) == kNone || node.real("beta", 1) == 0) {
+    replace(node, "Identity", {product});
+  } else {
+    replace(node, "Add", {product, scaled(node.input(2), node.real("beta", 1))});
+  }
+}
+
 void remove_dropout(Rewriter& rewriter, Node& node) {
   const auto is_zero = [](std::byte value) { return value == std::byte{0}; };
   const graph::Tensor* training = rewriter.constant(node.input(2));
@@ -148,6 +173,8 @@ void upgrade_node(Rewriter& rewriter, Node& node, std::int64_t opset, const std:
     upgrade_softmax(rewriter, node, ranks);
   } else if (node.op == "Split" && node.input(1) == kNone && node.find("num_outputs") == nullptr) {
     node.set("num_outputs", static_cast<std::int64_t>(node.outputs.size()));
+  } else if (node.op == "Gemm" && opset >= 29) {
+    narrow_gemm(rewriter, node, ranks);
   } else if (node.op == "Dropout") {
     remove_dropout(rewriter, node);
   } else if (node.op == "Scatter") {
@@ -170,7 +197,7 @@ void upgrade_node(Rewriter& rewriter, Node& node, std::int64_t opset, const std:
 }  // namespace
 
 void upgrade(graph::Graph& graph, std::int64_t opset) {
-  const std::vector<int> ranks = graph::find_ranks(graph);
+  const std::vector<int> ranks = graph::find_ranks(graph, opset >= 29);
   Rewriter::run(graph, [&](Rewriter& rewriter, Node& node) { upgrade_node(rewriter, node, opset, ranks); });
 }
 

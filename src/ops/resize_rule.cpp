@@ -108,7 +108,7 @@ std::optional<double> ResizeRule::source_of(int axis, std::int64_t position) con
     case Mapping::pytorch:
       return output > 1 ? centred : 0;
     case Mapping::align_corners:
-      return fraction * (input - 1);
+      return output > 1 ? x * (input - 1) / (output - 1) : 0;
     case Mapping::asymmetric:
       return x / own.scale;
     case Mapping::tf_half_pixel:

@@ -90,7 +90,9 @@ Wide apply_to_integers(Function function, Wide a, Wide b) {
     case Op::And: case Op::BitwiseAnd: return a & b;
     case Op::Or: case Op::BitwiseOr: return a | b;
     case Op::Xor: case Op::BitwiseXor: return a ^ b;
-    case Op::BitShift: return b < 0 || b > 63 ? 0 : function.variant ? a >> b : wrapped_product(a, Wide{1} << b);
+    case Op::BitShift:
+      if (b < 0 || b > 63) return function.variant && a < 0 ? -1 : 0;
+      return function.variant ? a >> b : wrapped_product(a, Wide{1} << b);
     default: return compare(function.op, a, b) ? 1 : 0;
   }
   // clang-format on

@@ -19,9 +19,9 @@ void softmax_line(const Call& call, const AxisSplit& split, std::int64_t line) {
     if (compare_elements(in, i, best) > 0) best = i;
   }
   const double most = real_at(in, best);
-  double sum = 0;
-  for (std::int64_t i = first; i < end; i += split.inner) sum += std::exp(real_at(in, i) - most);
-  const double log_sum = std::log(sum);
+  double others = 0;  // The greatest adds 1, which would swamp a tiny sum.
+  for (std::int64_t i = first; i < end; i += split.inner) others += i == best ? 0 : std::exp(real_at(in, i) - most);
+  const double log_sum = std::log1p(others);
   for (std::int64_t i = first; i < end; i += split.inner) {
     const double log_share = real_at(in, i) - most - log_sum;
     if (call.op == Op::Hardmax) {

@@ -1,0 +1,200 @@
+"""Checks the ways in which a model can be written against ONNX Runtime: old opsets, storage, and quantised forms."""
+
+import logging
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cases
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper, parser
+from onnxruntime import quantization
+
+RANDOM = np.random.default_rng(1)
+SHAPE = (2, 4, 6, 6)
+OPSETS = '"com.microsoft": 1, "local": 1'
+
+# The body of a graph from x to y, after its opset. Each is a form that a later opset changed or that we spell out.
+SPELLINGS = {
+    "upsample_7": (7, 'y = Upsample<mode="nearest", scales=[1.0, 1.0, 1.5, 2.0]>(x)'),
+    "upsample_9": (9, 's = Constant<value=float[4]{1, 1, 2, 1.5}>() y = Upsample<mode="linear">(x, s)'),
+    "resize_10_nearest": (10, "s = Constant<value=float[4]{1, 1, 0.6, 1.7}>() y = Resize(x, s)"),
+    "resize_10_linear": (10, 's = Constant<value=float[4]{1, 1, 0.6, 1.7}>() y = Resize<mode="linear">(x, s)'),
+    "resize_11": (11, "e = Constant<value=float[0]{}>() s = Constant<value=int64[4]{2, 4, 9, 5}>() y = Resize(x, e, e, s)"),
+    "softmax_default_axis": (11, "y = Softmax(x)"),
+    "softmax_last_axis": (11, "y = Softmax<axis=3>(x)"),
+    "log_softmax": (11, "y = LogSoftmax<axis=-2>(x)"),
+    "slice_9": (9, "y = Slice<starts=[1, -4], ends=[3, 100], axes=[1, 3]>(x)"),
+    "pad_10": (10, "y = Pad<pads=[0, 0, 1, 2, 0, 0, 0, 1], value=1.5>(x)"),
+    "clip_10": (10, "y = Clip<max=0.5>(x)"),
+    "top_k_9": (9, "y, i = TopK<k=3, axis=2>(x)"),
+    "split_sizes": (11, "a, y = Split<axis=1, split=[1, 3]>(x)"),
+    "split_evenly": (13, "a, y, b = Split<axis=2>(x)"),
+    "squeeze_11": (11, "a = Unsqueeze<axes=[0, -1]>(x) y = Squeeze<axes=[0]>(a)"),
+    "reduce_sum_11": (11, "y = ReduceSum<axes=[1, -1], keepdims=0>(x)"),
+    "reduce_mean_17": (17, "y = ReduceMean<axes=[2, 3]>(x)"),
+    "scatter_9": (9, "v, i = TopK<k=2>(x) n = Neg(v) y = Scatter<axis=3>(x, i, n)"),
+    "dropout_7": (7, "y, mask = Dropout<ratio=0.3>(x)"),
+    "constant_of_shape": (13, "s = Shape(x) c = ConstantOfShape<value=float[1]{2.5}>(s) y = Mul(x, c)"),
+    "constant_lists": (13, "s = Constant<value_ints=[-1, 6]>() c = Constant<value_float=2.0>() a = Mul(x, c) y = Reshape(a, s)"),
+    "quick_gelu": (13, "y = com.microsoft.QuickGelu<alpha=1.5>(x)"),
+    "bias_gelu": (13, "b = Constant<value=float[6]{1, 2, 3, -1, -2, 0}>() y = com.microsoft.BiasGelu(x, b)"),
+    "fast_gelu": (13, "y = com.microsoft.FastGelu(x)"),
+    "functions": (17, "a = local.Twice<slope=0.5>(x) y = local.Leak(a)"),
+}  # fmt: skip
+
+FUNCTIONS = """
+    <domain: "local", opset_import: ["": 17]>
+    Leak <slope: float = 0.25> (x) => (y) { y = LeakyRelu<alpha: float = @slope>(x) }
+    <domain: "local", opset_import: ["": 17, "local": 1]>
+    Twice <slope> (x) => (y) { a = local.Leak<slope: float = @slope>(x) y = local.Leak<slope: float = @slope>(a) }
+"""
+
+# It has an operator for each rewrite of ONNX Runtime's quantiser that vision models meet.
+NETWORK = """
+    c1 = Conv<pads=[1, 1, 1, 1]>(x, w1, b1)
+    gate = Sigmoid(c1)
+    silu = Mul(c1, gate)
+    pooled = MaxPool<kernel_shape=[2, 2], strides=[2, 2]>(silu)
+    pads = Constant<value=int64[8]{0, 0, 1, 1, 0, 0, 1, 1}>()
+    padded = Pad(pooled, pads)
+    c2 = Conv<group=8>(padded, w2)
+    leaky = LeakyRelu<alpha=0.1>(c2)
+    scales = Constant<value=float[4]{1, 1, 2, 2}>()
+    larger = Resize(leaky, "", scales)
+    sum = Add(larger, silu)
+    joined = Concat<axis=1>(sum, c1)
+    smoothed = AveragePool<kernel_shape=[2, 2]>(joined)
+    means = GlobalAveragePool(smoothed)
+    flat = Flatten(means)
+    hidden = Gemm<transB=1>(flat, w3, b3)
+    active = Relu(hidden)
+    product = MatMul(active, w4)
+    logits = Add(product, b4)
+    y = Softmax(logits)
+"""
+WEIGHTS = {"w1": (8, 4, 3, 3), "b1": (8,), "w2": (8, 1, 3, 3), "w3": (12, 16), "b3": (12,), "w4": (12, 5), "b4": (5,)}
+INTEGER_OPERATORS = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "Cast"}
+
+
+@dataclass
+class Case:
+    name: str
+    model: onnx.ModelProto
+    tolerance: float = 1e-5
+    save_options: dict[str, Any] = field(default_factory=dict)
+
+
+def random(shape: tuple[int, ...]) -> NDArray[np.float32]:
+    return RANDOM.standard_normal(shape).astype(np.float32)
+
+
+def parse(opset: int, body: str) -> onnx.ModelProto:
+    header = f'<ir_version: 10, opset_import: ["": {opset}, {OPSETS}]>'
+    functions = FUNCTIONS if "local." in body else ""
+    model = parser.parse_model(f"{header} g (float{list(SHAPE)} x) => (float y) {{ {body} }} {functions}")
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    return model
+
+
+def network() -> onnx.ModelProto:
+    model = parse(17, NETWORK)
+    del model.opset_import[1:]
+    model.graph.initializer.extend(numpy_helper.from_array(random(shape) / 3, name) for name, shape in WEIGHTS.items())
+    model.graph.output.append(helper.make_tensor_value_info("logits", onnx.TensorProto.FLOAT, None))
+    return model
+
+
+def storage_cases() -> Iterator[Case]:
+    yield Case("external_data", network(), save_options={"save_as_external_data": True, "size_threshold": 0})
+
+    model = network()
+    model.graph.input.extend(helper.make_tensor_value_info(w.name, w.data_type, w.dims) for w in model.graph.initializer)
+    yield Case("weights_as_inputs", model)
+
+    for name in ("float16", "float32", "float64", "int8", "uint16", "int32", "int64", "uint64", "bool"):
+        values = random(SHAPE) * 20
+        values = (abs(values) if name.startswith("u") else values).astype(name)
+        model = parse(17, "c = Cast<to=1>(w) y = Add(x, c)")
+        element_type = helper.np_dtype_to_tensor_dtype(values.dtype)
+        model.graph.initializer.append(helper.make_tensor("w", element_type, SHAPE, values.flatten(), raw=False))
+        yield Case(f"listed_{name}", model)
+
+
+class Calibration(quantization.CalibrationDataReader):
+    def __init__(self) -> None:
+        self.batches = iter([{"x": random(SHAPE)} for _ in range(8)])
+
+    def get_next(self) -> dict[str, NDArray[np.float32]] | None:
+        return next(self.batches, None)
+
+
+def quantised_cases(path: Path) -> Iterator[Case]:
+    types = quantization.QuantType
+    forms = quantization.QuantFormat
+    settings = {
+        "qdq_int8": (forms.QDQ, types.QInt8, types.QInt8, False),
+        "qdq_uint8_per_channel": (forms.QDQ, types.QUInt8, types.QInt8, True),
+        "qdq_uint16": (forms.QDQ, types.QUInt16, types.QInt8, False),
+        "qlinear_uint8": (forms.QOperator, types.QUInt8, types.QUInt8, False),
+        "qlinear_per_channel": (forms.QOperator, types.QUInt8, types.QInt8, True),
+    }
+    for name, (form, activations, weights, per_channel) in settings.items():
+        # Without reduce_range, ONNX Runtime's own products can saturate on x86.
+        quantization.quantize_static(
+            network(), path, Calibration(), form, per_channel=per_channel, reduce_range=True,
+            activation_type=activations, weight_type=weights,
+        )  # fmt: skip
+        yield Case(f"quantised_{name}", onnx.load(path), tolerance=0.01)
+    quantization.quantize_dynamic(network(), path, weight_type=types.QUInt8)
+    yield Case("quantised_dynamic", onnx.load(path), tolerance=0.01)
+
+    weights_text = "w = Constant<value=uint8[6, 1]{9, 200, 31, 77, 140, 5}>() s = Constant<value=float{0.01}>()"
+    zero_text = "z = Constant<value=uint8{120}>()"
+    for name, body in {
+        "dynamic_mat_mul": "y = com.microsoft.DynamicQuantizeMatMul(x, w, s, z)",
+        "mat_mul_to_float": "q, t, u = DynamicQuantizeLinear(x) y = com.microsoft.MatMulIntegerToFloat(q, w, t, s, u, z)",
+    }.items():
+        yield Case(f"quantised_{name}", parse(17, f"{weights_text} {zero_text} {body}"))
+
+
+def write(case: Case, folder: Path) -> None:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    x = random(SHAPE)
+    outputs = onnxruntime.InferenceSession(case.model.SerializeToString(), options).run(None, {"x": x})
+    cases.write_data(folder, [x], outputs, case.tolerance, case.tolerance)
+    onnx.save(case.model, folder / "model.onnx", **case.save_options)
+
+
+def main(program: str, folder: str = "") -> int:
+    """The cases stay in `folder`, if one is given."""
+    logging.disable(logging.WARNING)
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(folder or scratch)
+        spellings = [Case(name, parse(*text)) for name, text in SPELLINGS.items()]
+        all_cases = [*spellings, *storage_cases(), *quantised_cases(root / "quantised.onnx")]
+        for case in all_cases:
+            write(case, root / case.name)
+        results = cases.run(program, [root / case.name for case in all_cases])
+
+    failures = 0
+    for name, result in results.items():
+        has_integers = name.startswith("quantised") and not INTEGER_OPERATORS.isdisjoint(result.detail.split())
+        if not result.passed or has_integers:
+            print(f"{name}: {'integer operators remain: ' if result.passed else ''}{result.detail}")
+            failures += 1
+    print(f"{len(results) - failures} of {len(results)} cases agree with ONNX Runtime")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
