@@ -15,7 +15,8 @@ constexpr std::string_view kBroadcast = "Add Div Max Min Mul Pow Sub Sum Where";
 
 class RankFinder {
  public:
-  RankFinder(const Graph& graph, bool gemm_keeps_rank) : graph_(graph), gemm_keeps_rank_(gemm_keeps_rank), ranks_(graph.tensors.size(), kUnknownRank) {}
+  RankFinder(const Graph& graph, bool gemm_keeps_rank)
+      : graph_(graph), gemm_keeps_rank_(gemm_keeps_rank), ranks_(graph.tensors.size(), kUnknownRank) {}
 
   std::vector<int> find() && {
     for (TensorId id = 0; id < std::ssize(graph_.tensors); ++id) {
@@ -69,7 +70,9 @@ class RankFinder {
 
 }  // namespace
 
-std::vector<int> find_ranks(const Graph& graph, bool gemm_keeps_rank) { return RankFinder(graph, gemm_keeps_rank).find(); }
+std::vector<int> find_ranks(const Graph& graph, bool gemm_keeps_rank) {
+  return RankFinder(graph, gemm_keeps_rank).find();
+}
 
 bool is_one_of(std::string_view op, std::string_view names) {
   if (op.empty()) return false;

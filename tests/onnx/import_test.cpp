@@ -20,8 +20,8 @@ using namespace std::string_literals;
 using graph::TensorId;
 using protozero::pbf_writer;
 using testing::GraphSketch;
-using testing::operators_of;
 using testing::Integers;
+using testing::operators_of;
 
 TEST(Float16, WidensKnownValues) {
   EXPECT_EQ(float16_to_float(0x3c00), 1.0F);

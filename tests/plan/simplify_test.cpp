@@ -12,8 +12,8 @@ namespace {
 
 using graph::kNone;
 using graph::TensorId;
-using testing::operators_of;
 using testing::Integers;
+using testing::operators_of;
 
 // The last output.
 ops::Value run(const graph::Graph& graph) {

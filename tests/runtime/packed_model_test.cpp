@@ -18,8 +18,8 @@ namespace thimble::runtime {
 namespace {
 
 using graph::TensorId;
-using testing::read_file;
 using testing::Integers;
+using testing::read_file;
 
 // It has every layout and every kind of attribute. data/version1.thimble was packed from it, so it must not change.
 graph::Graph every_layout() {

@@ -26,7 +26,10 @@ SPELLINGS = {
     "upsample_9": (9, 's = Constant<value=float[4]{1, 1, 2, 1.5}>() y = Upsample<mode="linear">(x, s)'),
     "resize_10_nearest": (10, "s = Constant<value=float[4]{1, 1, 0.6, 1.7}>() y = Resize(x, s)"),
     "resize_10_linear": (10, 's = Constant<value=float[4]{1, 1, 0.6, 1.7}>() y = Resize<mode="linear">(x, s)'),
-    "resize_11": (11, "e = Constant<value=float[0]{}>() s = Constant<value=int64[4]{2, 4, 9, 5}>() y = Resize(x, e, e, s)"),
+    "resize_11": (
+        11,
+        "e = Constant<value=float[0]{}>() s = Constant<value=int64[4]{2, 4, 9, 5}>() y = Resize(x, e, e, s)",
+    ),
     "softmax_default_axis": (11, "y = Softmax(x)"),
     "softmax_last_axis": (11, "y = Softmax<axis=3>(x)"),
     "log_softmax": (11, "y = LogSoftmax<axis=-2>(x)"),
@@ -42,12 +45,24 @@ SPELLINGS = {
     "scatter_9": (9, "v, i = TopK<k=2>(x) n = Neg(v) y = Scatter<axis=3>(x, i, n)"),
     "dropout_7": (7, "y, mask = Dropout<ratio=0.3>(x)"),
     "constant_of_shape": (13, "s = Shape(x) c = ConstantOfShape<value=float[1]{2.5}>(s) y = Mul(x, c)"),
-    "constant_lists": (13, "s = Constant<value_ints=[-1, 6]>() c = Constant<value_float=2.0>() a = Mul(x, c) y = Reshape(a, s)"),
+    "constant_lists": (
+        13,
+        "s = Constant<value_ints=[-1, 6]>() c = Constant<value_float=2.0>() a = Mul(x, c) y = Reshape(a, s)",
+    ),
     "quick_gelu": (13, "y = com.microsoft.QuickGelu<alpha=1.5>(x)"),
     "bias_gelu": (13, "b = Constant<value=float[6]{1, 2, 3, -1, -2, 0}>() y = com.microsoft.BiasGelu(x, b)"),
     "fast_gelu": (13, "y = com.microsoft.FastGelu(x)"),
     "functions": (17, "a = local.Twice<slope=0.5>(x) y = local.Leak(a)"),
-}  # fmt: skip
+    "roi_align_10": (
+        10,
+        "r = Constant<value=float[1, 4]{0.5, 1, 4, 5}>() i = Constant<value=int64[1]{1}>() "
+        "y = RoiAlign<output_height=2, output_width=3>(x, r, i)",
+    ),
+    "group_normalization_18": (
+        18,
+        "s = Constant<value=float[2]{2, -1}>() y = GroupNormalization<num_groups=2>(x, s, s)",
+    ),
+}
 
 FUNCTIONS = """
     <domain: "local", opset_import: ["": 17]>
@@ -57,6 +72,7 @@ FUNCTIONS = """
 """
 
 # It has an operator for each rewrite of ONNX Runtime's quantiser that vision models meet.
+# The average is of an odd number of values, or many results would be ties that rounding errors decide.
 NETWORK = """
     c1 = Conv<pads=[1, 1, 1, 1]>(x, w1, b1)
     gate = Sigmoid(c1)
@@ -70,7 +86,7 @@ NETWORK = """
     larger = Resize(leaky, "", scales)
     sum = Add(larger, silu)
     joined = Concat<axis=1>(sum, c1)
-    smoothed = AveragePool<kernel_shape=[2, 2]>(joined)
+    smoothed = AveragePool<kernel_shape=[3, 3]>(joined)
     means = GlobalAveragePool(smoothed)
     flat = Flatten(means)
     hidden = Gemm<transB=1>(flat, w3, b3)
@@ -80,6 +96,29 @@ NETWORK = """
     y = Softmax(logits)
 """
 WEIGHTS = {"w1": (8, 4, 3, 3), "b1": (8,), "w2": (8, 1, 3, 3), "w3": (12, 16), "b3": (12,), "w4": (12, 5), "b4": (5,)}
+
+# Operators that quantising that network does not give.
+QUANTISED_OPERANDS = """
+    w = Constant<value=uint8[6, 1]{9, 200, 31, 77, 140, 5}>()
+    s = Constant<value=float{0.02}>()
+    z = Constant<value=uint8{120}>()
+    q = com.microsoft.QuantizeLinear(x, s, z)
+"""
+QUANTISED_SPELLINGS = {
+    "dynamic_mat_mul": "y = com.microsoft.DynamicQuantizeMatMul(x, w, s, z)",
+    "mat_mul_to_float": "d, t, u = DynamicQuantizeLinear(x) y = com.microsoft.MatMulIntegerToFloat(d, w, t, s, u, z)",
+    "where": """
+        c = Greater(x, s)
+        r = com.microsoft.QLinearWhere(c, q, s, z, w, s, z, s, z)
+        y = com.microsoft.DequantizeLinear(r, s, z)
+    """,
+    "softmax_11": """
+        t = Constant<value=float{0.00390625}>()
+        u = Constant<value=uint8{0}>()
+        r = com.microsoft.QLinearSoftmax<axis=2, opset=11>(q, s, z, t, u)
+        y = DequantizeLinear(r, t, u)
+    """,
+}
 INTEGER_OPERATORS = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "Cast"}
 
 
@@ -115,7 +154,9 @@ def storage_cases() -> Iterator[Case]:
     yield Case("external_data", network(), save_options={"save_as_external_data": True, "size_threshold": 0})
 
     model = network()
-    model.graph.input.extend(helper.make_tensor_value_info(w.name, w.data_type, w.dims) for w in model.graph.initializer)
+    model.graph.input.extend(
+        helper.make_tensor_value_info(w.name, w.data_type, w.dims) for w in model.graph.initializer
+    )
     yield Case("weights_as_inputs", model)
 
     for name in ("float16", "float32", "float64", "int8", "uint16", "int32", "int64", "uint64", "bool"):
@@ -155,13 +196,8 @@ def quantised_cases(path: Path) -> Iterator[Case]:
     quantization.quantize_dynamic(network(), path, weight_type=types.QUInt8)
     yield Case("quantised_dynamic", onnx.load(path), tolerance=0.01)
 
-    weights_text = "w = Constant<value=uint8[6, 1]{9, 200, 31, 77, 140, 5}>() s = Constant<value=float{0.01}>()"
-    zero_text = "z = Constant<value=uint8{120}>()"
-    for name, body in {
-        "dynamic_mat_mul": "y = com.microsoft.DynamicQuantizeMatMul(x, w, s, z)",
-        "mat_mul_to_float": "q, t, u = DynamicQuantizeLinear(x) y = com.microsoft.MatMulIntegerToFloat(q, w, t, s, u, z)",
-    }.items():
-        yield Case(f"quantised_{name}", parse(17, f"{weights_text} {zero_text} {body}"))
+    for name, body in QUANTISED_SPELLINGS.items():
+        yield Case(f"quantised_{name}", parse(17, QUANTISED_OPERANDS + body), tolerance=0.005)
 
 
 def write(case: Case, folder: Path) -> None:

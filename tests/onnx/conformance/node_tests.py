@@ -56,6 +56,7 @@ def write_generated_tests(root: Path) -> list[Path]:
         warnings.simplefilter("ignore")  # Some tests overflow on purpose.
         tests = node.collect_testcases()
     for test in tests:
+        assert test.model is not None and test.data_sets is not None
         inputs, outputs = test.data_sets[0]
         cases.write_data(root / test.name, inputs, outputs, test.rtol, test.atol)
         onnx.save(test.model, root / test.name / "model.onnx")

@@ -1,5 +1,6 @@
 // Runs test cases that are laid out as ONNX's backend tests are:
 //   FOLDER/model.onnx, and FOLDER/test_data_set_0/ with input_0.pb, output_0.pb and so on.
+// Each runs three ways: on the interpreter, on the engine, and on the engine from a packed file.
 // For each FOLDER argument it prints "FOLDER<tab>pass<tab>OPERATORS" or "FOLDER<tab>fail<tab>WHY", where OPERATORS are
 // those left after simplifying. An optional FOLDER/tolerance holds the relative and absolute tolerance.
 #include <unistd.h>
@@ -11,8 +12,12 @@
 #include "base/error.h"
 #include "onnx/import.h"
 #include "onnx/read_tensor.h"
-#include "ops/interpreter.h"
+#include "ops/evaluate.h"
+#include "pipeline/tensor_runner.h"
+#include "plan/fold.h"
 #include "plan/simplify.h"
+#include "runtime/packed_model.h"
+#include "support/temporary_folder.h"
 
 namespace thimble {
 namespace {
@@ -89,13 +94,67 @@ void check(std::string_view way, const Case& test, FunctionRef<Values()> run) {
   }
 }
 
-std::string run_case(const std::string& folder) {
+Values run_on_engine(const pipeline::NetworkPtr& network, std::span<const ops::Value> inputs) {
+  std::vector<TensorView> views;
+  for (const ops::Value& input : inputs) {
+    views.push_back({input.type, {input.shape.begin(), input.shape.end()}, ops::ref_of(input).data});
+  }
+  pipeline::Settings settings;
+  settings.threads = 2;
+  pipeline::TensorRunner runner(network, settings);
+  Values outputs;
+  for (const TensorView& view : runner.run(views)) {
+    ops::Value& output = outputs.emplace_back(ops::make_value(view.type, graph::Shape(view.shape)));
+    std::copy_n(static_cast<const std::byte*>(view.data), output.bytes.size(), output.bytes.begin());
+  }
+  return outputs;
+}
+
+// The inputs after the first `count` become constants, as weights and sizes are in real models.
+graph::Graph with_fewer_inputs(graph::Graph graph, const Values& inputs, std::size_t count) {
+  for (; graph.inputs.size() > count; graph.inputs.pop_back()) {
+    const ops::Value& value = inputs.at(graph.inputs.size() - 1);
+    graph::Tensor& tensor = graph.tensor(graph.inputs.back().tensor);
+    tensor.shape = value.shape;
+    tensor.constant = graph::make_constant(value.bytes);
+  }
+  plan::simplify(graph);
+  return graph;
+}
+
+// The engine plans before it sees any data, so an operand that decides a shape cannot be an input.
+std::size_t most_inputs_for_planning(const graph::Graph& graph, const Values& inputs) {
+  std::vector<graph::Shape> shapes;
+  for (const ops::Value& input : inputs) shapes.push_back(input.shape);
+  for (; !shapes.empty(); shapes.pop_back()) {
+    try {
+      plan::specialise(with_fewer_inputs(graph, inputs, shapes.size()), shapes);
+      break;
+    } catch (const Error& error) {
+      const std::string_view message = error.what();
+      if (!message.ends_with("must be constant") && !message.ends_with("can take any value")) throw;
+    }
+  }
+  return shapes.size();
+}
+
+std::string run_case(const std::string& folder, const std::string& packed_path) {
   graph::Graph graph = onnx::import_model(folder + "/model.onnx");
   const Case test = read_case(folder);
   check("as imported", test, [&] { return ops::interpret(graph, test.inputs); });
-  plan::simplify(graph);
-  check("simplified", test, [&] { return ops::interpret(graph, test.inputs); });
 
+  const std::size_t count = most_inputs_for_planning(graph, test.inputs);
+  const std::span inputs = std::span(test.inputs).first(count);
+  check("on the engine", test, [&] {
+    return run_on_engine(pipeline::make_network(folder, with_fewer_inputs(graph, test.inputs, count)), inputs);
+  });
+  check("packed, with constant weights", test, [&] {
+    const std::size_t live = std::min<std::size_t>(count, 1);
+    runtime::write_packed_model(with_fewer_inputs(graph, test.inputs, live), packed_path);
+    return run_on_engine(pipeline::load_network(packed_path), inputs.first(live));
+  });
+
+  plan::simplify(graph);
   std::string operators;
   for (const graph::Node& node : graph.nodes) operators += node.op + " ";
   return operators;
@@ -105,9 +164,11 @@ std::string run_case(const std::string& folder) {
 }  // namespace thimble
 
 int main(int count, char** words) {
+  const thimble::testing::TemporaryFolder scratch;
   for (int index = 1; index < count; ++index) {
     try {
-      std::printf("%s\tpass\t%s\n", words[index], thimble::run_case(words[index]).c_str());
+      std::printf("%s\tpass\t%s\n", words[index],
+                  thimble::run_case(words[index], scratch.path("case.thimble")).c_str());
     } catch (const std::exception& error) {
       std::printf("%s\tfail\t%s\n", words[index], error.what());
     }
