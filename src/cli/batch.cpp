@@ -20,11 +20,7 @@ namespace thimble::cli {
 namespace {
 
 constexpr std::uint64_t kMaxPipedBytes = kGiB;
-
-bool is_piped(const std::string& source) {
-  struct stat status{};
-  return source == "-" || (stat(source.c_str(), &status) == 0 && S_ISFIFO(status.st_mode));
-}
+constexpr std::size_t kPieceBytes = 16 * kKiB;
 
 // Decoders read at any offset, and --save reads twice, so a pipe is copied to a file rather than into the budget.
 media::ScratchFile copy_pipe(const std::string& source) {
@@ -44,13 +40,13 @@ media::ScratchFile copy_pipe(const std::string& source) {
   fail("the pipe holds more than the limit of {}", format_byte_size(kMaxPipedBytes));
 }
 
-void process_source(BatchItem item, FunctionRef<void(const BatchItem&, std::string&)> process, std::string& out) {
+void process_source(BatchItem item, FunctionRef<void(const BatchItem&, Print)> process, Print print_result) {
   if (item.source.find("://") != std::string::npos && access(item.source.c_str(), F_OK) != 0) {
     fail("addresses are not read; download the picture, or pipe it in and name - as the source");
   }
   std::optional<media::ScratchFile> copy;
   item.path = is_piped(item.source) ? copy.emplace(copy_pipe(item.source)).path() : item.source;
-  process(item, out);
+  process(item, print_result);
 }
 
 std::string error_line(const std::string& source, const std::string& cause) {
@@ -74,6 +70,17 @@ std::string chosen_format(const BatchOptions& options) {
   return isatty(STDOUT_FILENO) != 0 ? "table" : "jsonl";
 }
 
+bool is_piped(const std::string& source) {
+  struct stat status{};
+  return source == "-" || (stat(source.c_str(), &status) == 0 && S_ISFIFO(status.st_mode));
+}
+
+void print_if_long(std::string& text, Print print_text) {
+  if (text.size() < kPieceBytes) return;
+  print_text(text);
+  text.clear();
+}
+
 Batch::Batch(const BatchOptions& options) : prints_json_lines_(chosen_format(options) == "jsonl") {
   for (const std::string& source : options.sources) {
     try {
@@ -89,17 +96,19 @@ Batch::Batch(const BatchOptions& options) : prints_json_lines_(chosen_format(opt
   pictures_.shrink();
 }
 
-int Batch::run(FunctionRef<void(const BatchItem&, std::string& out)> process) const {
+int Batch::run(FunctionRef<void(const BatchItem&, Print)> process) const {
   int status = listing_status_;
   ProgressBar progress(pictures_.size());
-  std::string out;
+  const auto print_result = [&](std::string_view text) {
+    progress.hide();
+    print(text);
+  };
   for (std::size_t index = 0; index < pictures_.size(); ++index) {
     progress.show(index);
     const std::string source = pictures_.path(index);
     std::optional<std::string> cause;
-    out.clear();
     try {
-      process_source({index, source}, process, out);
+      process_source({index, source}, process, print_result);
     } catch (const BudgetError& error) {
       cause = error.what();
       if (status == kSuccess) status = kOverBudget;
@@ -107,10 +116,9 @@ int Batch::run(FunctionRef<void(const BatchItem&, std::string& out)> process) co
       cause = error.what();
       status = kFailure;
     }
-    progress.hide();
-    if (cause && prints_json_lines_) out += error_line(source, *cause);
-    print(out);
-    if (cause) print_error(format("{}: {}", source, *cause));
+    if (!cause) continue;
+    print_result(prints_json_lines_ ? error_line(source, *cause) : "");
+    print_error(format("{}: {}", source, *cause));
   }
   return status;
 }

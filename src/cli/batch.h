@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/function_ref.h"
@@ -23,6 +24,15 @@ void add_batch_options(Command& command, BatchOptions& options, std::vector<std:
 // The one asked for; else "table" on a terminal and "jsonl" elsewhere.
 std::string chosen_format(const BatchOptions& options);
 
+// Standard input, or a named pipe.
+bool is_piped(const std::string& source);
+
+// Prints results, taking the progress bar out of their way.
+using Print = FunctionRef<void(std::string_view text)>;
+
+// Prints and clears `text` once it is long enough to matter to the budget.
+void print_if_long(std::string& text, Print print_text);
+
 struct BatchItem {
   std::size_t index = 0;
   std::string source;  // As it is printed.
@@ -36,9 +46,8 @@ class Batch {
 
   const media::PictureList& pictures() const { return pictures_; }
 
-  // `process` appends what is to be printed. If it throws an Error, what it has appended is still printed, then the
-  // error, and the batch goes on. Returns the exit status.
-  int run(FunctionRef<void(const BatchItem&, std::string& out)> process) const;
+  // If `process` throws an Error, that is printed and the batch goes on. Returns the exit status.
+  int run(FunctionRef<void(const BatchItem&, Print)> process) const;
 
  private:
   media::PictureList pictures_;

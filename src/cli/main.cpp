@@ -2,9 +2,12 @@
 #include <string>
 #include <vector>
 
+#include "cli/classify_command.h"
 #include "cli/command_line.h"
+#include "cli/detect_command.h"
 #include "cli/helper_program.h"
 #include "cli/pack_command.h"
+#include "cli/run_command.h"
 
 namespace thimble::cli {
 namespace {
@@ -18,6 +21,9 @@ void add_helper(Command& program, const std::string& name, const char* summary) 
 
 void define_thimble(Command& program) {
   program.version("thimble " THIMBLE_VERSION);
+  define_detect(program.subcommand("detect", "Find the objects in pictures"));
+  define_classify(program.subcommand("classify", "Name the likeliest classes of pictures"));
+  define_run(program.subcommand("run", "Run any supported graph on tensors in .npy files"));
   define_pack(program.subcommand("pack", "Write a model as one file whose weights all processes share"));
   add_helper(program, "mem", "Measure the heap and the resident set of any process");
   add_helper(program, "cow", "Count the copy-on-write bytes of objects, libraries and programs");

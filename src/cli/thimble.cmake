@@ -1,11 +1,20 @@
 thimble_program(thimble_cli thimble
   batch.cpp
+  class_names.cpp
+  classify_command.cpp
   default_model.cpp
+  detect_command.cpp
+  detection_files.cpp
+  detection_formats.cpp
   helper_program.cpp
   main.cpp
+  model_options.cpp
   output_names.cpp
   pack_command.cpp
+  picture_budget.cpp
   progress_bar.cpp
+  run_command.cpp
+  run_stats.cpp
 )
-target_link_libraries(thimble_cli PRIVATE thimble_media thimble_runtime)
+target_link_libraries(thimble_cli PRIVATE thimble_pipeline)
 target_compile_definitions(thimble_cli PRIVATE THIMBLE_VERSION="${PROJECT_VERSION}")

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/pages.h"
@@ -20,7 +19,7 @@ struct Annotation {
   float x2 = 0;
   float y2 = 0;
   int class_index = 0;  // Chooses the colour, and stands in for a label that the font cannot draw.
-  std::string_view label;
+  std::string label;
   float score = 0;
 };
 

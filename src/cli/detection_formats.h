@@ -1,0 +1,37 @@
+// The four ways in which `detect` prints. Each prints in pieces, so that thousands of boxes cost no more memory than a
+// few.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "cli/batch.h"
+#include "cli/class_names.h"
+#include "thimble/detector.h"
+#include "vision/letterbox.h"
+
+namespace thimble::cli {
+
+struct PictureResult {
+  std::string_view source;
+  std::string_view stem;  // Unique within the batch.
+  vision::Size size;
+  std::span<const Detection> detections;
+};
+
+class DetectionFormat {
+ public:
+  virtual ~DetectionFormat() = default;
+
+  virtual void add(const PictureResult& result, Print print_text) = 0;
+  virtual void finish(Print /*print_text*/) {}
+};
+
+std::unique_ptr<DetectionFormat> make_table_format(const ClassNames& names);
+std::unique_ptr<DetectionFormat> make_jsonl_format(const ClassNames& names);
+std::unique_ptr<DetectionFormat> make_coco_format(const ClassNames& names);
+// With `names_sources`, a line "# SOURCE" comes before each picture's.
+std::unique_ptr<DetectionFormat> make_yolo_format(bool with_scores, bool names_sources);
+
+}  // namespace thimble::cli

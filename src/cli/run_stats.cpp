@@ -1,0 +1,60 @@
+#include "cli/run_stats.h"
+
+#include <algorithm>
+
+#include "base/byte_size.h"
+#include "base/format.h"
+#include "base/system_limits.h"
+#include "report/table.h"
+#include "report/text.h"
+
+namespace thimble::cli {
+namespace {
+
+std::string milliseconds(double ns) { return format("{:.2f} ms", ns / 1e6); }
+
+}  // namespace
+
+void add_stats_option(Command& command, bool& wanted) {
+  command.flag("--stats", wanted, "End with the time of each stage and the memory used");
+}
+
+void RunStats::add_time(const char* stage, double ns) {
+  auto found = std::ranges::find(stages_, stage, &Stage::name);
+  if (found == stages_.end()) found = stages_.insert(found, {stage});
+  found->total_ns += ns;
+  ++found->count;
+}
+
+void RunStats::note_plan(const pipeline::Session& session) {
+  const plan::Program& program = session.program();
+  if (engine_.empty()) engine_ = format("{}, {}", program.kernels->name, report::count_of(program.threads, "thread"));
+  arena_bytes_ = std::max(arena_bytes_, session.option().arena_bytes);
+  weight_bytes_ = std::max(weight_bytes_, session.option().weight_bytes);
+  predicted_bytes_ = std::max(predicted_bytes_, session.option().bytes() + session.overhead().bytes());
+}
+
+void RunStats::add_picture(const pipeline::PictureRunner& runner) {
+  note_plan(runner.session());
+  add_time("decode and resize", runner.times().input_ns);
+  add_time("network", runner.times().network_ns);
+}
+
+void RunStats::print() const {
+  report::Table table({{}, {"", report::Align::kRight}, {}});
+  table.add_row({"load and plan", milliseconds(loading_ns_), engine_});
+  for (const Stage& stage : stages_) {
+    table.add_row({stage.name, milliseconds(stage.total_ns / static_cast<double>(stage.count)),
+                   stage.count > 1 ? format("mean of {}", report::grouped(stage.count)) : ""});
+  }
+  table.add_row({"in all", milliseconds(since_start_.elapsed_ns())});
+  if (!engine_.empty()) {
+    table.add_row({"weights", format_byte_size(weight_bytes_)});
+    table.add_row({"arena", format_byte_size(arena_bytes_)});
+  }
+  table.add_row({"peak RSS", format_byte_size(resident_set().peak_bytes),
+                 engine_.empty() ? "" : format("predicted {}", format_byte_size(predicted_bytes_))});
+  print_note(table.text());
+}
+
+}  // namespace thimble::cli
