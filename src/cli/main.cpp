@@ -7,6 +7,7 @@
 #include "cli/detect_command.h"
 #include "cli/helper_program.h"
 #include "cli/pack_command.h"
+#include "cli/plan_command.h"
 #include "cli/run_command.h"
 
 namespace thimble::cli {
@@ -24,6 +25,7 @@ void define_thimble(Command& program) {
   define_detect(program.subcommand("detect", "Find the objects in pictures"));
   define_classify(program.subcommand("classify", "Name the likeliest classes of pictures"));
   define_run(program.subcommand("run", "Run any supported graph on tensors in .npy files"));
+  define_plan(program.subcommand("plan", "Show where a model's memory will go, before running it"));
   define_pack(program.subcommand("pack", "Write a model as one file whose weights all processes share"));
   add_helper(program, "mem", "Measure the heap and the resident set of any process");
   add_helper(program, "cow", "Count the copy-on-write bytes of objects, libraries and programs");

@@ -12,6 +12,10 @@ thimble_program(thimble_cli thimble
   output_names.cpp
   pack_command.cpp
   picture_budget.cpp
+  plan_command.cpp
+  plan_html.cpp
+  plan_json.cpp
+  plan_text.cpp
   progress_bar.cpp
   run_command.cpp
   run_stats.cpp

@@ -50,6 +50,10 @@ tbody tr:hover { background: var(--panel); }
 tbody + tbody { border-top: 2px solid var(--muted); }
 .number { text-align: right; white-space: nowrap; }
 svg text { fill: var(--muted); font-size: 12px; }
+.chart { display: block; width: 100%; min-width: 46rem; }
+.chart .label { fill: var(--text); stroke: var(--page); stroke-width: 3px; paint-order: stroke; }
+.chart .tip { fill: var(--text); fill-opacity: 0; }
+.chart .tip:hover { fill-opacity: .15; }
 )";
 
 std::string cell_markup(std::string_view tag, const Column& column, std::string_view text) {

@@ -1,0 +1,182 @@
+// The plan is made in the same program and by the same calls as a real run's, so its own code and heap stand for the
+// run's.
+#include "cli/plan_command.h"
+
+#include <climits>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/pages.h"
+#include "cli/comma_list.h"
+#include "cli/model_options.h"
+#include "cli/plan_output.h"
+#include "media/paths.h"
+#include "media/python_literal.h"
+#include "pipeline/classifier.h"
+#include "pipeline/object_finder.h"
+#include "pipeline/tensor_runner.h"
+
+namespace thimble::cli {
+namespace {
+
+struct NamedShape {
+  std::string input;  // Empty for a sole input.
+  graph::Shape shape;
+};
+
+struct PlanArguments {
+  std::string model;
+  std::string command;
+  std::string image;
+  std::vector<NamedShape> shapes;
+  pipeline::FinderOptions finder;
+  pipeline::Settings settings;
+  bool json = false;
+  std::string html;
+  std::vector<const Argument*> detector_options;
+
+  bool asks_for_detector() const { return finder.head || std::ranges::any_of(detector_options, &Argument::given); }
+  bool asks_for_pictures() const { return asks_for_detector() || !image.empty() || finder.picture.input_size; }
+};
+
+NamedShape parse_shape(std::string_view text) {
+  const std::size_t equals = text.rfind('=');
+  NamedShape named{std::string(text.substr(0, equals == std::string_view::npos ? 0 : equals))};
+  for (const std::string_view extent : split_list(text.substr(equals + 1), "xX,")) {
+    named.shape.push_back(media::parse_count(extent, INT_MAX, "an extent"));
+  }
+  return named;
+}
+
+// A dynamic batch is 1 unless it is given.
+std::vector<graph::Shape> input_shapes(const graph::Graph& graph, const std::vector<NamedShape>& given) {
+  std::vector<graph::Shape> shapes;
+  for (const graph::Port& port : graph.inputs) {
+    graph::Shape& shape = shapes.emplace_back(graph.tensor(port.tensor).shape);
+    if (shape.rank() > 0 && shape[0] < 0) shape[0] = 1;
+  }
+  for (const NamedShape& named : given) {
+    const bool sole = named.input.empty() && shapes.size() == 1;
+    const auto port = sole ? graph.inputs.begin() : std::ranges::find(graph.inputs, named.input, &graph::Port::name);
+    if (port == graph.inputs.end()) throw UsageError(format("--shape: the model has no input \"{}\"", named.input));
+    shapes[port - graph.inputs.begin()] = named.shape;
+  }
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    if (std::ranges::count(shapes[i], graph::Shape::kUnknown) == 0) continue;
+    throw UsageError(format("the input \"{0}\" is {1}; give its size with --shape {0}={1}", graph.inputs[i].name,
+                            shapes[i].to_string()));
+  }
+  return shapes;
+}
+
+PlanView view_of(const PlanArguments& arguments, const char* command, pipeline::Session& session,
+                 std::size_t buffer_bytes) {
+  const plan::Option option = session.choose(buffer_bytes);
+  return {arguments.model, command, arguments.settings.budget_bytes, pipeline::report_plan(session, option),
+          pipeline::report_tradeoffs(session)};
+}
+
+PlanView plan_for_pictures(const PlanArguments& arguments, const char* command, pipeline::PictureRunner& runner) {
+  std::optional<media::Picture> picture;
+  try {
+    if (!arguments.image.empty()) picture.emplace(arguments.image);
+  } catch (const Error& error) {
+    fail("--image {}: {}", arguments.image, error.what());
+  }
+  return view_of(arguments, command, runner.session(), runner.compile(picture ? &*picture : nullptr));
+}
+
+PlanView plan_for_tensors(const PlanArguments& arguments, const pipeline::NetworkPtr& network) {
+  const std::vector<graph::Shape> shapes = input_shapes(network->graph, arguments.shapes);
+  std::vector<TensorView> inputs;
+  std::size_t input_bytes = 0;
+  for (const graph::Shape& shape : shapes) {
+    const DataType type = network->graph.inputs[inputs.size()].declared_type;
+    inputs.push_back({type, {shape.begin(), shape.end()}});
+    input_bytes += round_to_pages(graph::tensor_bytes(type, shape));
+  }
+  pipeline::TensorRunner runner(network, arguments.settings);
+  return view_of(arguments, "run", runner.session(), runner.compile(inputs) + input_bytes);
+}
+
+// Unless the user chose, the model is planned for the first of detect, classify and run that accepts it.
+PlanView make_plan(const PlanArguments& arguments) {
+  const pipeline::NetworkPtr network = pipeline::load_network(arguments.model);
+  std::optional<Error> first_refusal;
+  const auto accepts = [&](std::string_view command, FunctionRef<void()> set_up) {
+    if (!arguments.command.empty() && arguments.command != command) return false;
+    try {
+      set_up();
+      return true;
+    } catch (const Error& error) {
+      if (!first_refusal) first_refusal = error;
+      return false;
+    }
+  };
+  if (std::optional<pipeline::ObjectFinder> finder;
+      accepts("detect", [&] { finder.emplace(network, arguments.settings, arguments.finder); })) {
+    return plan_for_pictures(arguments, "detect", finder->runner());
+  }
+  if (std::optional<pipeline::Classifier> classifier;
+      accepts("classify", [&] { classifier.emplace(network, arguments.settings, arguments.finder.picture); })) {
+    return plan_for_pictures(arguments, "classify", classifier->runner());
+  }
+  if (first_refusal && (!arguments.command.empty() || arguments.asks_for_pictures())) throw Error(*first_refusal);
+  return plan_for_tensors(arguments, network);
+}
+
+void check_and_complete(PlanArguments& arguments) {
+  const auto imply = [&](const char* command, const char* options) {
+    if (!arguments.command.empty() && arguments.command != command) {
+      throw UsageError(format("{} only with --for {}", options, command));
+    }
+    arguments.command = command;
+  };
+  if (!arguments.shapes.empty()) imply("run", "--shape goes");
+  if (arguments.asks_for_detector()) imply("detect", "--head, --conf and --max-det go");
+  if (arguments.command == "run" && arguments.asks_for_pictures()) {
+    throw UsageError("--image and --imgsz are for pictures; `thimble run` takes tensors, whose size is --shape");
+  }
+  for (const std::string* input : {&arguments.model, &arguments.image}) {
+    if (media::is_same_file(arguments.html, *input)) throw UsageError(format("--html would overwrite {}", *input));
+  }
+}
+
+int show_plan(PlanArguments& arguments) {
+  check_and_complete(arguments);
+  const PlanView view = make_plan(arguments);
+  if (!arguments.html.empty()) write_file_atomically(arguments.html, plan_html(view));
+  print(arguments.json ? plan_json(view) : plan_text(view));
+  return kSuccess;
+}
+
+}  // namespace
+
+void define_plan(Command& command) {
+  auto& arguments = command.keep<PlanArguments>();
+  pipeline::FinderOptions& finder = arguments.finder;
+  command.positional("MODEL", arguments.model, "An ONNX or .thimble file").required();
+  add_resource_options(command, arguments.settings);
+  command.flag("--json", arguments.json, "Print JSON");
+  command.option("--html", "FILE", arguments.html,
+                 "Also write a page with the arena over time, and time against budget");
+  command.choice("--for", arguments.command, {"detect", "classify", "run"}, "The command to plan for")
+      .shown_default("the first that accepts the model");
+  command.option("--image", "FILE", arguments.image, "Plan for this picture, and not for a usual baseline JPEG");
+  add_input_size_option(command, finder.picture.input_size);
+  command.custom(
+      "--shape", "NAME=SHAPE", [&arguments](std::string_view text) { arguments.shapes.push_back(parse_shape(text)); },
+      "For run: an input's size, such as images=1x3x320x320");
+  add_head_option(command, finder.head);
+  arguments.detector_options = {
+      &command.option("--conf", "SCORE", finder.confidence, "As for detect; a low one needs more room for boxes")
+           .range(0, 1),
+      &command.option("--max-det", "N", finder.nms.max_detections, "As for detect").range(1, 1e6)};
+  command.footer(
+      "Examples:\n"
+      "  thimble plan yolov5n.onnx --budget 16M\n"
+      "  thimble plan yolov5n.onnx --image photo.jpg --html plan.html");
+  command.action([&arguments] { return show_plan(arguments); });
+}
+
+}  // namespace thimble::cli
