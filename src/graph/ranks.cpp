@@ -6,7 +6,7 @@ namespace thimble::graph {
 namespace {
 
 constexpr std::string_view kKeepRank =
-    "Abs AveragePool BatchNormalization Cast Clip Concat Conv ConvTranspose DepthToSpace DequantizeLinear Dropout "
+    "Abs AveragePool BatchNormalization Cast Clip Concat DepthToSpace DequantizeLinear Dropout "
     "DynamicFakeQuantize DynamicQuantizeLinear Elu Erf Exp FakeQuantize Gelu GlobalAveragePool GlobalMaxPool "
     "HardSigmoid HardSwish Identity InstanceNormalization LRN LayerNormalization LeakyRelu Log LogSoftmax MaxPool "
     "Mish Neg PRelu Pad QuantizeLinear Reciprocal Relu Resize Sigmoid Slice Softmax Softplus SpaceToDepth Split Sqrt "
@@ -57,7 +57,7 @@ class RankFinder {
     if (node.op == "Reshape") return length_of_constant(node.input(1));
     if (node.op == "MatMul") return widest_input(node, 2);
     if (node.op == "Transpose" && !node.integers("perm").empty()) return static_cast<int>(node.integers("perm").size());
-    if (node.op == "Conv") return std::max(rank_of(node.input(0)), rank_of(node.input(1)));
+    if (is_one_of(node.op, "Conv ConvTranspose")) return std::max(rank_of(node.input(0)), rank_of(node.input(1)));
     if (node.op.starts_with("Reduce") && node.integer("keepdims", 1) != 0) return rank_of(node.input(0));
     if (is_one_of(node.op, kBroadcast)) return widest_input(node, 0);
     return is_one_of(node.op, kKeepRank) ? rank_of(node.input(0)) : kUnknownRank;

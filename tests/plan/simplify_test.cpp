@@ -95,6 +95,12 @@ TEST_F(Simplify, MergesBatchNormalizationAndChannelArithmeticIntoConvolutions) {
   EXPECT_EQ(simplified(node("Sub", {y, number(0.5F)})), "Conv");
 }
 
+TEST_F(Simplify, MergesChannelArithmeticIntoABatchNormalizationOfItsOwn) {
+  const TensorId y = node("Mul", {batch_normalization(node("Relu", {conv(x_)})), random({4, 1, 1})});
+  EXPECT_EQ(simplified(node("Add", {y, random({4, 1, 1})})), "Conv Relu BatchNormalization");
+  EXPECT_EQ(simplified(node("Add", {y, random({4, 1})})), "Conv Relu BatchNormalization Add");
+}
+
 TEST_F(Simplify, LeavesArithmeticThatIsNotForEachChannel) {
   EXPECT_EQ(simplified(node("Mul", {conv(x_), random({4})})), "Conv Mul");  // The output is 4 wide, too.
   EXPECT_EQ(simplified(node("Add", {conv(x_), random({1, 1, 4, 1, 1})})), "Conv Add");

@@ -12,18 +12,16 @@ using graph::Shape;
 using graph::Tensor;
 using graph::TensorId;
 
-// A copy of a Conv, ConvTranspose or MatMul that has constant weights and one reader, as arithmetic is merged into it.
-// Other nodes may share the weights, so merging makes new constants.
+// A copy of a node that has one reader and computes `x * weights + bias` from constants, as arithmetic is merged into
+// it. Other nodes may share the constants, so merging makes new ones.
 class Layer {
  public:
   static std::optional<Layer> find(Editor& editor, TensorId output) {
-    const Node* node = editor.private_producer(output, "Conv ConvTranspose MatMul");
+    const Node* node = editor.private_producer(output, "BatchNormalization Conv ConvTranspose MatMul");
     const Tensor* weights = node != nullptr ? editor.constant(node->input(1), DataType::float32) : nullptr;
     if (weights == nullptr || weights->shape.element_count() == 0) return std::nullopt;
-    if (node->op == "MatMul" ? weights->shape.rank() != 2 : weights->shape.rank() < 3) return std::nullopt;
-    if (node->op == "ConvTranspose" && node->integer("group", 1) != 1) return std::nullopt;
     Layer layer(editor, *node, weights->shape);
-    if (layer.has_bias() && !layer.is_channel_vector(node->inputs[2])) return std::nullopt;
+    if (!layer.has_usual_form() || (layer.has_bias() && !layer.is_channel_vector(node->inputs[2]))) return std::nullopt;
     return layer;
   }
 
@@ -37,10 +35,10 @@ class Layer {
   // True if `id` is a constant that broadcasts over the output as one number, or as one for each channel.
   bool is_per_channel(TensorId id) const {
     const Tensor* tensor = editor_.constant(id, DataType::float32);
-    const int least_rank = node_.op == "MatMul" ? std::max(editor_.rank(node_.outputs[0]), 1) : weights_.rank();
-    if (tensor == nullptr || tensor->shape.rank() > least_rank) return false;
+    const int output_rank = editor_.rank(node_.outputs[0]);
+    if (tensor == nullptr || tensor->shape.rank() > std::max(output_rank, 1)) return false;
     const std::int64_t count = tensor->shape.element_count();
-    const int axis = tensor->shape.rank() - (weights_.rank() - 1);
+    const int axis = tensor->shape.rank() - (node_.op == "MatMul" ? 1 : output_rank - 1);
     return count == 1 || (count == channels() && axis >= 0 && tensor->shape[axis] == count);
   }
 
@@ -63,8 +61,16 @@ class Layer {
  private:
   Layer(Editor& editor, Node node, const Shape& weights) : editor_(editor), node_(std::move(node)), weights_(weights) {}
 
+  bool has_usual_form() const {
+    if (node_.op == "MatMul") return weights_.rank() == 2;
+    const int output_rank = editor_.rank(node_.outputs[0]);
+    if (node_.op == "BatchNormalization") return weights_.rank() == 1 && output_rank >= 2 && has_bias();
+    return weights_.rank() >= 3 && weights_.rank() == output_rank &&
+           (node_.op == "Conv" || node_.integer("group", 1) == 1);
+  }
+
   bool has_bias() const { return node_.input(2) != kNone; }
-  int channel_axis() const { return node_.op == "Conv" ? 0 : 1; }
+  int channel_axis() const { return graph::is_one_of(node_.op, "ConvTranspose MatMul") ? 1 : 0; }
   std::int64_t channels() const { return weights_[channel_axis()]; }
 
   // The same values, along the first of `rank` axes.
