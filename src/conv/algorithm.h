@@ -41,6 +41,7 @@ struct Operands {
   const float* weights = nullptr;  // In the algorithm's layout.
   const float* bias = nullptr;     // Readable for a panel beyond the last channel.
   FunctionRef<void(const Patch&)> finish;
+  const kernels::Clamp* clamp = nullptr;  // Applied before `finish`.
 };
 
 class Algorithm {

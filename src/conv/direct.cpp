@@ -37,17 +37,19 @@ class Direct final : public Algorithm {
     kernels::Tile* tiles;
     const float** inputs;
     float** outputs;
+    std::ptrdiff_t* advances;
   };
   // Output channels [begin, end) of one group.
   struct Chunk {
     int group;
     int begin;
     int end;
+    bool is_new;  // Its weights have not been read in this band, and are worth prefetching.
   };
 
   Tables carve(Carver& carver) const;
   void run_block(Cursor start, int pixels, Chunk chunk, const Operands& operands, const Tables& tables) const;
-  bool touches_side(int x, int pixels) const;
+  int add_tile(RowTable table, Cursor& at, int pixels, int group, Tables& tables) const;
   void point_at_rows(RowTable table, Cursor at, int pixels, const float** inputs) const;
   void point_at_taps(RowTable table, Cursor at, int pixels, int group, const float** inputs) const;
 
@@ -56,6 +58,8 @@ class Direct final : public Algorithm {
   std::vector<int> tap_runs_;  // A run for each tap and segment.
   std::vector<int> row_runs_;  // A run for each kernel row; empty if its taps are not consecutive.
   std::vector<float> zeros_;
+  Rows inside_;               // The output columns whose windows lie inside the image.
+  bool tiles_repeat_ = true;  // Whether each tile's pointers are the last one's, moved along.
   int chunk_channels_;
   int block_tiles_;
 };
@@ -70,7 +74,13 @@ Direct::Direct(const Problem& problem, const kernels::KernelSet& kernels) : prob
   if (input.is_strided() && filters.groups == 1 && (taps_adjoin || filters.width == 1)) {
     row_runs_.assign(filters.height, filters.width * filters.inputs);
   }
-  const bool reaches_padding = problem.y.pad > 0 || touches_side(0, problem.output.width) || filters.height > 1 ||
+  const int room = input.width + problem.x.pad - (filters.width - 1) * problem.x.dilation;
+  inside_ = {divide_up(problem.x.pad, problem.x.stride),
+             std::min(divide_up(std::max(room, 0), problem.x.stride), problem.output.width)};
+  for (const Segment& segment : input.segments) {
+    if (kernels.tile_pixels * problem.x.stride % (1 << segment.shift_x) != 0) tiles_repeat_ = false;
+  }
+  const bool reaches_padding = problem.y.pad > 0 || inside_.count() < problem.output.width || filters.height > 1 ||
                                (problem.output.height - 1) * problem.y.stride >= input.height;
   if (reaches_padding) zeros_.resize(static_cast<std::size_t>(filters.width) * filters.inputs);
 
@@ -92,19 +102,13 @@ Direct::Direct(const Problem& problem, const kernels::KernelSet& kernels) : prob
 Direct::Tables Direct::carve(Carver& carver) const {
   const std::size_t pixels = static_cast<std::size_t>(block_tiles_) * kernels_.tile_pixels;
   return {carver.take<kernels::Tile>(block_tiles_), carver.take<const float*>(pixels * tap_runs_.size()),
-          carver.take<float*>(pixels)};
+          carver.take<float*>(pixels), carver.take<std::ptrdiff_t>(block_tiles_ * tap_runs_.size())};
 }
 
 Cost Direct::cost() const {
   const auto weights = static_cast<double>(packed_floats(problem_.filters, Layout::panels));
   const double pixel_ns = multiply_ns(kernels_, weights) + vector_ns(kernels_, problem_.filters.outputs, 6) + 1;
   return {pixel_ns * problem_.output.width, pixel_ns * kernels_.tile_pixels / 4 + fetch_ns(weights * sizeof(float))};
-}
-
-bool Direct::touches_side(int x, int pixels) const {
-  const Axis& axis = problem_.x;
-  const int last = (x + pixels - 1) * axis.stride - axis.pad + (problem_.filters.width - 1) * axis.dilation;
-  return x * axis.stride < axis.pad || last >= problem_.input.width;
 }
 
 void Direct::point_at_rows(RowTable table, Cursor at, int pixels, const float** inputs) const {
@@ -138,46 +142,64 @@ void Direct::point_at_taps(RowTable table, Cursor at, int pixels, int group, con
   }
 }
 
-void Direct::run_block(Cursor start, int pixels, Chunk chunk, const Operands& operands, const Tables& tables) const {
+// Describes the tile at `at`, and as many repeats of it as `pixels` allows. Moves `tables` and `at` past them.
+int Direct::add_tile(RowTable table, Cursor& at, int pixels, int group, Tables& tables) const {
   const View& output = problem_.output;
   const Segment& target = output.segments[0];
   const int tile_pixels = kernels_.tile_pixels;
-  const float** inputs = tables.inputs;
-  Cursor at = start;
-  int tiles = 0;
-  for (int done = 0; done < pixels; done += tile_pixels, ++tiles) {
-    const int count = std::min(tile_pixels, pixels - done);
-    const bool in_one_row = at.x + count <= output.width;
-    const bool by_rows =
-        !row_runs_.empty() && !(in_one_row ? touches_side(at.x, count) : touches_side(0, output.width));
-    const std::vector<int>& runs = by_rows ? row_runs_ : tap_runs_;
-    tables.tiles[tiles] = {inputs, runs.data(), static_cast<int>(runs.size()), count, tables.outputs + done};
-    at = for_each_row_piece(output, at, count, [&](Cursor piece, int length, int slot) {
-      if (by_rows) {
-        point_at_rows(operands.table, piece, length, inputs + slot);
-      } else {
-        point_at_taps(operands.table, piece, length, chunk.group, inputs + slot);
-      }
-      float* first = target.pixel(operands.table, piece);
-      for (int i = 0; i < length; ++i) tables.outputs[done + slot + i] = first + i * target.pixel_stride;
-    });
-    if (count == tile_pixels) {
-      inputs += runs.size() * tile_pixels;
-      continue;
+  const int count = std::min(tile_pixels, pixels);
+  const bool in_one_row = at.x + count <= output.width;
+  const bool is_inside =
+      in_one_row ? at.x >= inside_.begin && at.x + count <= inside_.end : inside_.count() == output.width;
+  const bool by_rows = is_inside && !row_runs_.empty();
+  const std::vector<int>& runs = by_rows ? row_runs_ : tap_runs_;
+  const int repeats =
+      in_one_row && is_inside && tiles_repeat_ ? std::max(std::min(pixels, inside_.end - at.x) / tile_pixels, 1) : 1;
+  *tables.tiles++ = {tables.inputs, runs.data(),     static_cast<int>(runs.size()),    count, tables.outputs,
+                     repeats,       tables.advances, tile_pixels * target.pixel_stride};
+
+  const Cursor next = for_each_row_piece(output, at, count, [&](Cursor piece, int length, int slot) {
+    if (by_rows) {
+      point_at_rows(table, piece, length, tables.inputs + slot);
+    } else {
+      point_at_taps(table, piece, length, group, tables.inputs + slot);
     }
-    for (std::size_t run = 0; run < runs.size(); ++run, inputs += tile_pixels) {
-      std::fill(inputs + count, inputs + tile_pixels, inputs[0]);
+    float* first = target.pixel(table, piece);
+    for (int i = 0; i < length; ++i) tables.outputs[slot + i] = first + i * target.pixel_stride;
+  });
+  for (std::size_t run = 0; count < tile_pixels && run < runs.size(); ++run) {
+    const float** inputs = tables.inputs + run * tile_pixels;
+    std::fill(inputs + count, inputs + tile_pixels, inputs[0]);
+  }
+  for (std::size_t run = 0; repeats > 1 && run < runs.size();) {
+    for (const Segment& segment : problem_.input.segments) {
+      const bool is_padding = tables.inputs[run++ * tile_pixels] == zeros_.data();
+      *tables.advances++ = is_padding ? 0 : (tile_pixels * problem_.x.stride >> segment.shift_x) * segment.pixel_stride;
     }
   }
+  tables.inputs += runs.size() * tile_pixels;
+  tables.outputs += tile_pixels;
+  at = repeats > 1 ? for_each_row_piece(output, at, repeats * count, [](Cursor, int, int) {}) : next;
+  return repeats * count;
+}
+
+void Direct::run_block(Cursor start, int pixels, Chunk chunk, const Operands& operands, const Tables& tables) const {
+  Tables next = tables;
+  Cursor at = start;
+  for (int done = 0; done < pixels;) done += add_tile(operands.table, at, pixels - done, chunk.group, next);
 
   const Filters& filters = problem_.filters;
   const int group_start = chunk.group * filters.group_outputs();
   const kernels::Panels panels{.weights = operands.weights + packed_index(filters, Layout::panels, group_start, 0, 0),
                                .stride = static_cast<std::ptrdiff_t>(filters.floats_each() * kPanel),
                                .bias = operands.bias + group_start,
-                               .output_offset = group_start};
-  convolve_channels(kernels_, tables.tiles, tiles, panels, chunk.begin, chunk.end);
-  for_each_row_piece(output, start, pixels, [&](Cursor piece, int length, int /*slot*/) {
+                               .channels = filters.group_outputs(),
+                               .output_offset = group_start,
+                               .clamp = operands.clamp,
+                               .prefetches = chunk.is_new};
+  convolve_channels(kernels_, tables.tiles, static_cast<int>(next.tiles - tables.tiles), panels, chunk.begin,
+                    chunk.end);
+  for_each_row_piece(problem_.output, start, pixels, [&](Cursor piece, int length, int /*slot*/) {
     operands.finish({piece, length, group_start + chunk.begin, chunk.end - chunk.begin});
   });
 }
@@ -201,7 +223,7 @@ void Direct::run(Rows rows, const Operands& operands, const Workers& workers) co
       const int count = std::min({block_tiles_, tiles - tile, end - unit});
       const int first_channel = unit / tiles % group_chunks * chunk_channels;
       const Chunk chunk{unit / tiles / group_chunks, first_channel,
-                        std::min(first_channel + chunk_channels, filters.group_outputs())};
+                        std::min(first_channel + chunk_channels, filters.group_outputs()), tile == 0};
       const int first_pixel = tile * tile_pixels;
       run_block(cursor_at(problem_.output, rows.begin, first_pixel),
                 std::min(count * tile_pixels, pixels - first_pixel), chunk, operands, tables);

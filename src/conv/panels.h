@@ -30,7 +30,9 @@ inline void convolve_channels(const kernels::KernelSet& kernels, const kernels::
                       .stride = all.stride,
                       .bias = all.bias + first,
                       .channels = channels,
-                      .output_offset = all.output_offset + first});
+                      .output_offset = all.output_offset + first,
+                      .clamp = all.clamp,
+                      .prefetches = all.prefetches && first + channels < all.channels});
   });
 }
 

@@ -64,7 +64,8 @@ void SlidingWindow::run_row(Cursor at, int first_channel, int end_channel, const
              .weights = operands.weights != nullptr ? operands.weights + weight_offset : nullptr,
              .bias = operands.bias != nullptr ? operands.bias + begin : nullptr,
              .weight_stride = input.channels,
-             .output = {target.pixel(operands.table, at) + begin, target.pixel_stride}});
+             .output = {target.pixel(operands.table, at) + begin, target.pixel_stride},
+             .clamp = operands.clamp});
   });
   operands.finish({at, problem_.output.width, first_channel, end_channel - first_channel});
 }

@@ -11,7 +11,7 @@ namespace {
 
 using kernels::kPanel;
 
-constexpr int kMostPositions = 36;
+constexpr int kMostSpan = 6;  // The side of an input tile.
 // Larger weights do not stay in a core's own cache, so more tiles share each pass over them.
 constexpr std::size_t kCachedWeightBytes = 640 * 1024;
 constexpr int kTilesForCachedWeights = 6;
@@ -101,20 +101,26 @@ void Winograd::transform_inputs(Cursor first_tile, int count, RowTable table, fl
     const Cursor corner = top_left(tile);
     float* to = transformed + slot * transformed_stride_;
     for (const Segment& segment : input.segments) {
-      const float* rows[6];
+      const float* rows[kMostSpan];
+      std::ptrdiff_t advances[kMostSpan];
       for (int i = 0, y = corner.y - problem_.y.pad; i < span; ++i, ++y) {
         rows[i] = y >= 0 && y < input.height ? segment.row(table, corner.image, y) : nullptr;
+        advances[i] = rows[i] != nullptr ? (side_ >> segment.shift_x) * segment.pixel_stride : 0;
       }
-      for (int t = 0, left = corner.x - problem_.x.pad; t < length; ++t, left += side_) {
-        const float* pixels[kMostPositions];
+      for (int done = 0; done < length;) {
+        const int left = corner.x + done * side_ - problem_.x.pad;
+        const float* pixels[kMostSpan * kMostSpan];
         for (int j = 0, x = left; j < span; ++j, ++x) {
           const bool inside = x >= 0 && x < input.width;
           const std::ptrdiff_t offset = (x >> segment.shift_x) * segment.pixel_stride;
-          for (int i = 0; i < span; ++i) {
+          for (int i = 0; i < span; ++i)
             pixels[i * span + j] = inside && rows[i] != nullptr ? rows[i] + offset : zeros_.data();
-          }
         }
-        transforms_.transform_input(pixels, segment.channels, to + t * transformed_stride_, input.channels);
+        const bool repeats = left >= 0 && side_ >> segment.shift_x > 0;
+        const int tiles = repeats ? std::clamp((input.width - 2 - left) / side_, 1, length - done) : 1;
+        transforms_.transform_input({pixels, advances, tiles, segment.channels},
+                                    {to + done * transformed_stride_, transformed_stride_}, input.channels);
+        done += tiles;
       }
       to += segment.channels;
     }
@@ -128,18 +134,21 @@ void Winograd::transform_outputs(Cursor first_tile, int count, int channel, int 
   for_each_row_piece(tiles_, first_tile, count, [&](Cursor tile, int length, int slot) {
     const Cursor corner = top_left(tile);
     const int height = std::min(side_, output.height - corner.y);
-    float* rows[4] = {};
-    for (int i = 0; i < height; ++i) rows[i] = target.row(operands.table, corner.image, corner.y + i) + channel;
-    for (int t = 0, left = corner.x; t < length; ++t, left += side_) {
-      float* pixels[16];
+    for (int done = 0; done < length;) {
+      const int left = corner.x + done * side_;
+      float* pixels[kMostSpan * kMostSpan];
+      std::ptrdiff_t advances[kMostSpan];
       for (int i = 0; i < side_; ++i) {
         const int width = i < height ? output.width : 0;
-        for (int j = 0, x = left; j < side_; ++j, ++x) {
-          pixels[i * side_ + j] = x < width ? rows[i] + x * target.pixel_stride : discard;
-        }
+        float* row = i < height ? target.row(operands.table, corner.image, corner.y + i) + channel : nullptr;
+        advances[i] = i < height ? side_ * target.pixel_stride : 0;
+        for (int j = 0, x = left; j < side_; ++j, ++x)
+          pixels[i * side_ + j] = x < width ? row + x * target.pixel_stride : discard;
       }
-      transforms_.transform_output(products + (slot + t) * product_stride_, product_channels_, operands.bias + channel,
-                                   channels, pixels);
+      const int tiles = std::clamp((output.width - left) / side_, 1, length - done);
+      transforms_.transform_output({products + (slot + done) * product_stride_, product_stride_}, product_channels_,
+                                   operands.bias + channel, operands.clamp, {pixels, advances, tiles, channels});
+      done += tiles;
     }
   });
 }

@@ -65,6 +65,17 @@ struct Tile {
   int runs = 0;
   int pixels = 0;
   float* const* outputs = nullptr;
+
+  // The same again further along a row: each time, run r's pointers move by advances[r] floats.
+  int repeats = 1;
+  const std::ptrdiff_t* advances = nullptr;  // Not read unless it repeats.
+  std::ptrdiff_t output_advance = 0;
+};
+
+// ReLU and its kin, which are cheap enough to apply before sums leave their registers.
+struct Clamp {
+  float low = 0;
+  float high = 0;
 };
 
 // Consecutive output channels of packed weights.
@@ -74,6 +85,8 @@ struct Panels {
   const float* bias = nullptr;  // Readable up to a whole panel.
   int channels = 0;
   int output_offset = 0;  // Added to each output pointer.
+  const Clamp* clamp = nullptr;
+  bool prefetches = false;  // Whether the panels after these come next, and are worth fetching meanwhile.
 };
 
 // Part of one output row of a window that treats channels separately. Columns outside the input are never read.
@@ -92,15 +105,26 @@ struct WindowRow {
   const float* bias = nullptr;     // Depthwise only.
   std::ptrdiff_t weight_stride = 0;
   Target output;
+  const Clamp* clamp = nullptr;
 };
 
-// Winograd's F(m x m, 3 x 3). A tile has n = m + 2 pixels a side, and is transformed to n * n positions.
+// Tiles side by side. `pixels` has a pointer to each pixel of the first tile, row by row, and from one tile to the next
+// those of row y move by advances[y] floats.
+template <class Float>
+struct TileRow {
+  Float* const* pixels = nullptr;
+  const std::ptrdiff_t* advances = nullptr;
+  int tiles = 1;
+  int channels = 0;
+};
+
+// Winograd's F(m x m, 3 x 3). An input tile has n = m + 2 pixels a side, and is transformed to n * n positions.
+// Transformed values are at [tile * stride + position * position_stride + channel].
 struct Winograd {
-  // pixels[n * n] point to `channels` floats each. Writes transformed[position * stride + channel].
-  void (*transform_input)(const float* const* pixels, int channels, float* transformed, std::ptrdiff_t stride);
-  // Reads products[position * stride + channel], up to a whole panel, and writes the m * m pixels.
-  void (*transform_output)(const float* products, std::ptrdiff_t stride, const float* bias, int channels,
-                           float* const* pixels);
+  void (*transform_input)(const TileRow<const float>& in, Target transformed, std::ptrdiff_t position_stride);
+  // Reads `products` and `bias` up to a whole panel.
+  void (*transform_output)(Source products, std::ptrdiff_t position_stride, const float* bias, const Clamp* clamp,
+                           const TileRow<float>& out);
 };
 
 // One matrix product for each position, for up to tile_panels panels:
@@ -149,6 +173,8 @@ struct KernelSet {
 
   // Widens [*least, *most] to hold every value.
   void (*widen_range)(Block block, Source in, float* least, float* most);
+  // out[pixel] = the mean channel index under the softmax of the pixel's channels. `in` is packed, and may be `out`.
+  void (*softmax_mean)(Block block, const float* in, float* out);
   // out[pixel] = the largest of the pixel's channels
   void (*largest)(Block block, Source in, float* out);
 

@@ -24,10 +24,12 @@ struct Sums {
     }
   }
 
-  HWY_INLINE void add_run(const float* const (&inputs)[kPixels], std::ptrdiff_t length, const float* weights,
-                          std::ptrdiff_t panel_stride) {
-    std::ptrdiff_t k = 0;
+  // Adds inputs [k, end). With kPrefetches, it also fetches one panel's worth from `ahead` floats after the weights.
+  template <bool kPrefetches = false>
+  HWY_INLINE void add_run(const float* const (&inputs)[kPixels], std::ptrdiff_t k, std::ptrdiff_t end,
+                          const float* weights, std::ptrdiff_t panel_stride, std::ptrdiff_t ahead = 0) {
     do {
+      if constexpr (kPrefetches) __builtin_prefetch(weights + ahead, 0, 2);
       Vector row[kVectors];
       THIMBLE_UNROLL for (int v = 0; v < kVectors; ++v) {
         row[v] = Whole().load(weights + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
@@ -37,7 +39,13 @@ struct Sums {
         THIMBLE_UNROLL for (int v = 0; v < kVectors; ++v) sums[p][v] = hn::MulAdd(input, row[v], sums[p][v]);
       }
       weights += kPanel;
-    } while (++k < length);
+    } while (++k < end);
+  }
+
+  HWY_INLINE void clamp(const Clamp& range) {
+    THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) {
+      THIMBLE_UNROLL for (int v = 0; v < kVectors; ++v) sums[p][v] = between(sums[p][v], range.low, range.high);
+    }
   }
 
   HWY_INLINE void store(int pixel, float* out) const {
@@ -45,38 +53,54 @@ struct Sums {
   }
 };
 
-HWY_NOINLINE void copy_sums(const float* sums, int stride, const Tile& tile, const Panels& panels) {
+HWY_NOINLINE void copy_sums(const float* sums, int stride, const Tile& tile, int channels, std::ptrdiff_t offset) {
   for (int p = 0; p < tile.pixels; ++p) {
     const float* from = sums + p * stride;
-    float* to = tile.outputs[p] + panels.output_offset;
-    for_each_vector(panels.channels,
+    float* to = tile.outputs[p] + offset;
+    for_each_vector(channels,
                     [&](std::ptrdiff_t i, auto lanes) THIMBLE_LAMBDA { lanes.store(Whole().load(from + i), to + i); });
   }
 }
 
 template <int kPixels, int kPanels>
-HWY_NOINLINE void convolve_tile(const Tile& tile, const Panels& panels) {
-  Sums<kPixels, kPanels> sums;
-  sums.start(panels.bias);
-  const float* weights = panels.weights;
-  int run = 0;
-  do {
-    const float* inputs[kPixels];
-    THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) inputs[p] = tile.inputs[run * kTilePixels + p];
-    sums.add_run(inputs, tile.run_lengths[run], weights, panels.stride);
-    weights += tile.run_lengths[run] * kPanel;
-  } while (++run < tile.runs);
-
+HWY_INLINE void store_tile(const Sums<kPixels, kPanels>& sums, const Tile& tile, int channels, std::ptrdiff_t offset) {
   constexpr int kChannels = kPanels * kPanel;
-  if (tile.pixels == kPixels && panels.channels == kChannels) {
+  if (tile.pixels == kPixels && channels == kChannels) {
     float* const* outputs = tile.outputs;
-    const std::ptrdiff_t offset = panels.output_offset;
     THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) sums.store(p, outputs[p] + offset);
     return;
   }
   HWY_ALIGN float spare[kPixels * kChannels];
   THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) sums.store(p, spare + p * kChannels);
-  copy_sums(spare, kChannels, tile, panels);
+  copy_sums(spare, kChannels, tile, channels, offset);
+}
+
+// `first_pass` counts the passes over these weights so far. Each of the first few fetches one of the next panels.
+template <int kPixels, int kPanels>
+HWY_NOINLINE void convolve_tile(const Tile& tile, const Panels& panels, int first_pass) {
+  for (int repeat = 0; repeat < tile.repeats; ++repeat) {
+    Sums<kPixels, kPanels> sums;
+    sums.start(panels.bias);
+    const int pass = first_pass + repeat;
+    const bool prefetches = kPixels == kTilePixels && panels.prefetches && pass > 0 && pass <= kPanels;
+    const float* weights = panels.weights;
+    int run = 0;
+    do {
+      const float* inputs[kPixels];
+      THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) inputs[p] = tile.inputs[run * kTilePixels + p];
+      const std::ptrdiff_t start = repeat > 0 ? repeat * tile.advances[run] : 0;
+      const std::ptrdiff_t length = tile.run_lengths[run];
+      if (prefetches) {
+        sums.template add_run<true>(inputs, start, start + length, weights, panels.stride,
+                                    (kPanels + pass - 1) * panels.stride);
+      } else {
+        sums.add_run(inputs, start, start + length, weights, panels.stride);
+      }
+      weights += length * kPanel;
+    } while (++run < tile.runs);
+    if (panels.clamp != nullptr) sums.clamp(*panels.clamp);
+    store_tile(sums, tile, panels.channels, panels.output_offset + repeat * tile.output_advance);
+  }
 }
 
 template <int kPanels = kTilePanels>
@@ -84,13 +108,14 @@ void convolve_panels(const Tile* tiles, int count, const Panels& panels) {
   if constexpr (kPanels > 1) {
     if (panels.channels <= (kPanels - 1) * kPanel) return convolve_panels<kPanels - 1>(tiles, count, panels);
   }
-  for (const Tile* tile = tiles; tile != tiles + count; ++tile) {
+  int pass = 0;
+  for (const Tile* tile = tiles; tile != tiles + count; pass += tile->repeats, ++tile) {
     if (tile->pixels > kHalfTilePixels) {
-      convolve_tile<kTilePixels, kPanels>(*tile, panels);
+      convolve_tile<kTilePixels, kPanels>(*tile, panels, pass);
     } else if (tile->pixels > 1) {
-      convolve_tile<kHalfTilePixels, kPanels>(*tile, panels);
+      convolve_tile<kHalfTilePixels, kPanels>(*tile, panels, pass);
     } else {
-      convolve_tile<1, kPanels>(*tile, panels);
+      convolve_tile<1, kPanels>(*tile, panels, pass);
     }
   }
 }
@@ -106,7 +131,7 @@ HWY_INLINE void multiply_position(const PositionProducts& products, int position
   }
   Sums<kPixels, kPanels> sums;
   sums.start(nullptr);
-  sums.add_run(inputs, depth, products.weights + position * depth * kPanel, products.positions * depth * kPanel);
+  sums.add_run(inputs, 0, depth, products.weights + position * depth * kPanel, products.positions * depth * kPanel);
   const std::ptrdiff_t out_stride = products.out.stride;
   float* out = products.out.data + tile * out_stride + position * products.out_position_stride;
   THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) sums.store(p, out + p * out_stride);

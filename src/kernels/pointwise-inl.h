@@ -122,3 +122,28 @@ void widen_range(Block block, Source in, float* least, float* most) {
   *least = hn::GetLane(hn::MinOfLanes(Floats(), low));
   *most = hn::GetLane(hn::MaxOfLanes(Floats(), high));
 }
+
+void softmax_mean(Block block, const float* in, float* out) {
+  const Vector first_indices = hn::Iota(Floats(), 0);
+  const Vector count = splat(static_cast<float>(block.channels));
+  for (int p = 0; p < block.pixels; ++p, in += block.channels) {
+    const auto for_each_logit = [&](const auto& body) THIMBLE_LAMBDA {
+      for_each_vector(block.channels, [&](std::ptrdiff_t c, auto lanes) THIMBLE_LAMBDA {
+        const Vector indices = hn::Add(first_indices, splat(static_cast<float>(c)));
+        body(hn::IfThenElse(hn::Lt(indices, count), lanes.load(in + c), splat(std::numeric_limits<float>::lowest())),
+             indices);
+      });
+    };
+    Vector peak = splat(in[0]);
+    for_each_logit([&](Vector logits, Vector /*indices*/) THIMBLE_LAMBDA { peak = hn::Max(peak, logits); });
+    peak = hn::MaxOfLanes(Floats(), peak);
+    Vector total = splat(0);
+    Vector moment = splat(0);
+    for_each_logit([&](Vector logits, Vector indices) THIMBLE_LAMBDA {
+      const Vector weights = exp2_plus(hn::Mul(hn::Sub(logits, peak), splat(kLog2E)), 0);
+      total = hn::Add(total, weights);
+      moment = hn::MulAdd(weights, indices, moment);
+    });
+    out[p] = hn::GetLane(hn::SumOfLanes(Floats(), moment)) / hn::GetLane(hn::SumOfLanes(Floats(), total));
+  }
+}

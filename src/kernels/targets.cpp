@@ -17,10 +17,10 @@ namespace {
 
 // clang-format off
 #include "kernels/vector-inl.h"
+#include "kernels/math-inl.h"
 #include "kernels/multiply-inl.h"
 #include "kernels/winograd-inl.h"
 #include "kernels/window-inl.h"
-#include "kernels/math-inl.h"
 #include "kernels/pointwise-inl.h"
 #include "kernels/reorder-inl.h"
 // clang-format on
@@ -34,13 +34,14 @@ constexpr KernelSet make_set(const char* name) {
           .multiply_positions = multiply_positions,
           .winograd2 = {transform_input<2>, transform_output<2>},
           .winograd4 = {transform_input<4>, transform_output<4>},
-          .depthwise = slide<WeightedSum>,
+          .depthwise = depthwise,
           .window_max = slide<Largest>,
           .window_sum = slide<Sum>,
           .unary = unary,
           .binary = binary,
           .interpolate = interpolate,
           .widen_range = widen_range,
+          .softmax_mean = softmax_mean,
           .largest = largest,
           .transpose = transpose,
           .widen_rgb = widen_rgb};

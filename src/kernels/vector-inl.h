@@ -55,4 +55,4 @@ HWY_INLINE void for_each_vector(std::ptrdiff_t count, const Body& body) {
 #undef THIMBLE_LAMBDA
 #define THIMBLE_LAMBDA __attribute__((always_inline)) HWY_ATTR
 #undef THIMBLE_UNROLL
-#define THIMBLE_UNROLL _Pragma("GCC unroll 16")
+#define THIMBLE_UNROLL _Pragma("GCC unroll 32")

@@ -18,6 +18,14 @@ struct Largest {
   static HWY_INLINE Vector add(Vector sum, Vector input, Vector /*weight*/) { return hn::Max(sum, input); }
 };
 
+template <int kPixels, class Lanes>
+HWY_INLINE void store_pixels(const WindowRow& row, Vector (&sums)[kPixels], Lanes lanes, float* out) {
+  if (row.clamp != nullptr) {
+    THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = between(sums[p], row.clamp->low, row.clamp->high);
+  }
+  THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p, out += row.output.stride) lanes.store(sums[p], out);
+}
+
 // kPixels outputs from column `x` on, over the taps [first_tap, end_tap) of each row.
 template <class Combine, int kPixels>
 HWY_INLINE void slide_pixels(const WindowRow& row, int x, int first_tap, int end_tap) {
@@ -40,7 +48,7 @@ HWY_INLINE void slide_pixels(const WindowRow& row, int x, int first_tap, int end
         }
       }
     }
-    THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) lanes.store(sums[p], out + p * row.output.stride + c);
+    store_pixels(row, sums, lanes, out + c);
   });
 }
 
@@ -61,6 +69,59 @@ void slide(const WindowRow& original) {
     slide_pixels<Combine, 1>(row, x, first_tap, std::min(taps_inside, row.kernel_width));
     ++x;
   }
+}
+
+// Enough sums to hide the latency of a multiply-add, with registers to spare for a row of weights.
+constexpr int kDepthwisePixels = 7;
+
+// Loads each input once for all the outputs that it is under.
+template <int kTaps, int kStride>
+HWY_INLINE void convolve_pixels(const WindowRow& row, int x) {
+  constexpr int kColumns = (kDepthwisePixels - 1) * kStride + kTaps;
+  const int left = x * kStride - row.pad_left;
+  for_each_vector(row.channels, [&](std::ptrdiff_t c, auto lanes) THIMBLE_LAMBDA {
+    Vector sums[kDepthwisePixels];
+    THIMBLE_UNROLL for (Vector& sum : sums) sum = lanes.load(row.bias + c);
+    const float* next_weight = row.weights + c;
+    for (int y = 0; y < row.row_count; ++y) {
+      Vector weights[kTaps];
+      THIMBLE_UNROLL for (int tap = 0; tap < kTaps; ++tap, next_weight += row.weight_stride) weights[tap] =
+          lanes.load(next_weight);
+      const float* in = row.rows[y] + c;
+      std::ptrdiff_t at = left * row.pixel_stride;
+      THIMBLE_UNROLL for (int column = 0; column < kColumns; ++column, at += row.pixel_stride) {
+        if (column < kTaps - 1 && left + column < 0) continue;
+        if (column > kColumns - kTaps && left + column >= row.input_width) continue;
+        const Vector input = lanes.load(in + at);
+        THIMBLE_UNROLL for (int p = 0; p < kDepthwisePixels; ++p) {
+          const int tap = column - p * kStride;
+          if (tap >= 0 && tap < kTaps) sums[p] = hn::MulAdd(input, weights[tap], sums[p]);
+        }
+      }
+    }
+    store_pixels(row, sums, lanes, row.output.data + x * row.output.stride + c);
+  });
+}
+
+template <int kTaps, int kStride>
+HWY_NOINLINE void convolve_row(const WindowRow& original) {
+  const WindowRow row = original;
+  for (int next = 0; next < row.output_width; next += kDepthwisePixels) {
+    const int x = std::min(next, row.output_width - kDepthwisePixels);  // The last run overlaps the one before it.
+    convolve_pixels<kTaps, kStride>(row, x);
+  }
+}
+
+void depthwise(const WindowRow& row) {
+  const bool windows_touch_image =
+      row.pad_left < row.kernel_width && (row.output_width - 1) * row.stride - row.pad_left < row.input_width;
+  if constexpr (kLanes >= 4) {
+    if (row.dilation == 1 && row.stride <= 2 && row.output_width >= kDepthwisePixels && windows_touch_image) {
+      if (row.kernel_width == 3) return row.stride == 1 ? convolve_row<3, 1>(row) : convolve_row<3, 2>(row);
+      if (row.kernel_width == 5) return row.stride == 1 ? convolve_row<5, 1>(row) : convolve_row<5, 2>(row);
+    }
+  }
+  slide<WeightedSum>(row);
 }
 
 void interpolate(Block block, Source upper, const float* lower, float fraction, const Between* columns, Target out) {

@@ -1,5 +1,5 @@
 // The input and output transforms of Winograd's minimal filtering (Lavin and Gray, 2016), for the interpolation
-// points 0, 1, -1 and, for F(4, 3), 2 and -2. Each is applied down the columns and then along the rows.
+// points 0, 1, -1 and, for F(4, 3), 2 and -2. Each is applied along the rows and then down the columns.
 
 HWY_INLINE void transform_input_line(const Vector (&d)[4], Vector (&t)[4]) {
   t[0] = hn::Sub(d[0], d[2]);
@@ -40,45 +40,58 @@ HWY_INLINE void transform_output_line(const Vector (&m)[6], Vector (&y)[4]) {
 }
 
 template <int kOutputs>
-void transform_input(const float* const* pixels, int channels, float* transformed, std::ptrdiff_t stride) {
+void transform_input(const TileRow<const float>& in, Target transformed, std::ptrdiff_t position_stride) {
   constexpr int kSide = kOutputs + 2;
-  for_each_vector(channels, [&](std::ptrdiff_t c, auto lanes) THIMBLE_LAMBDA {
-    Vector columns[kSide][kSide];
-    Vector line[kSide];
-    for (int x = 0; x < kSide; ++x) {
-      THIMBLE_UNROLL for (int y = 0; y < kSide; ++y) line[y] = lanes.load(pixels[y * kSide + x] + c);
-      transform_input_line(line, columns[x]);
-    }
-    float* out = transformed + c;
-    for (int y = 0; y < kSide; ++y) {
-      Vector row[kSide];
-      THIMBLE_UNROLL for (int x = 0; x < kSide; ++x) line[x] = columns[x][y];
-      transform_input_line(line, row);
-      THIMBLE_UNROLL for (int x = 0; x < kSide; ++x, out += stride) lanes.store(row[x], out);
-    }
-  });
+  const float* const* pixels = in.pixels;
+  for (int tile = 0; tile < in.tiles; ++tile, transformed.data += transformed.stride) {
+    std::ptrdiff_t offsets[kSide];
+    THIMBLE_UNROLL for (int y = 0; y < kSide; ++y) offsets[y] = tile * in.advances[y];
+    for_each_vector(in.channels, [&](std::ptrdiff_t c, auto lanes) THIMBLE_LAMBDA {
+      Vector rows[kSide][kSide];
+      Vector line[kSide];
+      THIMBLE_UNROLL for (int y = 0; y < kSide; ++y) {
+        THIMBLE_UNROLL for (int x = 0; x < kSide; ++x) line[x] = lanes.load(pixels[y * kSide + x] + offsets[y] + c);
+        transform_input_line(line, rows[y]);
+      }
+      THIMBLE_UNROLL for (int x = 0; x < kSide; ++x) {
+        Vector column[kSide];
+        THIMBLE_UNROLL for (int y = 0; y < kSide; ++y) line[y] = rows[y][x];
+        transform_input_line(line, column);
+        THIMBLE_UNROLL for (int y = 0; y < kSide; ++y)
+            lanes.store(column[y], transformed.data + (y * kSide + x) * position_stride + c);
+      }
+    });
+  }
 }
 
 template <int kOutputs>
-void transform_output(const float* products, std::ptrdiff_t stride, const float* bias, int channels,
-                      float* const* pixels) {
+void transform_output(Source products, std::ptrdiff_t position_stride, const float* bias, const Clamp* clamp,
+                      const TileRow<float>& out) {
   constexpr int kSide = kOutputs + 2;
-  for_each_vector(channels, [&](std::ptrdiff_t c, auto lanes) THIMBLE_LAMBDA {
-    Vector rows[kSide][kOutputs];
-    Vector line[kSide];
-    const float* in = products + c;
-    THIMBLE_UNROLL for (int y = 0; y < kSide; ++y) {
-      THIMBLE_UNROLL for (int x = 0; x < kSide; ++x, in += stride) line[x] = Whole().load(in);
-      transform_output_line(line, rows[y]);
-    }
-    const Vector offset = Whole().load(bias + c);
-    THIMBLE_UNROLL for (int x = 0; x < kOutputs; ++x) {
-      Vector column[kOutputs];
-      THIMBLE_UNROLL for (int y = 0; y < kSide; ++y) line[y] = rows[y][x];
-      transform_output_line(line, column);
-      THIMBLE_UNROLL for (int y = 0; y < kOutputs; ++y) {
-        lanes.store(hn::Add(column[y], offset), pixels[y * kOutputs + x] + c);
+  float* const* pixels = out.pixels;
+  const Clamp range = clamp != nullptr ? *clamp : Clamp();
+  for (int tile = 0; tile < out.tiles; ++tile, products.data += products.stride) {
+    std::ptrdiff_t offsets[kOutputs];
+    THIMBLE_UNROLL for (int y = 0; y < kOutputs; ++y) offsets[y] = tile * out.advances[y];
+    for_each_vector(out.channels, [&](std::ptrdiff_t c, auto lanes) THIMBLE_LAMBDA {
+      Vector rows[kSide][kOutputs];
+      Vector line[kSide];
+      const float* in = products.data + c;
+      THIMBLE_UNROLL for (int y = 0; y < kSide; ++y) {
+        THIMBLE_UNROLL for (int x = 0; x < kSide; ++x, in += position_stride) line[x] = Whole().load(in);
+        transform_output_line(line, rows[y]);
       }
-    }
-  });
+      const Vector offset = Whole().load(bias + c);
+      THIMBLE_UNROLL for (int x = 0; x < kOutputs; ++x) {
+        Vector column[kOutputs];
+        THIMBLE_UNROLL for (int y = 0; y < kSide; ++y) line[y] = rows[y][x];
+        transform_output_line(line, column);
+        THIMBLE_UNROLL for (int y = 0; y < kOutputs; ++y) {
+          const Vector sum = hn::Add(column[y], offset);
+          lanes.store(clamp != nullptr ? between(sum, range.low, range.high) : sum,
+                      pixels[y * kOutputs + x] + offsets[y] + c);
+        }
+      }
+    });
+  }
 }

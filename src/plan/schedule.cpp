@@ -66,6 +66,7 @@ class Scheduler::Simulation {
       if (++state.first_unready.y == stage.height) state.first_unready = {state.first_unready.image + 1, 0};
     }
     if (state.ready == stage.rows()) return state.ready;
+    if (band >= stage.rows()) return 0;
     int end = std::min(state.ready, state.done + band);
     const int multiple = stage.variants[paces_[index].variant].row_multiple;
     if (multiple > 1) end -= end % stage.height % multiple;

@@ -31,13 +31,21 @@ class Convolution final : public ImageStage {
 
   void run(conv::Rows rows, const Context& context) const override {
     const auto finish_patch = [&](const conv::Patch& patch) { finish(context.table, patch); };
-    algorithms_[context.variant]->run(rows, {context.table, context.floats(0), bias_.data(), finish_patch},
-                                      context.workers);
+    algorithms_[context.variant]->run(
+        rows, {context.table, context.floats(0), bias_.data(), finish_patch, clamp_ ? &*clamp_ : nullptr},
+        context.workers);
   }
 
  private:
+  bool absorb(const kernels::Clamp& clamp) override {
+    if (clamp_) return false;
+    clamp_ = clamp;
+    return true;
+  }
+
   const conv::Problem problem_;
   std::vector<float> bias_;
+  std::optional<kernels::Clamp> clamp_;
   std::vector<std::unique_ptr<conv::Algorithm>> algorithms_;
 };
 

@@ -29,6 +29,7 @@ struct Elementwise {
 
 class Epilogue {
  public:
+  bool empty() const { return steps_.empty(); }
   void append(Elementwise step) { steps_.push_back(std::move(step)); }
   void apply(const kernels::KernelSet& kernels, conv::RowTable table, const conv::Segment& output,
              const conv::Patch& patch) const;

@@ -12,6 +12,8 @@ ImageStage::ImageStage(conv::View output, const kernels::KernelSet& kernels)
 }
 
 void ImageStage::append(Elementwise step) {
+  const bool is_clamp = !step.binary && step.unary.function == kernels::Function::clamp;
+  if (is_clamp && epilogue_.empty() && absorb({step.unary.a, step.unary.b})) return;
   read(step.operand);
   const double row_ns = conv::vector_ns(kernels_, 1.0 * output_.width * output_.channels, step.operations());
   for (Variant& variant : variants) variant.cost.per_row += row_ns;

@@ -33,6 +33,9 @@ class ImageStage : public Stage {
   const kernels::KernelSet& kernels_;
 
  private:
+  // Offered a clamp that comes first in the epilogue. True if the stage's own kernel will apply it.
+  virtual bool absorb(const kernels::Clamp& /*clamp*/) { return false; }
+
   conv::View output_;
   Epilogue epilogue_;
 };

@@ -26,25 +26,6 @@ HeadDecoder::HeadDecoder(const DenseHead& head, const HeadLevel& level, const co
       place_(place),
       kernels_(kernels) {}
 
-// Leaves the mean of side i in logits[i].
-void HeadDecoder::take_bin_means(float* logits, int sides) const {
-  const kernels::Block block{sides, bins_};
-  float peaks[4 * kMostHeadCells];
-  kernels_.largest(block, {logits, bins_}, peaks);
-  kernels_.binary(kernels::Binary::subtract, block, {logits, bins_}, {peaks, 1, true}, {logits, bins_});
-  kernels_.unary({kernels::Function::exp}, block, {logits, bins_}, {logits, bins_});
-  for (int side = 0; side < sides; ++side) {
-    // Adding up the sums of all tails counts each bin as often as its index.
-    float tail = 0;
-    float moment = 0;
-    for (int bin = bins_ - 1; bin >= 0; --bin) {
-      moment += tail;
-      tail += logits[side * bins_ + bin];
-    }
-    logits[side] = moment / tail;
-  }
-}
-
 void HeadDecoder::activate(const Cells& cells) const {
   const auto count = static_cast<int>(cells.at.size());
   const auto apply_sigmoid = [&](float* values, int channels) {
@@ -53,7 +34,7 @@ void HeadDecoder::activate(const Cells& cells) const {
   if (coding_ == BoxCoding::anchors) return apply_sigmoid(cells.logits[0], anchors_ * (5 + classes_));
   apply_sigmoid(cells.logits[1], classes_);
   if (coding_ == BoxCoding::offsets) return apply_sigmoid(cells.logits[2], 1);
-  if (bins_ > 1) take_bin_means(cells.logits[0], 4 * count);
+  if (bins_ > 1) kernels_.softmax_mean({4 * count, bins_}, cells.logits[0], cells.logits[0]);
 }
 
 HeadDecoder::Prediction HeadDecoder::prediction_of(const Cells& cells, int cell, int anchor) const {
@@ -65,25 +46,20 @@ HeadDecoder::Prediction HeadDecoder::prediction_of(const Cells& cells, int cell,
           cells.logits[1] + cell * classes_};
 }
 
-std::array<float, 4> HeadDecoder::centre_and_size(const float* box, conv::Cursor at, int anchor) const {
-  const float cell[2] = {static_cast<float>(at.x), static_cast<float>(at.y)};
-  const float stride[2] = {level_.stride_x, level_.stride_y};
-  std::array<float, 4> result{};
-  for (int axis = 0; axis < 2; ++axis) {
-    const float first = box[axis];
-    const float second = box[2 + axis];
-    if (coding_ == BoxCoding::anchors) {
-      result[axis] = (2 * first + (cell[axis] - 0.5F)) * stride[axis];
-      result[2 + axis] = 4 * second * second * level_.anchors[anchor][axis];
-    } else if (coding_ == BoxCoding::offsets) {
-      result[axis] = (first + cell[axis]) * stride[axis];
-      result[2 + axis] = std::exp(second) * stride[axis];
-    } else {
-      result[axis] = (cell[axis] + 0.5F + (second - first) / 2) * stride[axis];
-      result[2 + axis] = (first + second) * stride[axis];
-    }
-  }
-  return result;
+// `first` and `second` are the box's two values along one axis.
+inline HeadDecoder::Extent HeadDecoder::extent_of(float first, float second, int cell, int anchor, int axis) const {
+  const auto position = static_cast<float>(cell);
+  const float stride = axis == 0 ? level_.stride_x : level_.stride_y;
+  if (coding_ == BoxCoding::anchors)
+    return {(2 * first + (position - 0.5F)) * stride, 4 * second * second * level_.anchors[anchor][axis]};
+  if (coding_ == BoxCoding::offsets) return {(first + position) * stride, std::exp(second) * stride};
+  return {(position + 0.5F + (second - first) / 2) * stride, (first + second) * stride};
+}
+
+inline std::array<float, 4> HeadDecoder::centre_and_size(const float* box, conv::Cursor at, int anchor) const {
+  const Extent x = extent_of(box[0], box[2], at.x, anchor, 0);
+  const Extent y = extent_of(box[1], box[3], at.y, anchor, 1);
+  return {x.centre, y.centre, x.size, y.size};
 }
 
 void HeadDecoder::send_boxes(const Cells& cells, ops::BoxSink& sink) const {
@@ -126,9 +102,10 @@ void HeadDecoder::write_tensor(const Cells& cells, float* tensor) const {
         for (int field = 0; field < 4; ++field) first[field * predictions + cell] = box[field];
         continue;
       }
-      float* row = std::copy(box.begin(), box.end(), first + cell * fields);
-      *row = prediction.objectness;
-      std::copy_n(prediction.classes, classes_, row + 1);
+      float* row = first + cell * fields;
+      for (int field = 0; field < 4; ++field) row[field] = box[field];
+      row[4] = prediction.objectness;
+      std::copy_n(prediction.classes, classes_, row + 5);
     }
     if (in_columns)
       kernels_.transpose({count, classes_}, {cells.logits[1], classes_}, {first + 4 * predictions, predictions});

@@ -34,9 +34,14 @@ class HeadDecoder {
     const float* classes;
   };
 
+  struct Extent {
+    float centre;
+    float size;
+  };
+
   void activate(const Cells& cells) const;
-  void take_bin_means(float* logits, int sides) const;
   Prediction prediction_of(const Cells& cells, int cell, int anchor) const;
+  Extent extent_of(float first, float second, int cell, int anchor, int axis) const;
   std::array<float, 4> centre_and_size(const float* box, conv::Cursor at, int anchor) const;
   int index_of(conv::Cursor at, int anchor) const {
     return place_.first_prediction + (anchor * height_ + at.y) * width_ + at.x;
