@@ -11,7 +11,7 @@ target_link_libraries(test_onnx_writer PUBLIC test_support thimble_onnx)
 target_compile_options(test_onnx_writer PRIVATE -O0)
 
 add_library(test_yolo_model STATIC yolo_model.cpp)
-target_link_libraries(test_yolo_model PUBLIC test_support thimble_graph)
+target_link_libraries(test_yolo_model PUBLIC test_graph)
 target_compile_options(test_yolo_model PRIVATE -O0)
 
 add_library(test_encode_picture STATIC encode_picture.cpp)

@@ -5,15 +5,13 @@
 #include <string>
 
 #include "base/format.h"
+#include "support/test_graph.h"
 
 namespace thimble::testing {
 namespace {
 
 using graph::Shape;
 using graph::TensorId;
-using Attributes = std::vector<std::pair<std::string, graph::Attribute>>;
-using Integers = std::vector<std::int64_t>;
-using Floats = std::vector<float>;
 
 constexpr int kLevels = 3;
 constexpr int kChannels = 8;
@@ -42,13 +40,13 @@ struct Predictor {
   Floats biases;
 };
 
-class ModelBuilder {
+class ModelBuilder : private TestGraph {
  public:
   explicit ModelBuilder(const YoloSpec& spec) : spec_(spec) {}
 
   graph::Graph build() {
-    TensorId map = graph_.add({.name = "images", .shape = {1, 3, spec_.height, spec_.width}});
-    graph_.inputs.push_back({"images", map});
+    TensorId map = input({1, 3, spec_.height, spec_.width});
+    graph.inputs[0].name = graph.tensor(map).name = "images";
     map = halve(halve(map, true), false);
     for (TensorId& level : maps_) level = map = halve(map, false);
 
@@ -77,43 +75,25 @@ class ModelBuilder {
     }
     std::string names;
     for (int i = 0; i < spec_.classes; ++i) names += format("{}{}: 'class{}'", i == 0 ? "" : ", ", i, i);
-    graph_.metadata = {{"names", "{" + names + "}"}, {"stride", "32"}};
-    return std::move(graph_);
+    graph.metadata = {{"names", "{" + names + "}"}, {"stride", "32"}};
+    return std::move(graph);
   }
 
  private:
   std::int64_t rows(int level) const { return spec_.height / stride_of(level); }
   std::int64_t columns(int level) const { return spec_.width / stride_of(level); }
 
-  template <class T>
-  TensorId constant(DataType type, const Shape& shape, const std::vector<T>& values) {
-    return graph_.add(
-        {.type = type, .shape = shape, .constant = graph::make_constant(std::as_bytes(std::span(values)))});
-  }
-  TensorId floats(const Shape& shape, const Floats& values) { return constant(DataType::float32, shape, values); }
-  TensorId number(float value) { return floats({}, {value}); }
-  TensorId list(const Integers& values) { return constant(DataType::int64, {std::ssize(values)}, values); }
+  TensorId table(const Shape& shape, const Floats& values) { return constant(floats(shape, values)); }
 
   // A second result has the id after the first.
-  TensorId node(const char* op, std::vector<TensorId> inputs, Attributes attributes = {}, int results = 1) {
-    graph::Node& added = graph_.nodes.emplace_back(graph::Node{op, "", std::move(inputs), {}, std::move(attributes)});
-    added.name = format("{}_{}", op, graph_.nodes.size());
-    for (int i = 0; i < results; ++i) added.outputs.push_back(graph_.add({}));
-    return added.outputs[0];
-  }
   TensorId along(const char* op, std::int64_t axis, std::vector<TensorId> inputs, int results = 1) {
-    return node(op, std::move(inputs), {{"axis", axis}}, results);
+    return nodes(op, results, std::move(inputs), {{"axis", axis}})[0];
   }
   TensorId reshape(TensorId x, const Integers& shape) { return node("Reshape", {x, list(shape)}); }
   TensorId transpose(TensorId x, const Integers& order) { return node("Transpose", {x}, {{"perm", order}}); }
   TensorId to_float(TensorId x) { return node("Cast", {x}, {{"to", std::int64_t{1}}}); }
   TensorId slice(TensorId x, int axis, int begin, int end) {
     return node("Slice", {x, list({begin}), list({end}), list({axis})});
-  }
-
-  void output(TensorId id) {
-    graph_.tensor(id).name = format("output{}", graph_.outputs.size());
-    graph_.outputs.push_back({graph_.tensor(id).name, id});
   }
 
   // Averages 2x2 pixels. The first layer also brings the family's input to RGB from 0 to 1.
@@ -125,14 +105,14 @@ class ModelBuilder {
       std::fill_n(&weights[(colour * inputs + (converts ? 2 - colour : colour)) * 4], 4,
                   converts ? 0.25F / 255 : 0.25F);
     }
-    const TensorId kernel = floats({kChannels, inputs, 2, 2}, weights);
+    const TensorId kernel = table({kChannels, inputs, 2, 2}, weights);
     return node("Relu", {node("Conv", {x, kernel}, {{"strides", Integers{2, 2}}})});
   }
 
   TensorId predict(int level, const Predictor& predictor) {
     const std::int64_t channels = std::ssize(predictor.biases);
-    return node("Conv", {maps_[level], floats({channels, kChannels, 1, 1}, predictor.weights),
-                         floats({channels}, predictor.biases)});
+    return node("Conv", {maps_[level], table({channels, kChannels, 1, 1}, predictor.weights),
+                         table({channels}, predictor.biases)});
   }
 
   // Each cell's x and y, plus `offset`.
@@ -154,8 +134,8 @@ class ModelBuilder {
       for (const float value : grid(level, offset)) cells.push_back(value);
       strides.resize(cells.size() / 2, static_cast<float>(stride_of(level)));
     }
-    const TensorId all_cells = floats({1, std::ssize(strides), 2}, cells);
-    return {all_cells, floats({1, std::ssize(strides), 1}, strides)};
+    const TensorId all_cells = table({1, std::ssize(strides), 2}, cells);
+    return {all_cells, table({1, std::ssize(strides), 1}, strides)};
   }
 
   // The anchor with the level's own number fires.
@@ -177,11 +157,11 @@ class ModelBuilder {
     for (int level = 0; level < kLevels; ++level) {
       const TensorId values = node("Sigmoid", {anchor_logits(level)});
       const TensorId first = along("Split", 4, {values, list({2, 2, 1 + spec_.classes})}, 3);
-      const TensorId cells = floats({rows(level), columns(level), 2}, grid(level, -0.5F));
-      const TensorId in_cells = node("Add", {node("Mul", {first, number(2)}), cells});
-      const TensorId centres = node("Mul", {in_cells, number(static_cast<float>(stride_of(level)))});
-      const TensorId squares = node("Pow", {node("Mul", {first + 1, number(2)}), number(2)});
-      const TensorId sizes = node("Mul", {squares, floats({3, 1, 1, 2}, Floats(kAnchors[level], kAnchors[level] + 6))});
+      const TensorId cells = table({rows(level), columns(level), 2}, grid(level, -0.5F));
+      const TensorId in_cells = node("Add", {node("Mul", {first, scalar(2)}), cells});
+      const TensorId centres = node("Mul", {in_cells, scalar(static_cast<float>(stride_of(level)))});
+      const TensorId squares = node("Pow", {node("Mul", {first + 1, scalar(2)}), scalar(2)});
+      const TensorId sizes = node("Mul", {squares, table({3, 1, 1, 2}, Floats(kAnchors[level], kAnchors[level] + 6))});
       levels.push_back(reshape(along("Concat", 4, {centres, sizes, first + 2}), {1, -1, 5 + spec_.classes}));
     }
     return along("Concat", 1, levels);
@@ -189,11 +169,11 @@ class ModelBuilder {
 
   TensorId suppress(TensorId predictions) {
     const Floats to_corners = {1, 0, 1, 0, 0, 1, 0, 1, -0.5F, 0, 0.5F, 0, 0, -0.5F, 0, 0.5F};
-    const TensorId boxes = node("MatMul", {slice(predictions, 2, 0, 4), floats({4, 4}, to_corners)});
+    const TensorId boxes = node("MatMul", {slice(predictions, 2, 0, 4), table({4, 4}, to_corners)});
     const TensorId products = node("Mul", {slice(predictions, 2, 5, 5 + spec_.classes), slice(predictions, 2, 4, 5)});
     const TensorId scores = transpose(products, {0, 2, 1});
     const TensorId kept =
-        node("NonMaxSuppression", {boxes, scores, list({20}), floats({1}, {0.45F}), floats({1}, {0.25F})});
+        node("NonMaxSuppression", {boxes, scores, list({20}), table({1}, {0.45F}), table({1}, {0.25F})});
     const TensorId kept_boxes = node("GatherND", {boxes, along("Gather", 1, {kept, list({0, 2})})});
     const TensorId kept_scores = node("Unsqueeze", {node("GatherND", {scores, kept}), list({1})});
     return along("Concat", 1,
@@ -214,14 +194,14 @@ class ModelBuilder {
     Floats bins(kBins);
     std::iota(bins.begin(), bins.end(), 0.0F);
     const TensorId shares = along("Softmax", 1, {transpose(along("Concat", 3, boxes), {0, 2, 1, 3})});
-    const TensorId distances = reshape(node("Conv", {shares, floats({1, kBins, 1, 1}, bins)}), {1, 4, -1});
+    const TensorId distances = reshape(node("Conv", {shares, table({1, kBins, 1, 1}, bins)}), {1, 4, -1});
     const auto [cells, strides] = cells_and_strides(0.5F);
     const TensorId centres = transpose(cells, {0, 2, 1});
     const TensorId low = node("Sub", {centres, slice(distances, 1, 0, 2)});
     const TensorId high = node("Add", {centres, slice(distances, 1, 2, 4)});
     const TensorId box =
         as_corners ? along("Concat", 1, {low, high})
-                   : along("Concat", 1, {node("Div", {node("Add", {low, high}), number(2)}), node("Sub", {high, low})});
+                   : along("Concat", 1, {node("Div", {node("Add", {low, high}), scalar(2)}), node("Sub", {high, low})});
     const TensorId in_pixels = node("Mul", {box, transpose(strides, {0, 2, 1})});
     return along("Concat", 1, {in_pixels, node("Sigmoid", {along("Concat", 2, scores)})});
   }
@@ -263,7 +243,6 @@ class ModelBuilder {
   }
 
   YoloSpec spec_;
-  graph::Graph graph_;
   TensorId maps_[kLevels] = {};
 };
 

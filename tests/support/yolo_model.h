@@ -26,7 +26,7 @@ struct YoloSpec {
   int classes = 3;  // Named "class0", "class1" and so on in the metadata.
 };
 
-// Not specialised, with a static input named "images". write_onnx() makes a file of it.
+// It has a static input named "images". write_onnx() makes a file of it.
 graph::Graph make_yolo_model(const YoloSpec& spec);
 
 // A picture of the model's input size, with one object for each level.
