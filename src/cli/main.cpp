@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/bench_command.h"
 #include "cli/classify_command.h"
 #include "cli/command_line.h"
 #include "cli/detect_command.h"
@@ -27,6 +28,7 @@ void define_thimble(Command& program) {
   define_run(program.subcommand("run", "Run any supported graph on tensors in .npy files"));
   define_plan(program.subcommand("plan", "Show where a model's memory will go, before running it"));
   define_pack(program.subcommand("pack", "Write a model as one file whose weights all processes share"));
+  define_bench(program.subcommand("bench", "Time a model, as a whole or layer by layer"));
   add_helper(program, "mem", "Measure the heap and the resident set of any process");
   add_helper(program, "cow", "Count the copy-on-write bytes of objects, libraries and programs");
 }

@@ -1,5 +1,7 @@
 thimble_program(thimble_cli thimble
   batch.cpp
+  bench_command.cpp
+  bench_workload.cpp
   class_names.cpp
   classify_command.cpp
   default_model.cpp

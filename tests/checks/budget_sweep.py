@@ -59,7 +59,7 @@ def mib(size: float) -> str:
 
 
 def named_budget(refusal: str) -> int | None:
-    match = re.search(r"--budget (\d+(?:\.\d+)?)([KMG])", refusal)
+    match = re.search(r"budget that works is (\d+(?:\.\d+)?)([KMG])", refusal)
     return int(float(match[1]) * 1024 ** ("KMG".index(match[2]) + 1)) if match else None
 
 

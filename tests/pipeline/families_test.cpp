@@ -31,7 +31,8 @@ void expect_objects(std::span<const Detection> found, std::span<const vision::Ca
     const Detection& box = found[i];
     EXPECT_EQ(box.class_index, objects[i].class_index);
     EXPECT_NEAR(box.score, objects[i].score, 1e-4);
-    EXPECT_GT(intersection_over_union({box.x1 / scale, box.y1 / scale, box.x2 / scale, box.y2 / scale}, objects[i]), 0.999);
+    EXPECT_GT(intersection_over_union({box.x1 / scale, box.y1 / scale, box.x2 / scale, box.y2 / scale}, objects[i]),
+              0.999);
   }
 }
 
@@ -81,7 +82,8 @@ TEST_F(Families, ANamedHeadGivesTheSameBoxesFromTheOutputTensor) {
                                      {YoloFamily::yolox_decoded, HeadKind::yolox_decoded}}) {
     SCOPED_TRACE(head_name(head));
     const YoloScene scene = make_yolo_scene({family});
-    pipeline::ObjectFinder finder(pipeline::load_network(write(testing::make_yolo_model({family}))), {}, {.head = head});
+    pipeline::ObjectFinder finder(pipeline::load_network(write(testing::make_yolo_model({family}))), {},
+                                  {.head = head});
     EXPECT_FALSE(finder.head().is_banded);
     expect_objects(finder.find(scene.view()), scene.objects);
   }

@@ -40,30 +40,38 @@ Boxes boxes_of(const json& list) {
 }
 
 bool is_close(const Detection& a, const Detection& b, const Tolerance& tolerance) {
-  const float furthest = std::max({std::abs(a.x1 - b.x1), std::abs(a.y1 - b.y1), std::abs(a.x2 - b.x2), std::abs(a.y2 - b.y2)});
-  return a.class_index == b.class_index && std::abs(a.score - b.score) <= tolerance.score && furthest <= tolerance.pixels;
+  const float furthest =
+      std::max({std::abs(a.x1 - b.x1), std::abs(a.y1 - b.y1), std::abs(a.x2 - b.x2), std::abs(a.y2 - b.y2)});
+  return a.class_index == b.class_index && std::abs(a.score - b.score) <= tolerance.score &&
+         furthest <= tolerance.pixels;
 }
 
 // Rounding decides on a box whose score or overlap is at a threshold.
 bool is_borderline(const Detection& box, const Boxes& others, const Tolerance& tolerance) {
   const DetectorOptions usual;
-  return box.score < usual.confidence + tolerance.score || std::ranges::any_of(others, [&](const Detection& other) {
-           const float overlap = vision::intersection_over_union({box.x1, box.y1, box.x2, box.y2}, {other.x1, other.y1, other.x2, other.y2});
-           return other.class_index == box.class_index && std::abs(overlap - usual.iou) < 0.01F;
-         });
+  return box.score < usual.confidence + tolerance.score ||
+         std::ranges::any_of(
+             others,
+             [&](const Detection& other) {
+               const float overlap = vision::intersection_over_union({box.x1, box.y1, box.x2, box.y2},
+                                                                     {other.x1, other.y1, other.x2, other.y2});
+               return other.class_index == box.class_index && std::abs(overlap - usual.iou) < 0.01F;
+             });
 }
 
 void expect_reference_boxes(const std::string& name, const Tolerance& tolerance = {}) {
   const json reference = reference_of(name);
   const json& settings = reference.at("settings");
-  Detector detector(corpus_path(reference.at("model")), {.input_width = settings.at("width"), .input_height = settings.at("height")});
+  Detector detector(corpus_path(reference.at("model")),
+                    {.input_width = settings.at("width"), .input_height = settings.at("height")});
   int compared = 0;
   std::vector<std::string> unmatched;
   for (const auto& entry : reference.at("images").items()) {
     const auto look_for = [&](const Boxes& wanted, const Boxes& among, const char* kind) {
       for (const Detection& box : wanted) {
         ++compared;
-        const bool is_found = std::ranges::any_of(among, [&](const Detection& other) { return is_close(box, other, tolerance); });
+        const bool is_found =
+            std::ranges::any_of(among, [&](const Detection& other) { return is_close(box, other, tolerance); });
         if (!is_found && !is_borderline(box, among, tolerance)) {
           unmatched.push_back(format("{}: {} class {} at {}, {}", entry.key(), kind, box.class_index, box.x1, box.y1));
         }
@@ -75,11 +83,13 @@ void expect_reference_boxes(const std::string& name, const Tolerance& tolerance 
     look_for(ours, boxes_of(entry.value()), "extra");
   }
   EXPECT_GT(compared, 0);
-  EXPECT_LE(static_cast<double>(unmatched.size()), tolerance.unmatched_share * compared) << ::testing::PrintToString(unmatched);
+  EXPECT_LE(static_cast<double>(unmatched.size()), tolerance.unmatched_share * compared)
+      << ::testing::PrintToString(unmatched);
 }
 
 // The part `crop` of a picture, stretched, as packed RGB.
-std::vector<std::uint8_t> stretched(const std::string& path, std::optional<std::array<int, 4>> crop, vision::Size size) {
+std::vector<std::uint8_t> stretched(const std::string& path, std::optional<std::array<int, 4>> crop,
+                                    vision::Size size) {
   const media::Picture picture(path);
   const auto [width, height] = picture.size();
   std::vector<std::uint8_t> whole;
