@@ -64,7 +64,7 @@ TEST_F(Families, EachFindsItsObjectsWhateverTheClassesAndThreads) {
 TEST_F(Families, EachObeysThresholdClassesAndLimit) {
   for (const YoloFamily family : testing::kYoloFamilies) {
     SCOPED_TRACE(static_cast<int>(family));
-    const YoloScene scene = make_yolo_scene({family});
+    const YoloScene scene = testing::make_yolo_scene({family});
     const std::span objects(scene.objects);
     const Model model(write(testing::make_yolo_model({family})));
     expect_objects(Detector(model, {.confidence = 0.8F}).detect(scene.view()), objects.first(2));
@@ -81,7 +81,7 @@ TEST_F(Families, ANamedHeadGivesTheSameBoxesFromTheOutputTensor) {
                                      {YoloFamily::yolox, HeadKind::yolox},
                                      {YoloFamily::yolox_decoded, HeadKind::yolox_decoded}}) {
     SCOPED_TRACE(head_name(head));
-    const YoloScene scene = make_yolo_scene({family});
+    const YoloScene scene = testing::make_yolo_scene({family});
     pipeline::ObjectFinder finder(pipeline::load_network(write(testing::make_yolo_model({family}))), {},
                                   {.head = head});
     EXPECT_FALSE(finder.head().is_banded);

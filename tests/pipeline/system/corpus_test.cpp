@@ -121,7 +121,8 @@ TEST_F(Corpus, Yolov5WithOneClass) { expect_reference_boxes("plate-detector-yolo
 TEST_F(Corpus, Yolov8) { expect_reference_boxes("yolov8n"); }
 TEST_F(Corpus, Yolox) { expect_reference_boxes("yolox-nano"); }
 
-TEST_F(Corpus, Yolov5InHalfPrecision) { expect_reference_boxes("yolov5n-fp16"); }
+// The reference's scores and boxes were rounded to half precision, so now and then a box's near twin wins there.
+TEST_F(Corpus, Yolov5InHalfPrecision) { expect_reference_boxes("yolov5n-fp16", {.unmatched_share = 0.01}); }
 
 // Rounding differences grow through a quantised network; scripts/checks/coco-map holds it to its mAP.
 TEST_F(Corpus, Yolov5Quantised) {
