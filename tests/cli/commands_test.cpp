@@ -65,7 +65,8 @@ class Program : public ::testing::Test {
 
   void expect_to_stay_within(const std::string& budget, const Words& words) const {
     const Words timed{"/usr/bin/time", "-f", "%M", THIMBLE_PROGRAM};
-    const ProgramResult result = run_program(joined(joined(timed, words), {"--budget", budget}), {.folder = folder_.path()});
+    const ProgramResult result =
+        run_program(joined(joined(timed, words), {"--budget", budget}), {.folder = folder_.path()});
     ASSERT_EQ(result.status, 0) << result;
     EXPECT_LE(std::stod(lines_of(result.err).back()), std::stod(budget) * 1024);
   }
@@ -76,9 +77,9 @@ class Program : public ::testing::Test {
 TEST_F(Program, RefusesAWrongCommandLine) {
   expect_refusal({"detect"}, 2, "SOURCE");
   expect_refusal({"classify", "a.jpg"}, 2, "--model");
-  for (const char* wrong : {"--conf=25", "--iou=x", "--max-det=0", "--format=xml", "--budget=0", "--budget=lots",
-                            "--threads=0", "--imgsz=0", "--imgsz=1x2x3", "--head=ssd", "--device=cuda", "--mean=1,2",
-                            "--std=0", "--nonsense"}) {
+  for (const char* wrong :
+       {"--conf=25", "--iou=x", "--max-det=0", "--format=xml", "--budget=0", "--budget=lots", "--threads=0",
+        "--imgsz=0", "--imgsz=1x2x3", "--head=ssd", "--device=cuda", "--mean=1,2", "--std=0", "--nonsense"}) {
     const std::string word = wrong;
     expect_refusal({"detect", "-m", "a.onnx", "a.jpg", word}, 2, word.substr(0, word.find('=')));
   }
@@ -179,7 +180,8 @@ TEST_F(Detect, PrintsTheOtherFormats) {
 TEST_F(Detect, SelectsAndNamesClasses) {
   folder_.write("names.txt", "\xEF\xBB\xBFred\r\ngreen light\r\nblue\r\n\r\n");
   EXPECT_EQ(labels_found({"--classes", "0,2"}), (Words{"class0", "class2"}));
-  EXPECT_EQ(labels_found({"--labels=names.txt", "--classes=Green light", "--classes=2"}), (Words{"blue", "green light"}));
+  EXPECT_EQ(labels_found({"--labels=names.txt", "--classes=Green light", "--classes=2"}),
+            (Words{"blue", "green light"}));
   EXPECT_EQ(labels_found({"--max-det=1"}).size(), 1);
   EXPECT_EQ(labels_found({"--head=yolov5", "--threads=3", "--device=cpu"}).size(), 3);
   EXPECT_EQ(labels_found({"--std=100000"}), Words());
@@ -243,8 +245,8 @@ TEST_F(Detect, WorksInPipelines) {
   EXPECT_EQ(folder_.list("out"), Words{"stdin.png"});
   EXPECT_EQ(Json::parse(shell(R"("$0" detect -m m.onnx <(cat a.png))").out).at("detections"), expected);
 
-  const ProgramResult closed =
-      shell(R"(trap '' PIPE; "$0" detect -m m.onnx $(printf 'a.png %.0s' {1..900}) | head -n 1; exit ${PIPESTATUS[0]})");
+  const ProgramResult closed = shell(
+      R"(trap '' PIPE; "$0" detect -m m.onnx $(printf 'a.png %.0s' {1..900}) | head -n 1; exit ${PIPESTATUS[0]})");
   EXPECT_EQ(closed.status, 141);
   EXPECT_EQ(closed.err, "");
   EXPECT_HOLDS(shell(R"("$0" detect -m m.onnx a.png > /dev/full)").err, "No space left");
@@ -340,8 +342,8 @@ TEST_F(Classify, MatchesTheCorpusReference) {
   THIMBLE_SKIP_WITHOUT_CORPUS();
   const Json reference = Json::parse(read_file(corpus_path("references/squeezenet1.1-fp16.json")));
   for (const auto& [name, expected] : reference.at("images").items()) {
-    const ProgramResult result = thimble({"classify", "-m", corpus_path("models/squeezenet1.1-fp16.onnx"),
-                                          "--preprocess=caffe", corpus_path(name)});
+    const ProgramResult result = thimble(
+        {"classify", "-m", corpus_path("models/squeezenet1.1-fp16.onnx"), "--preprocess=caffe", corpus_path(name)});
     const Json best = Json::parse(result.out).at("classes").at(0);
     EXPECT_EQ(best.at("class"), expected[0].at("class")) << name;
     EXPECT_NEAR(best.at("score").get<double>(), expected[0].at("score").get<double>(), 0.01) << name;

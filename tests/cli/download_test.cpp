@@ -25,17 +25,17 @@ class Download : public ::testing::Test {
   ProgramResult detect_without_a_model(const LoopbackServer& mirror) const {
     const YoloScene scene = make_yolo_scene({});
     const std::string picture = folder_.write("scene.png", encode_png(scene.rgb, scene.width, scene.height));
-    return run_program(
-        {THIMBLE_PROGRAM, "detect", picture},
-        {.environment = {"no_proxy=*", "XDG_CACHE_HOME=" + folder_.path("cache"), "THIMBLE_MODEL_MIRROR=" + mirror.url()}});
+    return run_program({THIMBLE_PROGRAM, "detect", picture},
+                       {.environment = {"no_proxy=*", "XDG_CACHE_HOME=" + folder_.path("cache"),
+                                        "THIMBLE_MODEL_MIRROR=" + mirror.url()}});
   }
 
   TemporaryFolder folder_;
 };
 
 TEST_F(Download, FollowsARedirectAndKeepsTheFile) {
-  const LoopbackServer server(
-      {"HTTP/1.1 302 Found\r\nConnection: close\r\nLocation: /b\r\nContent-Length: 0\r\n\r\n", LoopbackServer::ok("abc")});
+  const LoopbackServer server({"HTTP/1.1 302 Found\r\nConnection: close\r\nLocation: /b\r\nContent-Length: 0\r\n\r\n",
+                               LoopbackServer::ok("abc")});
   const ProgramResult result = fetch(server.url() + "/a");
   ASSERT_EQ(result.status, 0) << result;
   EXPECT_EQ(read_file(folder_.path("model")), "abc");
@@ -75,7 +75,8 @@ TEST_F(Download, DetectRefusesAnotherFileInOneLineThatNamesTheOption) {
 }
 
 TEST_F(Download, DetectUsesTheCache) {
-  write_onnx(make_yolo_model({.family = YoloFamily::yolox}), folder_.write("cache/thimble/yolox_nano-c789161e.onnx", ""));
+  write_onnx(make_yolo_model({.family = YoloFamily::yolox}),
+             folder_.write("cache/thimble/yolox_nano-c789161e.onnx", ""));
   const ProgramResult result = detect_without_a_model(LoopbackServer({LoopbackServer::ok("never asked for")}));
   EXPECT_EQ(result.status, 0) << result;
   EXPECT_NE(result.out.find("class2"), std::string::npos) << result;
