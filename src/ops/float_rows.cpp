@@ -8,6 +8,7 @@ namespace thimble::ops {
 namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kRounder = 0x1.8p23F;  // Adding it leaves no bits for a fraction.
 
 template <class Function>
 void combine(float* out, const float* a, std::int64_t a_step, const float* b, std::int64_t b_step, std::int64_t count,
@@ -122,11 +123,45 @@ void dequantise_row(float* out, const std::int8_t* in, int zero_point, float sca
 }
 
 void snap_row(float* out, const float* in, float scale, float least, float most, std::int64_t count) {
-  constexpr float kRounder = 0x1.8p23F;  // Adding it leaves no bits for a fraction.
 #pragma omp simd
   for (std::int64_t i = 0; i < count; ++i) {
     const float level = kLesser(kGreater(in[i] / scale, least), most);
     out[i] = (level + kRounder - kRounder) * scale;
+  }
+}
+
+void narrow_row(std::uint8_t* out, const float* in, std::int64_t count) {
+#pragma omp simd
+  for (std::int64_t i = 0; i < count; ++i) {
+    out[i] = static_cast<std::uint8_t>(kLesser(kGreater(0, in[i]), 255) + kRounder - kRounder);
+  }
+}
+
+void magnitude_row(float* out, const float* in, std::int64_t count) {
+#pragma omp simd
+  for (std::int64_t i = 0; i < count; ++i) out[i] = std::abs(in[i]);
+}
+
+void root_row(float* out, const float* in, std::int64_t count) {
+#pragma omp simd
+  for (std::int64_t i = 0; i < count; ++i) out[i] = std::sqrt(in[i]);
+}
+
+// tanh(log(1 + e)) is n / (n + 2), where n = e (e + 2). It has reached 1 long before n could overflow.
+void mish_row(float* out, const float* in, const float* powers, std::int64_t count) {
+#pragma omp simd
+  for (std::int64_t i = 0; i < count; ++i) {
+    const float e = kLesser(powers[i], 1e9F);
+    const float n = e * (e + 2);
+    out[i] = in[i] * (n / (n + 2));
+  }
+}
+
+void elu_row(float* out, const float* in, const float* powers, float alpha, float gain, std::int64_t count) {
+#pragma omp simd
+  for (std::int64_t i = 0; i < count; ++i) {
+    const float below = alpha * (powers[i] - 1);
+    out[i] = gain * (in[i] < 0 ? below : in[i]);
   }
 }
 

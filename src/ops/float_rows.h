@@ -30,6 +30,15 @@ void dequantise_row(float* out, const std::int8_t* in, int zero_point, float sca
 // out[i] = clamp(round_to_even(in[i] / scale), least, most) * scale, where the limits are integers below 2^22.
 void snap_row(float* out, const float* in, float scale, float least, float most, std::int64_t count);
 
+// out[i] = clamp(round_to_even(in[i]), 0, 255), and 0 for NaN.
+void narrow_row(std::uint8_t* out, const float* in, std::int64_t count);
+
+void magnitude_row(float* out, const float* in, std::int64_t count);
+void root_row(float* out, const float* in, std::int64_t count);
+// `powers` holds exp(in[i]).
+void mish_row(float* out, const float* in, const float* powers, std::int64_t count);
+void elu_row(float* out, const float* in, const float* powers, float alpha, float gain, std::int64_t count);
+
 // Each adds up in a fixed order, so the result does not depend on the CPU.
 float sum_of_row(const float* in, std::int64_t count);
 float sum_of_squares(const float* in, float centre, std::int64_t count);

@@ -14,8 +14,8 @@ constexpr std::size_t kBatchBytes = 32 * 1024;
 constexpr std::size_t kMaxSlabBytes = 256 * 1024;
 
 bool is_elementwise(Op op) {
-  const auto rule = definition_of(op).infer;
-  return rule == define_unary(op).infer || rule == define_binary(op).infer || op == Op::Cast || op == Op::FakeQuantize;
+  const auto run = definition_of(op).run;
+  return run == define_unary(op).run || run == define_binary(op).run || op == Op::Cast || op == Op::FakeQuantize;
 }
 
 // A slab is one position on a tensor's first axis. For each input: whether slab i of the result needs only slab i of

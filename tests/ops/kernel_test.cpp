@@ -73,8 +73,8 @@ void expect_agreement(const std::string& op, const std::vector<Shape>& shapes, A
 }
 
 TEST(Kernel, Activations) {
-  for (const char* op :
-       {"Erf", "Exp", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Neg", "Relu", "Sigmoid", "Tanh"}) {
+  for (const char* op : {"Abs", "Elu", "Mish", "Selu", "Sqrt", "Swish", "Erf", "Exp", "Gelu", "HardSigmoid",
+                         "HardSwish", "LeakyRelu", "Neg", "Relu", "Sigmoid", "Tanh"}) {
     expect_agreement(op, {{3, 6007}});
   }
   expect_agreement("Gelu", {{101}}, {{"approximate", "tanh"}});

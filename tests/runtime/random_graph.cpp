@@ -38,11 +38,11 @@ class Generator {
 
   // Mostly extends the newest image, and sometimes starts a branch. A step that cannot apply is dropped.
   void grow() {
-    const Step step = dice_.pick<Step>({&Generator::convolution, &Generator::convolution, &Generator::common_convolution,
-                                        &Generator::common_convolution, &Generator::pool, &Generator::activation,
-                                        &Generator::resize, &Generator::concatenation, &Generator::split, &Generator::slice,
-                                        &Generator::skip, &Generator::with_constant, &Generator::gate, &Generator::pad,
-                                        &Generator::pyramid, &Generator::channels_last, &Generator::whole});
+    const Step step = dice_.pick<Step>(
+        {&Generator::convolution, &Generator::convolution, &Generator::common_convolution,
+         &Generator::common_convolution, &Generator::pool, &Generator::activation, &Generator::resize,
+         &Generator::concatenation, &Generator::split, &Generator::slice, &Generator::skip, &Generator::with_constant,
+         &Generator::gate, &Generator::pad, &Generator::pyramid, &Generator::channels_last, &Generator::whole});
     try {
       const TensorId result = (this->*step)(dice_.one_in(4) ? any_image() : images_.back());
       const std::int64_t count = test_.shape(result).element_count();
@@ -53,7 +53,9 @@ class Generator {
   }
 
   std::int64_t channels() { return dice_.pick<std::int64_t>({1, 2, 3, 4, 7, 8, 12, 16, 17, 24, 32, 50}); }
-  Integers pair(std::int64_t least, std::int64_t most) { return {dice_.between(least, most), dice_.between(least, most)}; }
+  Integers pair(std::int64_t least, std::int64_t most) {
+    return {dice_.between(least, most), dice_.between(least, most)};
+  }
   TensorId weights(const Shape& shape, float magnitude = 1) { return test_.constant(dice_.tensor(shape, magnitude)); }
   TensorId any_image() { return images_[dice_.between(0, std::ssize(images_) - 1)]; }
 
@@ -93,8 +95,10 @@ class Generator {
 
   TensorId convolution(TensorId x) {
     const std::int64_t inputs = test_.shape(x)[1];
-    const std::int64_t groups = dice_.pick<std::int64_t>({1, 1, inputs, inputs % 2 == 0 ? 2 : 1, inputs % 4 == 0 ? 4 : 1});
-    const std::int64_t outputs = groups == inputs && !dice_.one_in(3) ? inputs : groups * dice_.between(1, 40 / groups + 1);
+    const std::int64_t groups =
+        dice_.pick<std::int64_t>({1, 1, inputs, inputs % 2 == 0 ? 2 : 1, inputs % 4 == 0 ? 4 : 1});
+    const std::int64_t outputs =
+        groups == inputs && !dice_.one_in(3) ? inputs : groups * dice_.between(1, 40 / groups + 1);
     const Integers kernel = pair(1, 5);
     return convolve(x, outputs, groups, kernel, window(kernel, dice_.one_in(5) ? 3 : 0));
   }
@@ -113,7 +117,8 @@ class Generator {
     attributes.insert(attributes.end(), {{"kernel_shape", kernel}, {"ceil_mode", dice_.between(0, 1)}});
     // A dilated window can miss a small image altogether, and ONNX does not say what it then gives.
     const Shape shape = test_.shape(x);
-    if (std::min(shape[2], shape[3]) < 3) std::erase_if(attributes, [](const auto& each) { return each.first == "dilations"; });
+    if (std::min(shape[2], shape[3]) < 3)
+      std::erase_if(attributes, [](const auto& each) { return each.first == "dilations"; });
     if (dice_.one_in(2)) return test_.node("MaxPool", {x}, attributes);
     attributes.emplace_back("count_include_pad", dice_.between(0, 1));
     return test_.node("AveragePool", {x}, attributes);
@@ -121,9 +126,12 @@ class Generator {
 
   TensorId activation(TensorId x) {
     if (dice_.one_in(4)) return test_.node("Mul", {x, test_.node("Sigmoid", {x})});
-    if (dice_.one_in(8)) return test_.node("Clip", {x, test_.scalar(-0.5F), dice_.one_in(2) ? kNone : test_.scalar(0.75F)});
-    return test_.node(dice_.pick({"Relu", "LeakyRelu", "Sigmoid", "Tanh", "HardSigmoid", "HardSwish", "Erf", "Gelu", "Neg",
-                                  "Abs", "Elu", "Mish", "Softplus", "Identity"}),
+    if (dice_.one_in(12)) return test_.node("Mul", {test_.node("Tanh", {test_.node("Softplus", {x})}), x});
+    if (dice_.one_in(12)) return test_.node("Pow", {test_.node("Tanh", {x}), test_.scalar(dice_.pick({2.0F, 3.0F}))});
+    if (dice_.one_in(8))
+      return test_.node("Clip", {x, test_.scalar(-0.5F), dice_.one_in(2) ? kNone : test_.scalar(0.75F)});
+    return test_.node(dice_.pick({"Relu", "LeakyRelu", "Sigmoid", "Tanh", "HardSigmoid", "HardSwish", "Erf", "Gelu",
+                                  "Neg", "Abs", "Elu", "Mish", "Selu", "Softplus", "Identity"}),
                       {x});
   }
 
@@ -135,10 +143,10 @@ class Generator {
   }
 
   TensorId resize_to(TensorId x, const Shape& shape) {
-    const Attributes attributes{
-        {"mode", dice_.pick({"nearest", "nearest", "linear", "linear", "cubic"})},
-        {"nearest_mode", dice_.pick({"floor", "round_prefer_floor", "ceil"})},
-        {"coordinate_transformation_mode", dice_.pick({"asymmetric", "half_pixel", "align_corners", "pytorch_half_pixel"})}};
+    const Attributes attributes{{"mode", dice_.pick({"nearest", "nearest", "linear", "linear", "cubic"})},
+                                {"nearest_mode", dice_.pick({"floor", "round_prefer_floor", "ceil"})},
+                                {"coordinate_transformation_mode",
+                                 dice_.pick({"asymmetric", "half_pixel", "align_corners", "pytorch_half_pixel"})}};
     return test_.node("Resize", {x, kNone, kNone, test_.list({shape.begin(), shape.end()})}, attributes);
   }
 
@@ -163,7 +171,8 @@ class Generator {
     const std::int64_t extent = test_.shape(x)[axis];
     if (extent < 2) return x;
     const std::int64_t first = dice_.one_in(2) ? extent / 2 : dice_.between(1, extent - 1);
-    const std::vector<TensorId> parts = test_.nodes("Split", 2, {x, test_.list({first, extent - first})}, {{"axis", axis}});
+    const std::vector<TensorId> parts =
+        test_.nodes("Split", 2, {x, test_.list({first, extent - first})}, {{"axis", axis}});
     const auto later = dice_.between(0, 1);
     images_.push_back(parts[1 - later]);
     return parts[later];
@@ -190,9 +199,11 @@ class Generator {
     const Shape per_channel{shape[1]};
     if (dice_.one_in(5)) {
       const TensorId variance = test_.node("Exp", {weights(per_channel)});
-      return test_.node("BatchNormalization", {x, weights(per_channel), weights(per_channel), weights(per_channel), variance});
+      return test_.node("BatchNormalization",
+                        {x, weights(per_channel), weights(per_channel), weights(per_channel), variance});
     }
-    const Shape other = dice_.pick<Shape>({{}, {shape[1], 1, 1}, {1, shape[1], 1, 1}, {shape[3]}, {shape[2], 1}, shape});
+    const Shape other =
+        dice_.pick<Shape>({{}, {shape[1], 1, 1}, {1, shape[1], 1, 1}, {shape[3]}, {shape[2], 1}, shape});
     if (dice_.one_in(6)) return test_.node("PRelu", {x, weights(other)});
     if (dice_.one_in(6)) return test_.node("Div", {x, test_.node("Exp", {weights(other)})});
     return combine(x, weights(other));

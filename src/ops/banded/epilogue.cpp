@@ -34,6 +34,13 @@ void Elementwise::apply(const kernels::KernelSet& kernels, kernels::Block block,
     const bool is_scalar = constants.size() == 1;
     return combine(kernels, *this, block, values, {constants.data() + (is_scalar ? 0 : first_channel), 0, is_scalar});
   }
+  if (general) {
+    if (values.stride == block.channels) block = {1, block.pixels * block.channels};
+    for (int pixel = 0; pixel < block.pixels; ++pixel, values.data += values.stride) {
+      general->apply(kernels, values.data, values.data, block.channels);
+    }
+    return;
+  }
   kernels::Unary function = unary;
   function.table = table.data();
   kernels.unary(function, block, {values.data, values.stride}, values);
@@ -41,6 +48,7 @@ void Elementwise::apply(const kernels::KernelSet& kernels, kernels::Block block,
 
 double Elementwise::operations() const {
   if (binary) return operand.segments.empty() ? 3 : 6;
+  if (general) return general->is_tuned() ? 30 : 1000;
   if (unary.function == kernels::Function::look_up) return 60;
   return unary.function < kernels::Function::sigmoid ? 3 : 12;
 }

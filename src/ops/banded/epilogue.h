@@ -6,13 +6,15 @@
 
 #include "conv/algorithm.h"
 #include "kernels/kernel_set.h"
+#include "ops/unary_function.h"
 
 namespace thimble::ops {
 
 // A function of one value, or of that value and a second one from `constants` or `operand`.
 struct Elementwise {
   kernels::Unary unary;
-  std::vector<float> table;  // For Function::look_up.
+  std::vector<float> table;              // For Function::look_up.
+  std::optional<UnaryFunction> general;  // In place of `unary`, for a function without a kernel of its own.
 
   std::optional<kernels::Binary> binary;
   bool reversed = false;         // The second value is the left operand.

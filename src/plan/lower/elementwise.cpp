@@ -107,8 +107,10 @@ bool lower_elementwise(Builder& builder, const graph::Node& node) {
   if (!builder.can_view(input)) return false;
   if (node.op == "DynamicFakeQuantize") return lower_dynamic_quantization(builder, node);
   const std::optional<kernels::Unary> unary = unary_of(builder.graph(), node);
-  if (!unary) return false;
-  add_function(builder, input, builder.banded_order(input).value_or(Order::flat), function_from(builder, node, *unary));
+  std::optional<Function> function =
+      unary ? function_from(builder, node, *unary) : general_function_from(builder, node);
+  if (!function) return false;
+  add_function(builder, input, builder.banded_order(input).value_or(Order::flat), std::move(*function));
   return true;
 }
 

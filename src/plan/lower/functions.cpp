@@ -99,21 +99,19 @@ class Tabulation {
   std::vector<Member> members_;
 };
 
+// The Mul that alone reads the output of `gate`, if its other operand is `input`.
+const graph::Node* product_with(const Builder& builder, const graph::Node& gate, graph::TensorId input) {
+  const graph::Node* product = builder.uses().only_reader(gate.outputs[0]);
+  const bool matches = product != nullptr && product->op == "Mul" && !builder.is_skipped(*product) &&
+                       std::ranges::count(product->inputs, input) == 1;
+  return matches ? product : nullptr;
+}
+
 }  // namespace
 
 std::optional<kernels::Unary> unary_of(const graph::Graph& graph, const graph::Node& node) {
   const std::string& op = node.op;
-  if (op == "Relu") return {{Kind::clamp, 0, kInfinity}};
-  if (op == "LeakyRelu") return {{Kind::leaky_relu, node.real("alpha", 0.01F)}};
-  if (op == "HardSigmoid") return {{Kind::hard_sigmoid, node.real("alpha", 0.2F), node.real("beta", 0.5F)}};
-  if (op == "HardSwish") return {{Kind::hard_swish}};
-  if (op == "Sigmoid") return {{Kind::sigmoid}};
-  if (op == "Swish" && node.real("alpha", 1) == 1) return {{Kind::silu}};
-  if (op == "Exp") return {{Kind::exp}};
-  if (op == "Tanh") return {{Kind::tanh}};
-  if (op == "Erf") return {{Kind::erf}};
-  if (op == "Gelu") return {{node.text("approximate", "none") == "tanh" ? Kind::gelu_tanh : Kind::gelu}};
-  if (op == "Neg") return {{Kind::affine, -1, -0.0F}};
+  if (const std::optional<ops::UnaryFunction> function = ops::UnaryFunction::of(node)) return function->simd_form();
   if (op == "Clip") {
     const std::optional<float> low = scalar_operand(graph, node.input(1), -kInfinity);
     const std::optional<float> high = scalar_operand(graph, node.input(2), kInfinity);
@@ -142,9 +140,7 @@ std::optional<kernels::Binary> binary_of(const graph::Node& node) {
 Function function_from(const Builder& builder, const graph::Node& node, const kernels::Unary& first) {
   Function longest{{.unary = first}, {&node}};
   if (first.function == Kind::sigmoid) {
-    const graph::Node* product = builder.uses().only_reader(node.outputs[0]);
-    if (product != nullptr && product->op == "Mul" && !builder.is_skipped(*product) &&
-        std::ranges::count(product->inputs, node.input(0)) == 1) {
+    if (const graph::Node* product = product_with(builder, node, node.input(0))) {
       return {{.unary = {Kind::silu}}, {&node, product}};
     }
   }
@@ -154,6 +150,23 @@ Function function_from(const Builder& builder, const graph::Node& node, const ke
     }
   }
   return longest;
+}
+
+std::optional<Function> general_function_from(const Builder& builder, const graph::Node& node) {
+  if (node.op == "Pow" && builder.shape_of(node.outputs[0]) == builder.shape_of(node.input(0))) {
+    const std::optional<float> exponent = scalar_operand(builder.graph(), node.input(1), std::nullopt);
+    if (exponent) return Function{{.general = ops::UnaryFunction::power(*exponent)}, {&node}};
+  }
+  const std::optional<ops::UnaryFunction> function = ops::UnaryFunction::of(node);
+  if (!function || !builder.can_view(node.outputs[0])) return std::nullopt;
+  // Before opset 18, Mish is spelt out.
+  const graph::Node* next = builder.uses().only_reader(node.outputs[0]);
+  if (node.op == "Softplus" && next != nullptr && next->op == "Tanh") {
+    if (const graph::Node* product = product_with(builder, *next, node.input(0))) {
+      return Function{{.general = {{ops::Op::Mish}}}, {&node, next, product}};
+    }
+  }
+  return Function{{.general = function}, {&node}};
 }
 
 }  // namespace thimble::plan

@@ -22,4 +22,7 @@ struct Function {
 // After a FakeQuantize there are so few values that any elementwise arithmetic on them becomes a table.
 Function function_from(const Builder& builder, const graph::Node& node, const kernels::Unary& first);
 
+// The same for a node without a unary_of(); nothing unless it is a function of its first input alone.
+std::optional<Function> general_function_from(const Builder& builder, const graph::Node& node);
+
 }  // namespace thimble::plan
