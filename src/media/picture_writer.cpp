@@ -4,11 +4,20 @@
 #include <span>
 
 #include "base/byte_size.h"
-#include "base/file.h"
 #include "media/jpeg_memory.h"
 #include "media/png_memory.h"
 
 namespace thimble::media {
+
+class PictureWriter::Encoder {
+ public:
+  virtual ~Encoder() = default;
+
+  virtual void start(int width, int height, int channels) = 0;
+  virtual void write_row(const std::uint8_t* row) = 0;
+  virtual void finish() = 0;
+};
+
 namespace {
 
 constexpr int kJpegQuality = 92;
@@ -22,19 +31,20 @@ std::size_t jpeg_workspace_bytes(int width) { return kJpegTableBytes + 30 * jpeg
 // zlib's window and hash chains, and the row before and after filtering.
 std::size_t png_workspace_bytes(int width) { return 288 * kKiB + 2 * 3 * static_cast<std::size_t>(width); }
 
-class JpegWriter : private JpegClient {
+class JpegWriter final : public PictureWriter::Encoder, private JpegClient {
  public:
   explicit JpegWriter(AtomicFile& file);
   JpegWriter(const JpegWriter&) = delete;
   JpegWriter& operator=(const JpegWriter&) = delete;
-  ~JpegWriter() { jpeg_destroy_compress(&jpeg_); }
+  ~JpegWriter() override { jpeg_destroy_compress(&jpeg_); }
 
-  void write(RowSource& rows);
+  void start(int width, int height, int channels) override;
+  void write_row(const std::uint8_t* row) override;
+  void finish() override;
 
  private:
   static JpegWriter& of(void* client) { return static_cast<JpegWriter&>(*static_cast<JpegClient*>(client)); }
 
-  void start(int width, int height);
   void flush(std::size_t count);
 
   AtomicFile& file_;
@@ -62,16 +72,16 @@ JpegWriter::JpegWriter(AtomicFile& file) : file_(file) {
   };
 }
 
-void JpegWriter::write(RowSource& rows) {
-  start(rows.width(), rows.height());
-  for (int y = 0; y < rows.height(); ++y) {
-    auto* row = const_cast<std::uint8_t*>(rows.row(y));  // libjpeg only reads it.
-    guard.run([&] { jpeg_write_scanlines(&jpeg_, &row, 1); });
-  }
+void JpegWriter::write_row(const std::uint8_t* row) {
+  auto* samples = const_cast<std::uint8_t*>(row);  // libjpeg only reads them.
+  guard.run([&] { jpeg_write_scanlines(&jpeg_, &samples, 1); });
+}
+
+void JpegWriter::finish() {
   guard.run([&] { jpeg_finish_compress(&jpeg_); });
 }
 
-void JpegWriter::start(int width, int height) {
+void JpegWriter::start(int width, int height, int channels) {
   workspace = Workspace(jpeg_workspace_bytes(width));
   guard.run([&] {
     jpeg_create_compress(&jpeg_);
@@ -79,8 +89,8 @@ void JpegWriter::start(int width, int height) {
     jpeg_.dest = &destination_;
     jpeg_.image_width = width;
     jpeg_.image_height = height;
-    jpeg_.input_components = 3;
-    jpeg_.in_color_space = JCS_RGB;
+    jpeg_.input_components = channels;
+    jpeg_.in_color_space = channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
     jpeg_set_defaults(&jpeg_);
     jpeg_set_quality(&jpeg_, kJpegQuality, TRUE);
     jpeg_start_compress(&jpeg_, TRUE);
@@ -93,19 +103,19 @@ void JpegWriter::flush(std::size_t count) {
   destination_.free_in_buffer = sizeof buffer_;
 }
 
-class PngWriter {
+class PngWriter final : public PictureWriter::Encoder {
  public:
   explicit PngWriter(AtomicFile& file) : file_(file) {}
   PngWriter(const PngWriter&) = delete;
   PngWriter& operator=(const PngWriter&) = delete;
-  ~PngWriter() { png_destroy_write_struct(&png_, &info_); }
+  ~PngWriter() override { png_destroy_write_struct(&png_, &info_); }
 
-  void write(RowSource& rows);
+  void start(int width, int height, int channels) override;
+  void write_row(const std::uint8_t* row) override;
+  void finish() override;
 
  private:
   static PngWriter& of(png_structp png) { return *static_cast<PngWriter*>(png_get_error_ptr(png)); }
-
-  void start(int width, int height);
 
   AtomicFile& file_;
   Workspace workspace_;
@@ -114,16 +124,15 @@ class PngWriter {
   png_infop info_ = nullptr;
 };
 
-void PngWriter::write(RowSource& rows) {
-  start(rows.width(), rows.height());
-  for (int y = 0; y < rows.height(); ++y) {
-    const std::uint8_t* row = rows.row(y);
-    guard_.run([&] { png_write_row(png_, row); });
-  }
+void PngWriter::write_row(const std::uint8_t* row) {
+  guard_.run([&] { png_write_row(png_, row); });
+}
+
+void PngWriter::finish() {
   guard_.run([&] { png_write_end(png_, nullptr); });
 }
 
-void PngWriter::start(int width, int height) {
+void PngWriter::start(int width, int height, int channels) {
   workspace_ = Workspace(png_workspace_bytes(width));
   const png_error_ptr report = [](png_structp png, png_const_charp cause) {
     of(png).guard_.abandon("cannot encode the PNG ({})", cause);
@@ -137,8 +146,8 @@ void PngWriter::start(int width, int height) {
     info_ = png_create_info_struct(png_);
     if (info_ == nullptr) guard_.abandon("cannot start libpng");
     png_set_write_fn(png_, nullptr, write_bytes, [](png_structp) {});
-    png_set_IHDR(png_, info_, width, height, 8, PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
-                 PNG_FILTER_TYPE_DEFAULT);
+    png_set_IHDR(png_, info_, width, height, 8, channels == 1 ? PNG_COLOR_TYPE_GRAY : PNG_COLOR_TYPE_RGB,
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     png_set_filter(png_, PNG_FILTER_TYPE_BASE, PNG_FILTER_SUB);
     png_set_compression_level(png_, kDeflateLevel);
     png_set_compression_mem_level(png_, kDeflateMemoryLevel);
@@ -148,14 +157,29 @@ void PngWriter::start(int width, int height) {
 
 }  // namespace
 
-void write_picture(RowSource& rows, PictureFormat format, const std::string& path) {
-  AtomicFile file(path);
+PictureWriter::PictureWriter(PictureFormat format, const std::string& path, int width, int height, int channels)
+    : file_(path) {
   if (format == PictureFormat::jpeg) {
-    std::make_unique<JpegWriter>(file)->write(rows);
+    encoder_ = std::make_unique<JpegWriter>(file_);
   } else {
-    PngWriter(file).write(rows);
+    encoder_ = std::make_unique<PngWriter>(file_);
   }
-  file.commit();
+  encoder_->start(width, height, channels);
+}
+
+PictureWriter::~PictureWriter() = default;
+
+void PictureWriter::write_row(const std::uint8_t* row) { encoder_->write_row(row); }
+
+void PictureWriter::commit() {
+  encoder_->finish();
+  file_.commit();
+}
+
+void write_picture(RowSource& rows, PictureFormat format, const std::string& path) {
+  PictureWriter writer(format, path, rows.width(), rows.height(), 3);
+  for (int y = 0; y < rows.height(); ++y) writer.write_row(rows.row(y));
+  writer.commit();
 }
 
 std::size_t writing_bytes(PictureFormat format, int width) {

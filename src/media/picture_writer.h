@@ -2,17 +2,38 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <string>
 
+#include "base/file.h"
 #include "base/row_source.h"
 #include "media/picture_header.h"
 
 namespace thimble::media {
 
-// The file appears whole or not at all. JPEG is baseline, at quality 92.
+// The file appears whole, on commit(), or not at all. JPEG is baseline, at quality 92.
+class PictureWriter {
+ public:
+  class Encoder;
+
+  // `channels` is 1 for grey or 3 for RGB.
+  PictureWriter(PictureFormat format, const std::string& path, int width, int height, int channels);
+  ~PictureWriter();
+
+  // From the top, packed.
+  void write_row(const std::uint8_t* row);
+  // After the last row.
+  void commit();
+
+ private:
+  AtomicFile file_;
+  std::unique_ptr<Encoder> encoder_;
+};
+
 void write_picture(RowSource& rows, PictureFormat format, const std::string& path);
 
-// The most that write_picture() adds to the resident set, code aside.
+// The most that writing adds to the resident set, code aside.
 std::size_t writing_bytes(PictureFormat format, int width);
 
 }  // namespace thimble::media

@@ -38,20 +38,20 @@ void lower_whole(Builder& builder, const graph::Node& node) {
       node.op);
 }
 
-void lower_picture(Builder& builder, const ops::Normalisation& normalisation) {
+void lower_picture(Builder& builder, const Ends& ends) {
   const graph::Graph& graph = builder.graph();
   if (graph.inputs.size() != 1) fail("the model has {} inputs, so it does not take a picture", graph.inputs.size());
   const graph::TensorId id = graph.inputs[0].tensor;
   const graph::Tensor& input = graph.tensor(id);
   const bool is_image = input.shape.rank() == 4 && input.shape.element_count() > 0 &&
                         (input.type == DataType::float32 || input.type == DataType::uint8);
-  const Order order = is_image && has_channels_last(input.shape) ? Order::nhwc : Order::nchw;
+  const Order order = is_image && !ends.picture_is_nchw && has_channels_last(input.shape) ? Order::nhwc : Order::nchw;
   const int channels = is_image ? extents_of(input.shape, order).channels : 0;
   if (channels != 1 && channels != 3) {
     fail("the model's input is {} {}, which is not a picture of 1 or 3 channels", graph::type_name(input.type),
          input.shape.to_string());
   }
-  builder.add_writer(ops::make_from_picture(normalisation, builder.new_view(id, order), builder.kernels()), nullptr, id,
+  builder.add_writer(ops::make_from_picture(*ends.picture, builder.new_view(id, order), builder.kernels()), nullptr, id,
                      order);
 }
 
@@ -86,7 +86,7 @@ bool can_replace_decoding(const Builder& builder, const DenseHead* head) {
 void lower_graph(const graph::Graph& graph, const DenseHead* head, const Ends& ends, Program& program) {
   Builder builder(graph, program);
   if (ends.picture) {
-    lower_picture(builder, *ends.picture);
+    lower_picture(builder, ends);
   } else {
     for (const graph::Port& port : graph.inputs)
       program.input_rows.push_back(builder.new_plain_row(port.tensor, Buffer::Kind::input));

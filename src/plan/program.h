@@ -58,6 +58,7 @@ struct Ends {
     rows,     // The only output, an NCHW image, to Streams::rows.
   };
   Result result = Result::tensors;
+  bool picture_is_nchw = false;  // Otherwise has_channels_last() decides.
 };
 
 // `graph` is specialised. `head` may be null unless boxes are wanted.
