@@ -1,0 +1,1 @@
+thimble_tests(conv unit thimble_conv)
