@@ -341,10 +341,15 @@ TEST_F(Classify, PrintsTheTopLabels) {
 TEST_F(Classify, MatchesTheCorpusReference) {
   THIMBLE_SKIP_WITHOUT_CORPUS();
   const Json reference = Json::parse(read_file(corpus_path("references/squeezenet1.1-fp16.json")));
+  Words words{"classify", "-m", corpus_path("models/squeezenet1.1-fp16.onnx"), "--preprocess=caffe"};
+  for (const auto& entry : reference.at("images").items()) words.push_back(corpus_path(entry.key()));
+  const ProgramResult result = thimble(words);
+  ASSERT_EQ(result.status, 0) << result;
+  std::istringstream lines(result.out);
   for (const auto& [name, expected] : reference.at("images").items()) {
-    const ProgramResult result = thimble(
-        {"classify", "-m", corpus_path("models/squeezenet1.1-fp16.onnx"), "--preprocess=caffe", corpus_path(name)});
-    const Json best = Json::parse(result.out).at("classes").at(0);
+    Json line;
+    lines >> line;
+    const Json best = line.at("classes").at(0);
     EXPECT_EQ(best.at("class"), expected[0].at("class")) << name;
     EXPECT_NEAR(best.at("score").get<double>(), expected[0].at("score").get<double>(), 0.01) << name;
   }
