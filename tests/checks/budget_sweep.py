@@ -86,9 +86,10 @@ def sweep(tally: Tally, model: Path, pictures: dict[str, Path], scratch: Path) -
         run = measure(model, budget, BUS)
         subject = f"{model.name}, {mib(budget)}"
         tally.check(run.status == 0 and run.peak_bytes <= budget, subject, f"peak {mib(run.peak_bytes)} {run.errors}")
-        # A dynamic model's plan depends on the picture, which `plan` is not given.
-        if "dynamic" not in model.name and run.status == 0:
-            plan = json.loads(thimble("plan", model, "--json", "--threads", THREADS, "--budget", budget))
+        if run.status == 0:
+            plan = json.loads(
+                thimble("plan", model, "--json", "--image", BUS, "--threads", THREADS, "--budget", budget)
+            )
             share = plan["predicted_peak_bytes"] / run.peak_bytes
             tally.check(abs(share - 1) <= 0.1, subject, f"predicted {share:.3f} of that")
 

@@ -49,9 +49,9 @@ def export_classifier(architecture: str, path: Path, dynamo: bool = False) -> No
     torch.onnx.export(model, example, path, input_names=["images"], dynamo=dynamo, external_data=False, verbose=False)
 
 
-def export_ultralytics(architecture: str, path: Path, **options: Any) -> None:
+def export_ultralytics(architecture: str, path: Path, score_bias: float = -6.0, **options: Any) -> None:
     yolo = YOLO(f"{architecture}.yaml")
-    spread_scores(yolo.model.model[-1], bias=-6.0)
+    spread_scores(yolo.model.model[-1], bias=score_bias)
     condition(yolo.model, 256)
     shutil.move(yolo.export(format="onnx", **options), path)
 
@@ -81,7 +81,8 @@ EXPORTS: dict[str, Callable[[Path], None]] = {
     "mobilenet_v2": partial(export_classifier, "mobilenet_v2"),
     "yolov10n": partial(export_ultralytics, "yolov10n", nms=False),
     "yolo26n": partial(export_ultralytics, "yolo26n", nms=False),
-    "yolo11n-nms": partial(export_ultralytics, "yolo11n", nms=True),
+    # Scores that round to 1 would tie, and ties decide which box suppresses which.
+    "yolo11n-nms": partial(export_ultralytics, "yolo11n", score_bias=-13.0, nms=True),
     "resnet50": partial(export_classifier, "resnet50"),
     "mobilenet_v3_large": partial(export_classifier, "mobilenet_v3_large"),
     "mobilenet_v3_small": partial(export_classifier, "mobilenet_v3_small", dynamo=True),
