@@ -10,6 +10,8 @@
 #else
 // Highway's detection asks NEON for AES, which the Raspberry Pi 3 and 4 lack.
 #define HWY_COMPILE_ONLY_STATIC
+// Unless told that it cannot detect the CPU, Highway would still compile that one target with "+crypto".
+#define TOOLCHAIN_MISS_SYS_AUXV_H
 #endif
 
 #include "kernels/kernel_set.h"
