@@ -1,0 +1,5 @@
+thimble_program(thimble_mem libexec/thimble/thimble-mem mem_main.cpp mem_measure.cpp mem_show.cpp)
+target_link_libraries(thimble_mem PRIVATE thimble_heap)
+if(TARGET thimble_probe)
+  add_dependencies(thimble_mem thimble_probe thimble_agent_image)
+endif()

@@ -1,0 +1,22 @@
+// The subcommands of `thimble mem`.
+#pragma once
+
+#include "cli/command_line.h"
+#include "heap/report/reports.h"
+
+namespace thimble::cli {
+
+// These measure.
+void define_mem_run(Command& command);
+void define_mem_attach(Command& command);
+void define_mem_ltrace(Command& command);
+
+// These show.
+void define_mem_ledger(Command& command);
+void define_mem_report(Command& command);
+void define_mem_diff(Command& command);
+
+void add_text_options(Command& command, heap::TextOptions& options);
+bool is_same_file(const std::string& one, const std::string& other);
+
+}  // namespace thimble::cli

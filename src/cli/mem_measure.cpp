@@ -1,0 +1,214 @@
+// `thimble mem run`, `attach` and `ltrace`: three ways to the same report.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <climits>
+#include <csignal>
+#include <optional>
+
+#include "base/byte_size.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "cli/mem_commands.h"
+#include "heap/attach/attachment.h"
+#include "heap/ltrace/ltrace_import.h"
+#include "heap/profile/profile_json.h"
+#include "heap/run/run_measured.h"
+
+namespace thimble::cli {
+namespace {
+
+struct MeasureOptions {
+  std::string json_path;
+  std::string html_path;
+  std::uint64_t overhead_bytes = 0;
+  std::optional<std::uint64_t> max_peak_bytes;
+  bool quiet = false;
+  heap::TextOptions text;
+};
+
+MeasureOptions& add_measure_options(Command& command) {
+  auto& options = command.keep<MeasureOptions>();
+  command.option("-o,--json", "FILE", options.json_path,
+                 "Save the record, for `mem report` and `mem diff`; - prints it");
+  command.option("--html", "FILE", options.html_path, "Save a page with the timeline and a flame graph");
+  command.size("--max-peak", options.max_peak_bytes, "Exit with status 3 if the heap's peak is above this");
+  command
+      .option("--overhead", "BYTES", options.overhead_bytes,
+              "Add this to each block for the allocator; 16 is customary")
+      .range(0, kMiB);
+  command.flag("-q,--quiet", options.quiet, "Print the report only if the peak is above --max-peak");
+  add_text_options(command, options.text);
+  return options;
+}
+
+// Opens the files first: a path that is wrong must not cost a measurement.
+class Outputs {
+ public:
+  using Print = void (*)(std::string_view);
+
+  Outputs(const MeasureOptions& options, Print print_text) : options_(options), print_text_(print_text) {
+    if (options.json_path == "-") {
+      print_text_ = print_note;
+    } else if (!options.json_path.empty()) {
+      json_.emplace(options.json_path);
+    }
+    if (!options.html_path.empty()) html_.emplace(options.html_path);
+  }
+
+  // Throws BudgetError if the peak is too high.
+  void write(const heap::Profile& profile) {
+    const heap::Totals totals = profile.totals();
+    const std::uint64_t limit = options_.max_peak_bytes.value_or(UINT64_MAX);
+    if (options_.json_path == "-") print(heap::profile_to_json(profile));
+    try {
+      if (json_) save(*json_, heap::profile_to_json(profile));
+      if (html_) save(*html_, heap::html_report(profile));
+    } catch (const Error&) {
+      print_text_(heap::text_report(profile, options_.text));
+      throw;
+    }
+    if (!options_.quiet || totals.peak_bytes > limit) print_text_(heap::text_report(profile, options_.text));
+    if (totals.peak_bytes > limit) throw BudgetError(over_limit(profile, limit), totals.peak_bytes);
+    if (totals.mapped_peak_bytes > limit - totals.peak_bytes) {
+      print_warning(format("--max-peak limits the heap alone; anonymous mappings took up to {} more",
+                           format_byte_size(totals.mapped_peak_bytes)));
+    }
+  }
+
+ private:
+  static void save(AtomicFile& file, const std::string& content) {
+    file.write(content);
+    file.commit();
+  }
+
+  static std::string over_limit(const heap::Profile& profile, std::uint64_t limit) {
+    const std::uint64_t peak = profile.totals().peak_bytes;
+    std::string message = format("the heap's peak is {}, and {} is allowed ({} over)", format_byte_size(peak),
+                                 format_byte_size(limit), format_byte_size(peak - limit));
+    if (const auto sites = heap::call_sites(profile, &heap::Usage::peak_bytes); !sites.empty()) {
+      message += format("\n  {} of it is held by {} {}", format_byte_size(sites[0].usage.peak_bytes), sites[0].function,
+                        sites[0].place);
+    }
+    return message;
+  }
+
+  const MeasureOptions& options_;
+  Print print_text_;
+  std::optional<AtomicFile> json_;
+  std::optional<AtomicFile> html_;
+};
+
+std::string file_beside_us(const char* name) {
+  char own[PATH_MAX];
+  const ssize_t length = readlink("/proc/self/exe", own, sizeof own);
+  if (length < 0) fail_with_errno("read", "/proc/self/exe");
+  const std::string_view path(own, length);
+  std::string found = format("{}/{}", path.substr(0, path.rfind('/')), name);
+  if (access(found.c_str(), R_OK) != 0) fail("{} is missing: this installation of thimble is not complete", found);
+  return found;
+}
+
+int run(const MeasureOptions& options, const heap::RunSettings& settings) {
+  // Standard output is the command's.
+  Outputs outputs(options, print_note);
+  heap::Profile profile;
+  try {
+    profile = heap::run_measured(settings);
+  } catch (const heap::LaunchError& error) {
+    print_error(error.what());
+    return error.status();
+  }
+  const int status = profile.signal ? 128 + *profile.signal : *profile.exit_status;
+  if (profile.processes.empty()) {
+    std::string message = "nothing was measured. Not seen:";
+    for (const std::string& gap : profile.not_seen) message += "\n  " + gap;
+    print_error(message);
+    return status != kSuccess ? status : kFailure;
+  }
+  outputs.write(profile);
+  return status;
+}
+
+heap::Profile measure_attached(const heap::AttachSettings& settings, std::optional<double> seconds) {
+  using Clock = std::chrono::steady_clock;
+  constexpr double kSecondsBetweenChecks = 0.02;
+  sigset_t endings;
+  sigemptyset(&endings);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&endings, number);
+  sigprocmask(SIG_BLOCK, &endings, nullptr);
+  // A thimble that is suspended at the wrong moment would leave threads of the process paused.
+  std::signal(SIGTSTP, SIG_IGN);
+
+  heap::Attachment attachment(settings);
+  print_note(format("Attached to {}. {}", attachment.subject(),
+                    seconds ? format("Measuring for {} s.", *seconds) : "Perform the operation, then press Ctrl-C."));
+  for (const Clock::time_point start = Clock::now(); attachment.keep_up();) {
+    const double left = seconds ? *seconds - std::chrono::duration<double>(Clock::now() - start).count() : 1;
+    const timespec pause = {0, static_cast<long>(std::min(left, kSecondsBetweenChecks) * 1e9)};
+    if (left <= 0 || sigtimedwait(&endings, nullptr, &pause) > 0) break;
+  }
+  return attachment.finish();
+}
+
+}  // namespace
+
+void define_mem_run(Command& command) {
+  auto& options = add_measure_options(command);
+  auto& settings = command.keep<heap::RunSettings>();
+  auto& no_stacks = command.keep<bool>();
+  command.flag("--no-stacks", no_stacks, "Only count, which is faster");
+  command.option("--records", "FOLDER", settings.record_folder,
+                 "Keep each process's live record there, to be read while it runs or if thimble is killed too");
+  command.trailing_command("COMMAND", settings.command, "The program and its arguments").required();
+  command.footer(
+      "The report goes to standard error, and the exit status is the command's.\n\n"
+      "  thimble mem run --html heap.html -- ./server --once\n"
+      "  thimble mem run --quiet --max-peak 24M -- ./convert in.jpg out.png");
+  command.action([&] {
+    settings.stacks = !no_stacks;
+    settings.overhead_bytes = options.overhead_bytes;
+    settings.probe_path = file_beside_us("libthimble_probe.so");
+    return run(options, settings);
+  });
+}
+
+void define_mem_attach(Command& command) {
+  auto& settings = command.keep<heap::AttachSettings>();
+  auto& seconds = command.keep<std::optional<double>>();
+  command.positional("PID", settings.pid, "A process that you may trace").required().range(1, INT_MAX);
+  command.option("-d,--duration", "SECONDS", seconds, "Detach after this long, instead of at Ctrl-C").range(0, 1e9);
+  auto& options = add_measure_options(command);
+  command.flag("--despite-seccomp", settings.despite_seccomp, "Attach although the process filters system calls");
+  command.action([&] {
+    settings.overhead_bytes = options.overhead_bytes;
+    settings.agent_path = file_beside_us("thimble-agent.bin");
+    Outputs outputs(options, print);
+    outputs.write(measure_attached(settings, seconds));
+    return kSuccess;
+  });
+}
+
+void define_mem_ltrace(Command& command) {
+  auto& path = command.keep<std::string>();
+  command.positional("FILE", path, "The log; standard input if it is left out or -");
+  auto& options = add_measure_options(command);
+  command.footer("To make a log:\n\n  ltrace -f -e malloc+calloc+realloc+free -o heap.log -p PID");
+  command.action([&] {
+    const bool piped = path.empty() || path == "-";
+    if (path.empty() && isatty(STDIN_FILENO) != 0) throw UsageError("name an ltrace log, or pipe one in");
+    const FileDescriptor log(piped ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    const std::string name = piped ? "standard input" : path;
+    if (log.get() < 0) fail_with_errno("open", name);
+    for (const std::string& output : {options.json_path, options.html_path}) {
+      if (is_same_file(piped ? "/dev/stdin" : path, output)) fail("{} is the log itself", output);
+    }
+    Outputs outputs(options, print);
+    outputs.write(heap::import_ltrace(log.get(), name, options.overhead_bytes));
+    return kSuccess;
+  });
+}
+
+}  // namespace thimble::cli

@@ -1,0 +1,18 @@
+# The tools themselves. in_process.cmake builds what runs inside the programs that they measure.
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
+find_package(nlohmann_json 3 REQUIRED)
+
+file(READ report/page.css page_style)
+file(READ report/page.js page_script)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.css report/page.js)
+configure_file(report/page_assets.h.in generated/heap/report/page_assets.h @ONLY)
+
+file(GLOB sources CONFIGURE_DEPENDS attach/*.cpp ledger/*.cpp ltrace/*.cpp proc/*.cpp profile/*.cpp report/*.cpp run/*.cpp)
+add_library(thimble_heap STATIC ${sources} core/record_space.cpp)
+target_include_directories(thimble_heap PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(thimble_heap PUBLIC thimble_report PRIVATE PkgConfig::libdw nlohmann_json::nlohmann_json)
+
+# A sanitizer has its own malloc, which has to come first.
+if(NOT THIMBLE_SANITIZE)
+  include(in_process.cmake)
+endif()

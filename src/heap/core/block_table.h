@@ -1,0 +1,128 @@
+// The live blocks: free() is not told a block's size or who asked for it. All zeroes is an empty table.
+//
+// Each MiB of address space belongs to one shard, so threads, which allocators give their own regions, seldom meet,
+// and neighbouring blocks are found in a small table. A shard probes linearly and leaves no tombstones.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "heap/core/spin_lock.h"
+#include "heap/core/table_pages.h"
+
+namespace thimble::heap {
+
+struct Block {
+  static constexpr std::uint64_t kLargestBytes = (std::uint64_t{1} << 44) - 1;
+
+  std::uint64_t bytes : 44;
+  std::uint64_t site : 20;
+};
+
+enum class Lookup { kAbsent, kPresent, kFailed };
+
+class BlockTable {
+ public:
+  // If the address is already there, its old block goes to `replaced`.
+  Lookup insert(std::uintptr_t address, Block block, Block& replaced, TablePages& pages) {
+    Shard& shard = shard_of(address);
+    const Locked locked(shard.lock);
+    if (!locked) return Lookup::kFailed;
+    if (2 * shard.count >= shard.capacity && !shard.grow(pages) && 8 * shard.count >= 7 * shard.capacity) {
+      return Lookup::kFailed;
+    }
+    Entry& entry = shard.entries[shard.find(address)];
+    const bool present = entry.address != 0;
+    replaced = entry.block;
+    entry = {address, block};
+    shard.count += !present;
+    return present ? Lookup::kPresent : Lookup::kAbsent;
+  }
+
+  Lookup remove(std::uintptr_t address, Block& removed) {
+    Shard& shard = shard_of(address);
+    const Locked locked(shard.lock);
+    if (!locked) return Lookup::kFailed;
+    if (shard.count == 0) return Lookup::kAbsent;
+    const std::size_t index = shard.find(address);
+    if (shard.entries[index].address == 0) return Lookup::kAbsent;
+    removed = shard.entries[index].block;
+    shard.erase(index);
+    return Lookup::kPresent;
+  }
+
+  // No other thread may be using the table.
+  void clear(TablePages& pages) {
+    for (Shard& shard : shards_) {
+      pages.give_back(shard.entries, shard.capacity);
+      shard.entries = nullptr;
+      shard.count = shard.capacity = 0;
+    }
+  }
+
+  template <class Visit>
+  void for_each_lock(Visit visit) {
+    for (Shard& shard : shards_) visit(shard.lock);
+  }
+
+ private:
+  static constexpr int kShardBits = 6;
+  static constexpr std::size_t kFirstCapacity = 1024;
+  static constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+
+  struct Entry {
+    std::uintptr_t address;  // 0 if vacant.
+    Block block;
+  };
+
+  struct alignas(64) Shard {
+    SpinLock lock;
+    int shift = 0;
+    std::size_t count = 0;
+    std::size_t capacity = 0;
+    Entry* entries = nullptr;
+
+    std::size_t home(std::uintptr_t address) const { return (address >> 4) * kGoldenRatio >> shift; }
+    std::size_t after(std::size_t index) const { return (index + 1) & (capacity - 1); }
+
+    // The entry of `address`, or the vacant one where it belongs.
+    std::size_t find(std::uintptr_t address) const {
+      std::size_t index = home(address);
+      while (entries[index].address != address && entries[index].address != 0) index = after(index);
+      return index;
+    }
+
+    void erase(std::size_t hole) {
+      for (std::size_t index = after(hole); entries[index].address != 0; index = after(index)) {
+        const std::size_t from_home = (index - home(entries[index].address)) & (capacity - 1);
+        if (from_home < ((index - hole) & (capacity - 1))) continue;
+        entries[hole] = entries[index];
+        hole = index;
+      }
+      entries[hole].address = 0;
+      --count;
+    }
+
+    [[gnu::noinline]] bool grow(TablePages& pages) {
+      const std::size_t old_capacity = capacity;
+      const std::size_t new_capacity = capacity == 0 ? kFirstCapacity : 2 * capacity;
+      Entry* const old_entries = entries;
+      Entry* const new_entries = pages.take<Entry>(new_capacity);
+      if (new_entries == nullptr) return false;
+      entries = new_entries;
+      capacity = new_capacity;
+      shift = 64 - __builtin_ctzll(capacity);
+      for (std::size_t i = 0; i < old_capacity; ++i) {
+        if (old_entries[i].address != 0) entries[find(old_entries[i].address)] = old_entries[i];
+      }
+      pages.give_back(old_entries, old_capacity);
+      return true;
+    }
+  };
+
+  Shard& shard_of(std::uintptr_t address) { return shards_[(address >> 20) * kGoldenRatio >> (64 - kShardBits)]; }
+
+  Shard shards_[1 << kShardBits]{};
+};
+
+}  // namespace thimble::heap

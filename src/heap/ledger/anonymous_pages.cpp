@@ -1,0 +1,153 @@
+#include "heap/ledger/anonymous_pages.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/byte_size.h"
+#include "base/error.h"
+#include "base/pages.h"
+
+namespace thimble::heap {
+namespace {
+
+// Bits of an entry of /proc/PID/pagemap.
+constexpr std::uint64_t kPresent = std::uint64_t{1} << 63;
+constexpr std::uint64_t kFileOrShared = std::uint64_t{1} << 61;
+constexpr std::uint64_t kExclusive = std::uint64_t{1} << 56;
+
+constexpr std::uint64_t kArenaBytes = 64 * kMiB;
+constexpr std::uint64_t kLargestGuardBytes = 64 * kKiB;
+
+// The last two words of /proc/PID/syscall are the stack pointer and the instruction pointer, unless the thread runs.
+std::vector<std::uint64_t> stack_pointers_of(pid_t pid) {
+  std::vector<std::uint64_t> pointers;
+  for (const pid_t thread : threads_of(pid)) {
+    const FileDescriptor file(open(format("/proc/{}/task/{}/syscall", pid, thread).c_str(), O_RDONLY | O_CLOEXEC));
+    char buffer[256];
+    std::string text(buffer, std::max<ssize_t>(read(file.get(), buffer, sizeof buffer), 0));
+    text.resize(std::min(text.rfind(' '), text.size()));
+    if (const std::size_t space = text.rfind(' '); space != std::string::npos) {
+      pointers.push_back(std::strtoull(text.c_str() + space, nullptr, 16));
+    }
+  }
+  return pointers;
+}
+
+bool is_reserved(const Mapping& mapping) { return mapping.permissions == "---p" && mapping.inode == 0; }
+
+// The process may have moved on since `rest` was read, and the total has to hold.
+Resident take(Resident& rest, Resident wanted) {
+  const Resident taken = {std::min(rest.private_bytes, wanted.private_bytes),
+                          std::min(rest.shared_bytes, wanted.shared_bytes)};
+  rest = {rest.private_bytes - taken.private_bytes, rest.shared_bytes - taken.shared_bytes};
+  return taken;
+}
+
+}  // namespace
+
+AnonymousPages::AnonymousPages(pid_t pid, const std::vector<Mapping>& mappings)
+    : pid_(pid),
+      mappings_(mappings),
+      memory_(pid, RemoteMemory::Access::kRead),
+      page_map_(open(format("/proc/{}/pagemap", pid).c_str(), O_RDONLY | O_CLOEXEC)),
+      stack_pointers_(stack_pointers_of(pid)) {}
+
+std::vector<Share> AnonymousPages::divide(std::size_t index, Resident resident) const {
+  if (is_arena(index)) return {{"[heap: thread arenas]", PageKind::kHeap, resident}};
+  Resident static_data;
+  Resident large_blocks;
+  scan(index, static_data, large_blocks);
+  std::vector<Share> shares;
+  if (static_data.bytes() > 0)
+    shares.push_back({mappings_[index - 1].name, PageKind::kAnonymous, take(resident, static_data)});
+  shares.push_back({"[heap: large blocks]", PageKind::kHeap, take(resident, large_blocks)});
+  shares.push_back(is_stack(index) ? Share{"[thread stacks]", PageKind::kStack, resident}
+                                   : Share{"[anonymous]", PageKind::kAnonymous, resident});
+  return shares;
+}
+
+// A thread is in it, or it lies above a guard page.
+bool AnonymousPages::is_stack(std::size_t index) const {
+  const Mapping& mapping = mappings_[index];
+  const auto is_inside = [&](std::uint64_t pointer) { return pointer >= mapping.begin && pointer < mapping.end; };
+  if (std::any_of(stack_pointers_.begin(), stack_pointers_.end(), is_inside)) return true;
+  if (index == 0 || !mapping.permissions.starts_with("rw")) return false;
+  const Mapping& guard = mappings_[index - 1];
+  return is_reserved(guard) && guard.end == mapping.begin && guard.end - guard.begin <= kLargestGuardBytes;
+}
+
+// glibc reserves an aligned 64 MiB for a thread's heap, and opens as much of it as is used.
+bool AnonymousPages::is_arena(std::size_t index) const {
+  const Mapping& mapping = mappings_[index];
+  if (mapping.begin % kArenaBytes != 0 || mapping.permissions != "rw-p") return false;
+  // It starts with its arena's address, a link, its size and the size that is open.
+  if (std::uint64_t start[4]; memory_.try_read(mapping.begin, std::as_writable_bytes(std::span(start)))) {
+    const bool sizes_fit = start[2] != 0 && start[2] <= start[3] && start[3] <= mapping.end - mapping.begin;
+    return sizes_fit && start[3] % page_bytes() == 0 && start[0] != 0 && start[0] % kArenaBytes <= 64;
+  }
+  if (index + 1 == mappings_.size()) return false;
+  const Mapping& rest = mappings_[index + 1];
+  return is_reserved(rest) && rest.begin == mapping.end && rest.end % kArenaBytes == 0;
+}
+
+// Where the .bss of the file mapped just before ends, or 0.
+std::uint64_t AnonymousPages::end_of_static_data(std::size_t index) const {
+  if (index == 0) return 0;
+  const Mapping& data = mappings_[index - 1];
+  if (data.inode == 0 || data.end != mappings_[index].begin || !data.permissions.ends_with('p')) return 0;
+  std::size_t first = index - 1;
+  while (first > 0 && mappings_[first - 1].inode == data.inode) --first;
+  try {
+    const InputFile file(format("/proc/{}/root{}", pid_, data.name));
+    Elf64_Ehdr header{};
+    file.read(0, std::as_writable_bytes(std::span(&header, 1)));
+    if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64) return 0;
+    std::vector<Elf64_Phdr> segments(header.e_phnum);
+    file.read(header.e_phoff, std::as_writable_bytes(std::span(segments)));
+    std::erase_if(segments, [](const Elf64_Phdr& segment) { return segment.p_type != PT_LOAD; });
+    if (segments.empty()) return 0;
+    const std::uint64_t bias = mappings_[first].begin - segments.front().p_vaddr / page_bytes() * page_bytes();
+    return bias + segments.back().p_vaddr + segments.back().p_memsz;
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
+// A block that glibc maps by itself starts with a zero, then its size in whole pages with the bit for "mapped".
+std::uint64_t AnonymousPages::large_block_bytes(std::uint64_t address, std::uint64_t limit) const {
+  constexpr std::uint64_t kIsMapped = 2;
+  std::uint64_t start[2];
+  if (!memory_.try_read(address, std::as_writable_bytes(std::span(start))) || start[0] != 0) return 0;
+  const std::uint64_t bytes = start[1] - kIsMapped;
+  return bytes % page_bytes() == 0 && bytes <= limit - address ? bytes : 0;
+}
+
+// Reads only pages that are resident, and so changes nothing.
+void AnonymousPages::scan(std::size_t index, Resident& static_data, Resident& large_blocks) const {
+  const Mapping& mapping = mappings_[index];
+  const std::uint64_t page = page_bytes();
+  const std::uint64_t static_end = end_of_static_data(index);
+  std::uint64_t block_end = 0;
+  std::vector<std::uint64_t> entries(8192);
+  for (std::uint64_t address = mapping.begin; address < mapping.end;) {
+    const std::uint64_t wanted = std::min<std::uint64_t>(entries.size(), (mapping.end - address) / page);
+    const ssize_t bytes = pread(page_map_.get(), entries.data(), wanted * 8, static_cast<off_t>(address / page * 8));
+    if (bytes < 8) return;
+    for (const std::uint64_t entry : std::span(entries).first(bytes / 8)) {
+      if ((entry & (kPresent | kFileOrShared)) == kPresent) {
+        if (address >= static_end && address >= block_end)
+          block_end = address + large_block_bytes(address, mapping.end);
+        Resident* const owner = address < static_end ? &static_data : address < block_end ? &large_blocks : nullptr;
+        if (owner != nullptr) ((entry & kExclusive) != 0 ? owner->private_bytes : owner->shared_bytes) += page;
+      }
+      address += page;
+    }
+  }
+}
+
+}  // namespace thimble::heap

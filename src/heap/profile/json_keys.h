@@ -1,0 +1,41 @@
+// The names that the JSON writer and reader share.
+#pragma once
+
+#include <cstdint>
+
+#include "heap/profile/profile.h"
+
+namespace thimble::heap {
+
+inline constexpr char kJsonFormat[] = "thimble-heap";
+inline constexpr int kJsonVersion = 1;
+
+template <class Owner>
+struct JsonKey {
+  const char* name;
+  std::uint64_t Owner::* member;
+};
+
+inline constexpr JsonKey<Totals> kTotalsKeys[] = {
+    {"allocations", &Totals::allocations},
+    {"frees", &Totals::frees},
+    {"allocated_bytes", &Totals::allocated_bytes},
+    {"freed_bytes", &Totals::freed_bytes},
+    {"peak_bytes", &Totals::peak_bytes},
+    {"failed_allocations", &Totals::failed_allocations},
+    {"unknown_frees", &Totals::unknown_frees},
+    {"unknown_freed_bytes", &Totals::unknown_freed_bytes},
+    {"mmap_calls", &Totals::maps},
+    {"mmap_bytes", &Totals::mapped_bytes},
+    {"munmap_bytes", &Totals::unmapped_bytes},
+    {"mmap_peak_bytes", &Totals::mapped_peak_bytes},
+    {"table_bytes", &Totals::table_bytes},
+};
+
+inline constexpr JsonKey<Usage> kUsageKeys[] = {
+    {"allocations", &Usage::allocations}, {"allocated_bytes", &Usage::allocated_bytes},
+    {"peak_blocks", &Usage::peak_blocks}, {"peak_bytes", &Usage::peak_bytes},
+    {"live_blocks", &Usage::live_blocks}, {"live_bytes", &Usage::live_bytes},
+};
+
+}  // namespace thimble::heap

@@ -1,0 +1,145 @@
+#include <sys/stat.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/byte_size.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "heap/core/record_layout.h"
+#include "heap/profile/json_keys.h"
+#include "heap/profile/profile_json.h"
+#include "heap/profile/record_folder.h"
+
+namespace thimble::heap {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t kLargestJsonBytes = kGiB;
+
+// nlohmann's own conversion would turn -1 into the largest count there is.
+std::uint64_t count_in(const Json& value, std::string_view name) {
+  if (!value.is_number_unsigned()) fail("\"{}\" is not a whole number of 0 or more", name);
+  return value.get<std::uint64_t>();
+}
+
+std::uint64_t count_at(const Json& object, const char* key) { return count_in(object.at(key), key); }
+
+const Json::array_t& list_at(const Json& object, const char* key) {
+  if (!object.at(key).is_array()) fail("\"{}\" is not a list", key);
+  return object.at(key).get_ref<const Json::array_t&>();
+}
+
+std::vector<std::uint64_t> counts_at(const Json& object, const char* key) {
+  std::vector<std::uint64_t> counts;
+  for (const Json& item : list_at(object, key)) counts.push_back(count_in(item, key));
+  return counts;
+}
+
+std::string text_at(const Json& object, const char* key) {
+  return object.contains(key) ? object.at(key).get<std::string>() : std::string();
+}
+
+std::vector<std::string> texts_at(const Json& object, const char* key) {
+  std::vector<std::string> texts;
+  for (const Json& item : list_at(object, key)) texts.push_back(item.get<std::string>());
+  return texts;
+}
+
+Site site_from(const Json& json, std::size_t location_count) {
+  Site site;
+  for (const auto& key : kUsageKeys) site.usage.*key.member = count_at(json, key.name);
+  for (const std::uint64_t index : counts_at(json, "stack")) {
+    if (index >= location_count) fail("a stack names location {}, but there are only {}", index, location_count);
+    site.stack.push_back(static_cast<std::uint32_t>(index));
+  }
+  return site;
+}
+
+Process process_from(const Json& json, std::size_t location_count) {
+  Process process;
+  process.pid = static_cast<std::uint32_t>(count_at(json, "pid"));
+  process.parent_pid = static_cast<std::uint32_t>(count_at(json, "parent_pid"));
+  process.forked = json.at("forked").get<bool>();
+  process.command = texts_at(json, "command");
+  for (const auto& key : kTotalsKeys) process.totals.*key.member = count_at(json, key.name);
+  const Json& timeline = json.at("timeline");
+  process.timeline = {count_at(timeline, "interval_ns"), count_at(timeline, "peak_ns"),
+                      counts_at(timeline, "highest_bytes"), counts_at(timeline, "last_bytes")};
+  if (process.timeline.highest_bytes.size() != process.timeline.last_bytes.size()) {
+    fail("the two lists of a timeline differ in length");
+  }
+  for (const Json& site : list_at(json, "sites")) process.sites.push_back(site_from(site, location_count));
+  return process;
+}
+
+Profile profile_from(const Json& json) {
+  Profile profile;
+  profile.route = text_at(json, "route");
+  profile.subject = text_at(json, "subject");
+  if (json.contains("exit_status")) profile.exit_status = static_cast<int>(count_at(json, "exit_status"));
+  if (json.contains("signal")) profile.signal = static_cast<int>(count_at(json, "signal"));
+  profile.overhead_bytes = count_at(json, "overhead_bytes");
+  if (json.contains("lines_not_understood")) profile.lines_not_understood = count_at(json, "lines_not_understood");
+  profile.not_seen = texts_at(json, "not_seen");
+  for (const Json& place : list_at(json, "locations")) {
+    const auto line = static_cast<std::uint32_t>(place.contains("line") ? count_at(place, "line") : 0);
+    profile.locations.push_back({text_at(place, "function"), text_at(place, "file"), line, text_at(place, "module"),
+                                 count_at(place, "address")});
+  }
+  for (const Json& process : list_at(json, "processes")) {
+    profile.processes.push_back(process_from(process, profile.locations.size()));
+  }
+  if (profile.processes.empty()) fail("it has no process");
+  return profile;
+}
+
+// Without the library's "[json.exception.parse_error.101] ".
+std::string_view cause_of(const std::exception& error) {
+  const std::string_view text = error.what();
+  return text.starts_with("[json") ? text.substr(text.find(' ') + 1) : text;
+}
+
+}  // namespace
+
+Profile profile_from_json(std::string_view text, const std::string& name) {
+  Json json;
+  try {
+    json = Json::parse(text);
+  } catch (const Json::exception& error) {
+    fail("{} is neither a heap record nor valid JSON: {}", name, cause_of(error));
+  }
+  if (!json.is_object() || json["format"] != kJsonFormat) {
+    fail("{} is JSON, but not from `thimble mem run`, `attach` or `ltrace`", name);
+  }
+  try {
+    if (const std::uint64_t version = count_at(json, "version"); version != kJsonVersion) {
+      fail("it has version {}, and this thimble reads version {}", version, kJsonVersion);
+    }
+    return profile_from(json);
+  } catch (const std::exception& error) {
+    fail("cannot read {}: {}", name, cause_of(error));
+  }
+}
+
+Profile load_profile(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) fail_with_errno("open", path);
+  if (S_ISDIR(status.st_mode)) {
+    Profile profile = read_record_folder(path);
+    if (!profile.processes.empty()) return profile;
+    fail("{} holds no heap record{}", path,
+         profile.not_seen.empty() ? "" : " that can be read. " + profile.not_seen[0]);
+  }
+  if (S_ISREG(status.st_mode)) {
+    std::uint64_t magic = 0;
+    InputFile(path).read_some(0, std::as_writable_bytes(std::span(&magic, 1)));
+    if (magic == record::kMagic) return read_record_file(path);
+    if (static_cast<std::uint64_t>(status.st_size) > kLargestJsonBytes) {
+      fail("{} is larger than the limit of {}", path, format_byte_size(kLargestJsonBytes));
+    }
+  }
+  return profile_from_json(read_text_file(path, kLargestJsonBytes), path);
+}
+
+}  // namespace thimble::heap

@@ -1,0 +1,175 @@
+// Figures and tables are plain markup. page.js draws the timeline and the flame graph from the data written here.
+#include <algorithm>
+#include <map>
+
+#include "base/byte_size.h"
+#include "base/format.h"
+#include "heap/report/page_assets.h"
+#include "heap/report/reports.h"
+#include "heap/report/summary.h"
+#include "report/html.h"
+#include "report/json.h"
+#include "report/text.h"
+
+namespace thimble::heap {
+namespace {
+
+using report::Align;
+using report::grouped;
+
+constexpr std::size_t kMostProcesses = 20;
+constexpr std::size_t kMostRows = 15;
+// In the order of the page's menu.
+constexpr Measure kMeasures[] = {&Usage::peak_bytes, &Usage::live_bytes, &Usage::allocated_bytes, &Usage::allocations};
+
+constexpr char kChartsMarkup[] = R"(<h2>Heap over time</h2>
+<p id="process-choice" hidden><label>Process <select id="process"></select></label></p>
+<div id="timeline"></div>
+<p id="timeline-note" class="muted"></p>
+<h2>Who holds it</h2>
+<div class="controls">
+<label>Show <select id="measure"><option>Held at the peak</option><option>Not freed</option>
+<option>Bytes allocated</option><option>Calls</option></select></label>
+<label>Find <input id="search" type="search" placeholder="function or file"></label>
+<span id="found" class="muted"></span>
+</div>
+<div id="flame"></div>
+<p id="flame-note" class="muted"></p>
+<noscript><p>The charts need JavaScript. The tables below do not.</p></noscript>
+)";
+
+class PageData {
+ public:
+  explicit PageData(const Profile& profile) : profile_(profile), frame_of_location_(profile.locations.size(), -1) {}
+
+  std::string json() {
+    json_.begin_object().key("processes").begin_array();
+    for (const Process* process : largest_processes(profile_, kMostProcesses)) write_process(*process);
+    json_.end_array().key("frames").begin_array();
+    for (const Location* location : frames_) {
+      json_.begin_object().field("label", report::printable(function_label(*location)));
+      json_.field("name", report::printable(location->function));
+      json_.field("file", report::printable(location->file)).field("module", report::printable(location->module));
+      json_.end_object();
+    }
+    json_.end_array().end_object();
+    return text_;
+  }
+
+ private:
+  void write_counts(std::string_view key, const std::vector<std::uint64_t>& counts) {
+    json_.key(key).begin_array();
+    for (const std::uint64_t count : counts) json_.value(count);
+    json_.end_array();
+  }
+
+  void write_process(const Process& process) {
+    json_.begin_object().field("label", report::printable(format("{} {}", process.pid, process.command_line())));
+    json_.field("intervalNs", process.timeline.interval_ns).field("peakNs", process.timeline.peak_ns);
+    write_counts("highest", process.timeline.highest_bytes);
+    write_counts("last", process.timeline.last_bytes);
+    Usage all;
+    for (const Site& site : process.sites) all += site.usage;
+    // Stacks too small to see, even zoomed in, would make up most of the page.
+    Usage small;
+    json_.key("sites").begin_array();
+    for (const Site& site : process.sites) {
+      const auto is_visible = [&](Measure measure) { return site.usage.*measure > all.*measure / 20'000; };
+      if (std::any_of(std::begin(kMeasures), std::end(kMeasures), is_visible)) {
+        write_site(site.usage, shown_stack(profile_, site));
+      } else {
+        small += site.usage;
+      }
+    }
+    if (small.allocations > 0) write_site(small, {});
+    json_.end_array().end_object();
+  }
+
+  void write_site(const Usage& usage, std::span<const std::uint32_t> stack) {
+    json_.begin_array().begin_array();
+    for (const Measure measure : kMeasures) json_.value(usage.*measure);
+    json_.end_array().begin_array();
+    for (std::size_t i = stack.size(); i-- > 0;) json_.value(frame_of(stack[i]));
+    json_.end_array().end_array();
+  }
+
+  // A function is one box, whichever of its lines made the call.
+  int frame_of(std::uint32_t index) {
+    int& frame = frame_of_location_[index];
+    if (frame >= 0) return frame;
+    const Location& location = profile_.locations[index];
+    const std::string name = location.function.empty() ? function_label(location) : location.function;
+    const auto [place, is_new] = frame_of_name_.try_emplace(name + '\0' + location.module, frames_.size());
+    if (is_new) frames_.push_back(&location);
+    return frame = place->second;
+  }
+
+  const Profile& profile_;
+  std::string text_;
+  report::JsonWriter json_{text_};
+  std::vector<const Location*> frames_;
+  std::vector<int> frame_of_location_;
+  std::map<std::string, int> frame_of_name_;
+};
+
+void add_sites(report::HtmlPage& page, const Profile& profile, std::string_view heading, Measure order, Measure bytes,
+               Measure count) {
+  const std::vector<CallSite> sites = call_sites(profile, order);
+  if (sites.empty()) return;
+  report::Table table({{"Size", Align::kRight},
+                       {count == &Usage::allocations ? "Calls" : "Blocks", Align::kRight},
+                       {"Call site"},
+                       {"Place"},
+                       {"Mostly called from"}});
+  Usage rest;
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    const CallSite& site = sites[i];
+    if (i < kMostRows) {
+      table.add_row({format_byte_size(site.usage.*bytes), grouped(site.usage.*count), site.function, site.place,
+                     site.callers.empty() ? "" : function_label(profile.locations[site.callers[0]])});
+    } else {
+      rest += site.usage;
+    }
+  }
+  if (sites.size() > kMostRows) {
+    table.add_row({format_byte_size(rest.*bytes), grouped(rest.*count),
+                   report::count_of(sites.size() - kMostRows, "more call site")});
+  }
+  page.add_heading(heading);
+  page.add_table(table);
+}
+
+void add_list(report::HtmlPage& page, const std::vector<std::string>& items) {
+  page.add_markup("<ul>\n");
+  for (const std::string& item : items) page.add_markup(format("<li>{}</li>\n", report::escape_html(item)));
+  page.add_markup("</ul>\n");
+}
+
+}  // namespace
+
+std::string html_report(const Profile& profile) {
+  const Totals totals = profile.totals();
+  report::HtmlPage page("Heap use", profile.subject);
+  page.add_figures({{format_byte_size(totals.peak_bytes), "Peak"},
+                    {format_byte_size(totals.allocated_bytes), "Allocated"},
+                    {grouped(totals.allocations), "Allocations"},
+                    {grouped(totals.frees), "Frees"},
+                    {format_byte_size(totals.live_bytes()), live_heading(profile)}});
+  add_list(page, further_facts(profile));
+  page.add_markup(kChartsMarkup);
+  add_sites(page, profile, "Held at the peak", &Usage::peak_bytes, &Usage::peak_bytes, &Usage::peak_blocks);
+  add_sites(page, profile, live_heading(profile), &Usage::live_bytes, &Usage::live_bytes, &Usage::live_blocks);
+  add_sites(page, profile, "Most calls", &Usage::allocations, &Usage::allocated_bytes, &Usage::allocations);
+  if (profile.processes.size() > 1) {
+    page.add_heading("Processes");
+    page.add_table(process_table(profile, kMostProcesses));
+  }
+  page.add_heading("Not seen");
+  add_list(page, profile.not_seen);
+  page.add_data("heap", PageData(profile).json());
+  page.add_style(kPageStyle);
+  page.add_script(kPageScript);
+  return page.html();
+}
+
+}  // namespace thimble::heap
