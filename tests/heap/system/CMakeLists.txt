@@ -1,0 +1,5 @@
+thimble_tests(heap_system system thimble_heap)
+add_dependencies(heap_system_tests heap_subjects thimble_mem thimble_memory)
+target_compile_definitions(heap_system_tests PRIVATE THIMBLE_MEM="$<TARGET_FILE:thimble_mem>"
+                           MEMORY_LIBRARY="$<TARGET_FILE:thimble_memory>"
+                           SUBJECTS_FOLDER="$<TARGET_FILE_DIR:heap_subject_known>")

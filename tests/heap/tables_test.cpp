@@ -1,0 +1,166 @@
+// What runs inside the measured process, against plain models of it.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <random>
+#include <set>
+#include <vector>
+
+#include "base/pages.h"
+#include "heap/core/route.h"
+#include "heap/core/site_tree.h"
+#include "heap/core/tally.h"
+#include "heap/profile/record_reader.h"
+
+namespace thimble::heap {
+namespace {
+
+TEST(BlockTable, AgreesWithAMap) {
+  const auto live = std::make_unique<LiveMemory>();
+  std::map<std::uintptr_t, std::uint64_t> model;
+  std::mt19937_64 random(1);
+  for (std::uint64_t step = 0; step < 100'000; ++step) {
+    const std::uintptr_t address = 16 * (1 + random() % 6000) + (random() % 3 << 20);
+    const auto found = model.find(address);
+    const Lookup expected = found == model.end() ? Lookup::kAbsent : Lookup::kPresent;
+    const bool inserts = random() % 5 < 3;
+    Block old{};
+    ASSERT_EQ(inserts ? live->blocks.insert(address, {step, 7}, old, live->pages) : live->blocks.remove(address, old),
+              expected);
+    if (found != model.end()) {
+      ASSERT_EQ(std::uint64_t{old.bytes}, found->second);
+      model.erase(found);
+    }
+    if (inserts) model[address] = step;
+  }
+  live->blocks.clear(live->pages);
+  EXPECT_EQ(live->pages.held_bytes, 0);
+}
+
+TEST(RangeSet, AgreesWithASetOfPages) {
+  const auto live = std::make_unique<LiveMemory>();
+  std::set<std::uintptr_t> model;
+  std::mt19937_64 random(2);
+  for (int step = 0; step < 20'000; ++step) {
+    const std::uintptr_t begin = random() % 5000;
+    const std::uintptr_t end = begin + 1 + random() % (step % 50 == 0 ? 100 : 6);
+    std::uint64_t expected = 0;
+    for (std::uintptr_t page = begin; page < end; ++page) expected += model.erase(page);
+    ASSERT_EQ(live->mappings.remove(begin, end, live->pages), expected);
+    if (random() % 2 == 0) continue;
+    ASSERT_TRUE(live->mappings.add(begin, end, live->pages));
+    for (std::uintptr_t page = begin; page < end; ++page) model.insert(page);
+  }
+  live->mappings.clear(live->pages);
+}
+
+class RecordTest : public ::testing::Test {
+ protected:
+  struct Clock {
+    std::uint64_t now;
+    std::uint64_t now_ns() const { return now; }
+  };
+
+  RecordTest() { record::lay_out(header(), record::kHasSites); }
+  ~RecordTest() override { sites_->clear(header()); }
+
+  record::Header& header() { return *pages_.as<record::Header>(); }
+  Tally<Clock> at(std::uint64_t time_ns) { return Tally(header(), Clock{time_ns}); }
+
+  std::uint32_t site_of(const std::vector<std::uintptr_t>& stack) {
+    const std::vector<std::uint32_t> modules(stack.size(), record::kNoModule);
+    return sites_->add(header(), SiteTree::hash_of(stack), stack, modules.data(), page_bytes());
+  }
+
+  // A location's index is its address.
+  Record read() {
+    return read_record("test", pages_.bytes(), [](const ModuleFile*, std::uint64_t address) {
+      return std::vector{static_cast<std::uint32_t>(address)};
+    });
+  }
+
+  Pages pages_{std::size_t{65} << 20};
+  std::unique_ptr<SiteTree> sites_ = std::make_unique<SiteTree>();
+};
+
+TEST_F(RecordTest, KnowsWhatEachSiteHeldAtThePeak) {
+  std::mt19937_64 random(3);
+  std::vector<std::pair<std::uint32_t, std::uint64_t>> blocks;
+  std::map<std::uint32_t, std::uint64_t> held;
+  std::map<std::uint32_t, std::uint64_t> held_at_peak;
+  std::uint64_t live = 0;
+  std::uint64_t peak = 0;
+  for (int step = 0; step < 3000; ++step) {
+    if (blocks.empty() || random() % 100 < (step % 1000 < 500 ? 60U : 42U)) {
+      const auto [address, bytes] = blocks.emplace_back(1 + random() % 20, random() % 1000);
+      at(step).allocate(bytes, site_of({address, 99}));
+      held[address] += bytes;
+      live += bytes;
+    } else {
+      std::swap(blocks[random() % blocks.size()], blocks.back());
+      const auto [address, bytes] = blocks.back();
+      blocks.pop_back();
+      at(step).free(bytes, site_of({address, 99}));
+      held[address] -= bytes;
+      live -= bytes;
+    }
+    if (live > peak) std::tie(peak, held_at_peak) = std::tie(live, held);
+    if (step % 25 != 0) continue;
+    const Process process = read().process;
+    ASSERT_EQ(process.totals.peak_bytes, peak);
+    for (const Site& site : process.sites) {
+      ASSERT_EQ(site.usage.peak_bytes, held_at_peak[site.stack.at(0)]) << "step " << step;
+      ASSERT_EQ(site.usage.live_bytes, held[site.stack.at(0)]);
+    }
+  }
+}
+
+TEST_F(RecordTest, TheTimelineStaysBoundedAndKeepsABriefSpike) {
+  constexpr std::uint64_t kHour = 3'600'000'000'000;
+  at(0).allocate(1000, 0);
+  at(kHour).allocate(50'000, 0);
+  at(kHour + 1).free(50'000, 0);
+  for (std::uint64_t hour = 2; hour < 100; ++hour) at(hour * kHour).allocate(1000, 0);
+  at(100 * kHour).free(1000, 0);
+  const Timeline timeline = read().process.timeline;
+  EXPECT_LE(timeline.highest_bytes.size(), record::kIntervals);
+  EXPECT_GE(timeline.highest_bytes.size(), record::kIntervals / 2);
+  const std::size_t spike = kHour / timeline.interval_ns;
+  EXPECT_EQ(timeline.highest_bytes[spike - 1], 1000);
+  EXPECT_EQ(timeline.highest_bytes[spike], 51'000);
+  EXPECT_EQ(timeline.last_bytes[spike], 1000);
+  EXPECT_EQ(timeline.peak_ns, 99 * kHour);
+}
+
+TEST_F(RecordTest, StacksThatDoNotFitGoToTheOverflowRow) {
+  header().sites.capacity = 3;
+  for (std::uintptr_t address = 1; address <= 5; ++address) at(0).allocate(100, site_of({address}));
+  const Record record = read();
+  ASSERT_EQ(record.process.sites.size(), 3);
+  EXPECT_TRUE(record.process.sites[0].stack.empty());
+  EXPECT_EQ(record.process.sites[0].usage.peak_bytes, 300);
+  EXPECT_EQ(record.not_seen.size(), 1);
+}
+
+TEST_F(RecordTest, DamageGivesAnErrorAndNeverACrash) {
+  for (std::uintptr_t address = 1; address <= 5; ++address) at(address).allocate(100, site_of({address, 8, 9}));
+  const std::uint64_t starts[] = {0, header().frames.offset, header().sites.offset};
+  std::mt19937_64 random(4);
+  int refused = 0;
+  for (int round = 0; round < 1000; ++round) {
+    std::byte& byte = pages_.data()[starts[round % 3] + random() % sizeof(record::Header)];
+    const std::byte intact = std::exchange(byte, std::byte{0xff});
+    try {
+      read();
+    } catch (const std::runtime_error&) {
+      ++refused;
+    }
+    byte = intact;
+  }
+  EXPECT_GT(refused, 50);
+}
+
+}  // namespace
+}  // namespace thimble::heap
