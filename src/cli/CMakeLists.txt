@@ -1,3 +1,6 @@
+# Nothing in this folder is hot, and code pages count towards the budget.
+add_compile_options($<$<CONFIG:Release>:-Os>)
+
 file(GLOB command_line_sources CONFIGURE_DEPENDS command_line*.cpp)
 add_library(thimble_command_line STATIC ${command_line_sources})
 target_link_libraries(thimble_command_line PUBLIC thimble_report)

@@ -4,6 +4,7 @@
 #include "base/byte_size.h"
 #include "base/format.h"
 #include "cli/plan_output.h"
+#include "media/paths.h"
 #include "report/chart.h"
 #include "report/html.h"
 #include "report/text.h"
@@ -20,6 +21,7 @@ constexpr int kSlices = 500;
 constexpr char kStyle[] = R"(
 .bar { display: flex; gap: 2px; height: 2rem; margin: .75rem 0; }
 .key { margin: 0; padding: 0; list-style: none; }
+.key span { margin-left: .5rem; }
 .key i { display: inline-block; width: .75rem; height: .75rem; margin-right: .5rem; }
 )";
 
@@ -136,7 +138,7 @@ void add_tradeoffs(report::HtmlPage& page, const PlanView& view) {
 
 std::string plan_html(const PlanView& view) {
   const PlanReport& plan = view.plan;
-  report::HtmlPage page(format("Memory plan of {}", view.model), plan_conditions(view));
+  report::HtmlPage page(format("Memory plan of {}", media::file_name(view.model)), plan_conditions(view));
   page.add_style(kStyle);
   page.add_figures({{format_byte_size(plan.predicted_peak_bytes), "predicted peak"},
                     {budget_flag_value(plan.smallest_budget_bytes), "smallest budget"},

@@ -42,7 +42,7 @@ std::vector<PeakPart> peak_parts(const PlanView& view) {
   const PlanReport& plan = view.plan;
   const std::string shared = plan.shared_weight_bytes > 0 ? format("{} of them shared between processes",
                                                                    format_byte_size(plan.shared_weight_bytes))
-                                                          : "private; `thimble pack` lets processes share them";
+                                                          : "private, unless the model is packed";
   const bool decodes = view.command != "run";
   return {
       {"code", plan.code_bytes, "the program and its libraries, the graph, stacks"},

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "report/chart.h"
 #include "report/csv.h"
 #include "report/html.h"
 #include "report/json.h"
@@ -102,6 +103,23 @@ TEST(Html, TextNeverBecomesMarkup) {
   EXPECT_EQ(html.find("</script>"), html.rfind("</script>"));
   EXPECT_NE(html.find("<td>" + escape_html(text) + "</td>"), std::string::npos);
   EXPECT_NE(html.find(R"("\u003c/script>\u003cb title)"), std::string::npos);
+}
+
+TEST(Chart, MapsUnitsToPixelsWithRoundTicks) {
+  Chart chart("<b>", {"<b>", 0, 100}, {"y", 0.7, 0}, 174);
+  const Point corners[] = {{0, 0}, {100, 0.7}};
+  chart.add_line(corners, "accent");
+  chart.add_tooltip(0, 50, "<b>");
+  const std::string svg = chart.svg();
+  EXPECT_NE(svg.find("d=\"M56.0 30.0L1084.0 130.0\""), std::string::npos) << svg;
+  for (const char* tick : {">0.2<", ">0.6<", ">10<", ">100<"}) EXPECT_NE(svg.find(tick), std::string::npos) << tick;
+  EXPECT_EQ(svg.find("<b>"), std::string::npos);
+}
+
+TEST(Chart, AnAxisOfNoLengthDrawsInItsMiddle) {
+  Chart chart("", {"x", 3, 3}, {"y", 0, 0}, 174);
+  chart.add_marker({3, 0}, "here", "accent");
+  EXPECT_NE(chart.svg().find("cx=\"570.0\" cy=\"80.0\""), std::string::npos);
 }
 
 }  // namespace
