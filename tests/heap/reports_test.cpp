@@ -93,7 +93,7 @@ TEST(SavedRecords, ThoseOfVersion1StillOpen) {
     EXPECT_EQ(process.command_line(), "./known mixed run");
     EXPECT_EQ(process.totals.mapped_peak_bytes, 5 << 16);
     EXPECT_EQ(process.timeline.last_bytes.back(), 1000);
-    EXPECT_EQ(call_sites(profile, &Usage::peak_bytes).at(0).usage.peak_bytes, 50000);
+    EXPECT_EQ(process.sites.at(3).usage.peak_bytes, 50000);
     EXPECT_TRUE(profile.locations.at(process.sites.at(0).stack.at(0)).module.ends_with("/known"));
   }
 }
