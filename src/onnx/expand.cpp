@@ -101,12 +101,34 @@ class Expander {
     } else if (op == "MatMulIntegerToFloat") {
       multiply_and_add({node_.input(0), node_.input(2), node_.input(4)},
                        {node_.input(1), node_.input(3), node_.input(5)}, node_.input(6));
+    } else if (op == "FusedConv" || op == "FusedGemm") {
+      expand_fused_activation(op.substr(std::string_view("Fused").size()));
     } else if (op == "QuickGelu") {
       const TensorId scaled = rewriter_.insert("Mul", {node_.input(0), scalar(node_.real("alpha", 1.702F))});
       replace(node_, "Mul", {node_.input(0), rewriter_.insert("Sigmoid", {scaled})});
     } else if (is_one_of(op, "BiasGelu FastGelu")) {
       const TensorId sum = node_.input(1) == kNone ? node_.input(0) : rewriter_.insert("Add", node_.inputs);
       replace(node_, "Gelu", {sum}, {{"approximate", op == "FastGelu" ? "tanh" : "none"}});
+    }
+  }
+
+  void expand_fused_activation(const std::string& op) {
+    const std::string activation(node_.text("activation", "Identity"));
+    const std::span<const float> listed = node_.reals("activation_params");
+    const float first = !listed.empty() ? listed[0] : node_.real("activation_alpha", 0);
+    const float second = listed.size() > 1 ? listed[1] : node_.real("activation_beta", 0);
+    std::erase_if(node_.attributes, [](const auto& attribute) { return attribute.first.starts_with("activation"); });
+
+    TensorId sum = rewriter_.insert(op, {node_.input(0), node_.input(1), node_.input(2)}, node_.attributes);
+    if (node_.input(3) != kNone) sum = rewriter_.insert("Add", {sum, node_.input(3)});
+    if (activation == "Clip") {
+      replace(node_, activation, {sum, scalar(first), scalar(second)});
+    } else if (is_one_of(activation, "HardSigmoid LeakyRelu")) {
+      replace(node_, activation, {sum}, {{"alpha", first}, {"beta", second}});
+    } else if (is_one_of(activation, "Identity Relu Sigmoid Tanh")) {
+      replace(node_, activation, {sum});
+    } else {
+      fail("the activation \"{}\" is not supported", activation);
     }
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/byte_size.h"
 #include "base/error.h"
 #include "graph/edit.h"
 #include "onnx/read_tensor.h"
@@ -18,6 +19,8 @@ using graph::TensorId;
 // Functions that call each other can grow a small file without bound.
 constexpr int kMaxCallDepth = 32;
 constexpr std::size_t kMaxNodes = 200'000;
+constexpr std::uint64_t kMaxInliningGrowthBytes = 64 * kMiB;
+constexpr std::size_t kMaxPrefixLength = 100;
 
 using MessagesByName = std::map<std::string, Message>;
 
@@ -180,7 +183,8 @@ class GraphReader {
       if (cursor.field() == NodeField::attribute) add_attribute(cursor.message(), scope, attributes);
     }
     if (const auto function = functions_.find(node.op); function != functions_.end()) {
-      inline_call(node, function->second, Scope{{}, std::move(attributes), node.name + "/", scope.depth + 1});
+      const std::string prefix = node.name.substr(0, kMaxPrefixLength) + "/";
+      inline_call(node, function->second, Scope{{}, std::move(attributes), prefix, scope.depth + 1});
     } else if (node.op == "Constant") {
       if (node.outputs.size() != 1 || attributes.size() != 1)
         fail("the Constant \"{}\" must have one value", node.name);
@@ -217,9 +221,18 @@ class GraphReader {
     fail("constants that are text or sparse tensors are not supported");
   }
 
-  void inline_call(const Node& call, const Message& function, Scope scope) {
-    if (scope.depth > kMaxCallDepth)
+  void check_limits(const Message& function, const Scope& scope) {
+    if (scope.depth > kMaxCallDepth) {
       fail("functions call each other more than {} deep, which is the limit", kMaxCallDepth);
+    }
+    inlined_bytes_ += function.rest().size();
+    if (inlined_bytes_ > files_.model()->size() + kMaxInliningGrowthBytes) {
+      fail("inlining its functions would add more than the limit of {}", format_byte_size(kMaxInliningGrowthBytes));
+    }
+  }
+
+  void inline_call(const Node& call, const Message& function, Scope scope) {
+    check_limits(function, scope);
     std::size_t inputs = 0;
     for (Message cursor = function; cursor.next();) {
       if (cursor.field() == FunctionField::input) scope.tensors.emplace(cursor.text(), call.input(inputs++));
@@ -242,6 +255,7 @@ class GraphReader {
   std::int64_t opset_ = 0;
   std::int64_t opset_of_functions_ = 0;
   std::size_t nodes_read_ = 0;
+  std::uint64_t inlined_bytes_ = 0;
 };
 
 }  // namespace

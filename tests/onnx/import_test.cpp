@@ -218,6 +218,29 @@ TEST_F(Import, RefusesAnOpsetOrTypeThatItDoesNotKnow) {
   EXPECT_ERROR(load(sketch), "bfloat16 is not supported");
 }
 
+TEST_F(Import, RefusesFunctionsThatNeverEndOrGrowTooMuch) {
+  // F0 calls F1 twice, and so on. The last of them calls `last_callee`.
+  const auto load_calls = [&](int functions, const std::string& last_callee, std::size_t name_length) {
+    GraphSketch sketch;
+    sketch.output(sketch.node("F0", {sketch.input({4})}));
+    std::string bytes = testing::encode_onnx(sketch.graph);
+    pbf_writer model(bytes);
+    for (int index = 0; index < functions; ++index) {
+      pbf_writer function(model, ModelField::function);
+      function.add_string(FunctionField::name, "F" + std::to_string(index));
+      for (int call = 0; call < 2; ++call) {
+        pbf_writer node(function, FunctionField::node);
+        node.add_string(NodeField::op_type, index + 1 < functions ? "F" + std::to_string(index + 1) : last_callee);
+        node.add_string(NodeField::name, std::string(name_length, 'n'));
+      }
+    }
+    return load(bytes);
+  };
+  EXPECT_ERROR(load_calls(2, "F0", 1), "more than 32 deep");
+  EXPECT_ERROR(load_calls(20, "Relu", 1), "more than 200000 nodes");
+  EXPECT_ERROR(load_calls(20, "Relu", 100'000), "more than the limit of 64.0 MiB");
+}
+
 TEST_F(Import, SaysWhatAnotherKindOfFileIs) {
   EXPECT_ERROR(load(""s), "is empty");
   EXPECT_ERROR(load("PK\3\4\0\0\0\0best/data.pkl"s), "is a PyTorch checkpoint");

@@ -52,6 +52,21 @@ SPELLINGS = {
     "quick_gelu": (13, "y = com.microsoft.QuickGelu<alpha=1.5>(x)"),
     "bias_gelu": (13, "b = Constant<value=float[6]{1, 2, 3, -1, -2, 0}>() y = com.microsoft.BiasGelu(x, b)"),
     "fast_gelu": (13, "y = com.microsoft.FastGelu(x)"),
+    "fused_conv_clip": (
+        13,
+        "w = Constant<value=float[4, 1, 1, 1]{1, 2, -3, 4}>() "
+        'y = com.microsoft.FusedConv<group=4, activation="Clip", activation_params=[-1.0, 2.0]>(x, w, "", x)',
+    ),
+    "fused_conv_hard_sigmoid": (
+        13,
+        "w = Constant<value=float[1, 4, 1, 1]{1, 2, -3, 4}>() "
+        'y = com.microsoft.FusedConv<activation="HardSigmoid", activation_params=[0.1, 0.4]>(x, w)',
+    ),
+    "fused_gemm": (
+        13,
+        "m = Flatten<axis=3>(x) "
+        'y = com.microsoft.FusedGemm<transB=1, activation="LeakyRelu", activation_alpha=0.3>(m, m)',
+    ),
     "functions": (17, "a = local.Twice<slope=0.5>(x) y = local.Leak(a)"),
     "roi_align_10": (
         10,
