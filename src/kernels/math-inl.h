@@ -11,9 +11,17 @@ HWY_INLINE Vector polynomial(Vector x, float lowest, Higher... higher) {
   }
 }
 
-// These pass a NaN in `x` on: x86 returns the second operand when either is NaN.
+// These pass a NaN in `x` on, which Highway's Min and Max do not promise.
+#if HWY_ARCH_ARM_A64
+HWY_INLINE Vector at_least(Vector x, float bound) { return Vector(vmaxq_f32(x.raw, splat(bound).raw)); }
+HWY_INLINE Vector at_most(Vector x, float bound) { return Vector(vminq_f32(x.raw, splat(bound).raw)); }
+#elif HWY_ARCH_X86 && HWY_TARGET != HWY_STATIC_TARGET  // x86 returns the second operand when either is NaN.
 HWY_INLINE Vector at_least(Vector x, float bound) { return hn::Max(splat(bound), x); }
 HWY_INLINE Vector at_most(Vector x, float bound) { return hn::Min(splat(bound), x); }
+#else
+HWY_INLINE Vector at_least(Vector x, float bound) { return hn::IfThenElse(hn::Lt(x, splat(bound)), splat(bound), x); }
+HWY_INLINE Vector at_most(Vector x, float bound) { return hn::IfThenElse(hn::Gt(x, splat(bound)), splat(bound), x); }
+#endif
 HWY_INLINE Vector between(Vector x, float low, float high) { return at_most(at_least(x, low), high); }
 
 // Adding this to a float of magnitude below 2^22 rounds it to an integer, ties to even, held in the sum's low bits.
@@ -43,7 +51,10 @@ HWY_INLINE Vector exp(Vector x) {
   const Vector biased = hn::MulAdd(limited, splat(kLog2E), splat(kRounder + 127));
   const Vector n = hn::Sub(biased, splat(kRounder + 127));
   const Vector rest = hn::MulAdd(n, splat(2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), limited));
-  return hn::Mul(exp2_fraction(hn::Mul(rest, splat(kLog2E))), power_of_two(biased));
+  // The largest results have n = 128, and 2^128 is no float, so one doubling is held back.
+  const Vector held = hn::IfThenElseZero(hn::Gt(n, splat(0)), splat(1));
+  const Vector scaled = hn::Mul(exp2_fraction(hn::Mul(rest, splat(kLog2E))), power_of_two(hn::Sub(biased, held)));
+  return hn::Mul(scaled, hn::Add(held, splat(1)));
 }
 
 // numerator * sigmoid(x)

@@ -1,0 +1,1 @@
+thimble_tests(kernels unit thimble_kernels)
