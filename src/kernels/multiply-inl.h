@@ -4,7 +4,7 @@ constexpr int kPanelVectors = kPanel / kLanes;
 
 // As many sums as leave registers for one row of weights and one input.
 #if HWY_ARCH_ARM_A64
-constexpr int kTilePixels = 6;  // 24 of 32 registers.
+constexpr int kTilePixels = 5;  // NEON keeps every pixel's inputs too, four to a register: 20 + 4 + 5 of 32.
 #else
 constexpr int kTilePixels = kLanes == 16 ? 8 : kLanes == 8 ? 6 : kLanes == 4 ? 3 : 1;
 #endif
@@ -24,10 +24,35 @@ struct Sums {
     }
   }
 
+#if HWY_ARCH_ARM_A64
+  // NEON multiplies by any lane of a register, so one load serves four steps. The order of the sum does not change.
+  template <bool kPrefetches>
+  HWY_INLINE void add_four(const float* const (&inputs)[kPixels], std::ptrdiff_t k, const float* weights,
+                           std::ptrdiff_t ahead) {
+    static_assert(kPanels == 1);
+    float32x4_t fours[kPixels];
+    THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) fours[p] = vld1q_f32(inputs[p] + k);
+    Vector next = Whole().load(weights);
+    THIMBLE_UNROLL for (int i = 0; i < 4 * kVectors; ++i) {
+      const Vector row = next;
+      // A load ahead of its use, for cores that run in order.
+      if (i + 1 < 4 * kVectors) next = Whole().load(weights + (i + 1) * kLanes);
+      if (kPrefetches && i % kVectors == 0) __builtin_prefetch(weights + i * kLanes + ahead, 0, 2);
+      THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) {
+        sums[p][i % kVectors] = hn::MulAdd(splat(fours[p][i / kVectors]), row, sums[p][i % kVectors]);
+      }
+    }
+  }
+#endif
+
   // Adds inputs [k, end). With kPrefetches, it also fetches one panel's worth from `ahead` floats after the weights.
   template <bool kPrefetches = false>
   HWY_INLINE void add_run(const float* const (&inputs)[kPixels], std::ptrdiff_t k, std::ptrdiff_t end,
                           const float* weights, std::ptrdiff_t panel_stride, std::ptrdiff_t ahead = 0) {
+#if HWY_ARCH_ARM_A64
+    for (; k + 4 <= end; k += 4, weights += 4 * kPanel) add_four<kPrefetches>(inputs, k, weights, ahead);
+    if (k == end) return;
+#endif
     do {
       if constexpr (kPrefetches) __builtin_prefetch(weights + ahead, 0, 2);
       Vector row[kVectors];
