@@ -16,6 +16,13 @@ function(thimble_part name)
   target_link_libraries(thimble_${name} PUBLIC ${ARGN})
 endfunction()
 
+# thimble_small(TARGET [HOT_FILE...]) optimises for size all but the named files. Code pages count towards the budget,
+# and most code runs once.
+function(thimble_small target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+endfunction()
+
 # Links a program for a small resident set: the shared libstdc++ alone would add about 2 MiB.
 function(thimble_link_lean target)
   target_link_options(${target} PRIVATE LINKER:--gc-sections,--as-needed)

@@ -4,6 +4,7 @@ add_compile_options($<$<CONFIG:Release>:-Os>)
 file(GLOB command_line_sources CONFIGURE_DEPENDS command_line*.cpp)
 add_library(thimble_command_line STATIC ${command_line_sources})
 target_link_libraries(thimble_command_line PUBLIC thimble_report)
+thimble_small(thimble_command_line)
 
 # thimble_program(TARGET PATH SOURCE...) builds a program at PATH in the build folder, such as libexec/thimble/thimble-cow.
 function(thimble_program target path)

@@ -22,5 +22,6 @@ thimble_program(thimble_cli thimble
   run_command.cpp
   run_stats.cpp
 )
+thimble_small(thimble_cli)
 target_link_libraries(thimble_cli PRIVATE thimble_pipeline)
 target_compile_definitions(thimble_cli PRIVATE THIMBLE_VERSION="${PROJECT_VERSION}")

@@ -16,6 +16,7 @@ struct Rows {
   int end = 0;
 
   int count() const { return end - begin; }
+  bool operator==(const Rows&) const = default;
 };
 
 // A pixel of a view.

@@ -21,13 +21,14 @@ struct Part {
   int count;
 
 #if HWY_MEM_OPS_MIGHT_FAULT
-  HWY_INLINE Vector load(const float* from) const {
+  // Not inlined: the unrolled kernels would triple in size for their rarest case.
+  HWY_NOINLINE Vector load(const float* from) const {
     if (count == kLanes) return Whole().load(from);
     float lanes[kLanes] = {};
     std::memcpy(lanes, from, sizeof(float) * count);
     return Whole().load(lanes);
   }
-  HWY_INLINE void store(Vector value, float* to) const {
+  HWY_NOINLINE void store(Vector value, float* to) const {
     if (count == kLanes) return Whole().store(value, to);
     float lanes[kLanes];
     Whole().store(value, lanes);

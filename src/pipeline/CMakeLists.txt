@@ -1,4 +1,5 @@
 thimble_part(pipeline thimble_media thimble_runtime)
+thimble_small(thimble_pipeline)
 
 # libthimble: the parts above, with only what include/thimble declares left visible.
 add_library(thimble_library SHARED $<TARGET_OBJECTS:thimble_pipeline>)

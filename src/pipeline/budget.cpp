@@ -34,7 +34,9 @@ Overhead measure_overhead(const Settings& settings, int threads, std::size_t gra
   const ResidentSet resident = resident_set();
   const std::size_t now = resident.current_bytes + untouched;
   return {.code_bytes = now - std::min(now, held_weights) + stacks + kGrowthBytes,
-          .earlier_peak_bytes = resident.peak_bytes};
+          .earlier_peak_bytes = resident.peak_bytes,
+          // Mostly the C library's. The kernels and decoders that have yet to run are the rest.
+          .idle_code_bytes = untouched / 4 * 3};
 }
 
 std::size_t heap_bytes(const graph::Graph& graph) {

@@ -14,6 +14,8 @@ struct Overhead {
   std::size_t code_bytes = 0;
   std::size_t buffer_bytes = 0;  // Decoding, candidate boxes, or the caller's tensors.
   std::size_t earlier_peak_bytes = 0;
+  // The part of the code that is charged because it is mapped, but that a run is not expected to touch.
+  std::size_t idle_code_bytes = 0;
 
   std::size_t bytes() const { return code_bytes + buffer_bytes; }
 };

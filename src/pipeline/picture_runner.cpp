@@ -140,10 +140,12 @@ std::size_t PictureRunner::compile(const media::Picture* picture) {
   return compile(box.target, picture->decoding_bytes(box));
 }
 
-void PictureRunner::stream(RowSource& rows, ops::Streams streams) {
+void PictureRunner::stream(RowSource& rows, const vision::Letterbox& box, ops::Streams streams) {
   const Clock::time_point start = Clock::now();
   TimedRows timed(rows);
   streams.picture = &timed;
+  const vision::Covered covered = vision::covered_area(box);
+  streams.padding = {{{0, covered.top}, {covered.top + covered.height, box.target.height}}};
   session_.run({}, streams);
   times_ = {timed.total_ns, nanoseconds_since(start) - timed.total_ns};
 }
@@ -154,7 +156,7 @@ vision::Letterbox PictureRunner::run(const media::Picture& picture, const ops::S
   const Clock::time_point start = Clock::now();
   const std::unique_ptr<RowSource> rows = picture.rows(box);
   const double opening_ns = nanoseconds_since(start);
-  stream(*rows, streams);
+  stream(*rows, box, streams);
   times_.input_ns += opening_ns;
   return box;
 }
@@ -164,7 +166,7 @@ vision::Letterbox PictureRunner::run(const PixelView& pixels, const ops::Streams
   const vision::Letterbox box = letterbox_for({view.width, view.height});
   session_.prepare(compile(box.target, vision::LetterboxRows::memory_bytes(input_size_.width)));
   view_rows_.start(view, box);
-  stream(view_rows_, streams);
+  stream(view_rows_, box, streams);
   return box;
 }
 

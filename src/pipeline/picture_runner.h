@@ -77,7 +77,7 @@ class PictureRunner {
  private:
   plan::Ends choose_ends(const graph::Graph& specialised, const plan::DenseHead* head);
   std::size_t compile(vision::Size target, std::size_t decoding_bytes);
-  void stream(RowSource& rows, ops::Streams streams);
+  void stream(RowSource& rows, const vision::Letterbox& box, ops::Streams streams);
 
   const PictureOptions options_;
   const Inspect inspect_;

@@ -48,11 +48,12 @@ PlanReport report_plan(const Session& session, const plan::Option& option) {
   const Overhead& overhead = session.overhead();
   PlanReport report{.target = program.kernels->name,
                     .threads = program.threads,
-                    .code_bytes = overhead.code_bytes + plan.bookkeeping_bytes(),
+                    .code_bytes = overhead.code_bytes - overhead.idle_code_bytes + plan.bookkeeping_bytes(),
                     .weight_bytes = option.weight_bytes,
                     .arena_bytes = option.arena_bytes - plan.bookkeeping_bytes(),
                     .buffer_bytes = overhead.buffer_bytes,
-                    .predicted_peak_bytes = overhead.bytes() + option.bytes(),
+                    .predicted_peak_bytes = overhead.bytes() - overhead.idle_code_bytes + option.bytes(),
+                    .budget_bytes = budget_for(option, overhead),
                     .workspace_bytes = plan.workspace_bytes * program.threads,
                     .smallest_budget_bytes = budget_for(session.planner().smallest(), overhead),
                     .modelled_ns = plan.time_ns};

@@ -44,12 +44,14 @@ struct PlanReport {
   std::vector<graph::Shape> input_shapes;
   std::vector<LayerReport> layers;  // One for each of the program's stages.
 
-  // These four add up to the peak. Each is an upper bound.
+  // These four add up to the peak. All but the code are upper bounds.
   std::size_t code_bytes = 0;  // With the graph, the plan's tables and the stacks.
   std::size_t weight_bytes = 0;
   std::size_t arena_bytes = 0;
   std::size_t buffer_bytes = 0;  // Decoding and candidate boxes, or input tensors.
   std::size_t predicted_peak_bytes = 0;
+  // The least budget that allows this plan. It is higher, as a budget is charged for every page of code that is mapped.
+  std::size_t budget_bytes = 0;
 
   std::size_t shared_weight_bytes = 0;  // The part of the weights that is mapped from a packed file.
   std::size_t workspace_bytes = 0;      // The part of the arena that the threads work in.

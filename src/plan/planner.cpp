@@ -140,7 +140,8 @@ std::optional<Option> Planner::choose(std::size_t available_bytes, double slack)
   };
   return settle([&](std::vector<Option>& options) {
     Option* fastest = best_fitting(options, HUGE_VAL, [](const Option& option) { return option.time_ns; });
-    if (fastest == nullptr || !fastest->is_exact) return fastest;
+    // Before it sets the pace it must be known to fit, unless there is room many times over.
+    if (fastest == nullptr || (!fastest->is_exact && fastest->bytes() > available_bytes / 4)) return fastest;
     return best_fitting(options, fastest->time_ns * (1 + slack), [](const Option& option) { return option.bytes(); });
   });
 }

@@ -9,6 +9,7 @@
 #include "base/thread_pool.h"
 #include "ops/operator.h"
 #include "plan/plan.h"
+#include "runtime/even_rows.h"
 #include "runtime/weight_store.h"
 
 namespace thimble::runtime {
@@ -18,9 +19,10 @@ class Executor {
  public:
   // `weights` has a block for each of plan::weights_of(). `program` must outlive the executor.
   Executor(const plan::Program& program, plan::Plan plan, std::vector<Block> weights);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
 
   const plan::Plan& plan() const { return plan_; }
-  const std::vector<Block>& weights() const { return weights_; }
 
   // `inputs` has a row-major tensor for each of the graph's inputs, or nothing if the program reads a picture.
   // `pool` has the program's number of threads. If `stage_ns` is not empty, each stage's time is added to its entry.
@@ -31,6 +33,8 @@ class Executor {
   ops::TensorRef output(std::size_t index) const;
 
  private:
+  void run_step(const plan::Step& step, const ops::Context& context) const;
+
   const plan::Program& program_;
   const plan::Plan plan_;
   const std::vector<Block> weights_;
@@ -39,6 +43,7 @@ class Executor {
   Pages arena_;
   std::vector<float*> table_;
   std::vector<graph::Shape> shapes_;
+  EvenRows even_rows_;
 };
 
 }  // namespace thimble::runtime

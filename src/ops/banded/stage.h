@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -83,6 +84,8 @@ struct Streams {
   RowSource* picture = nullptr;
   BoxSink* boxes = nullptr;
   RowSink* rows = nullptr;
+  // Two runs of the picture's rows, the upper one first, in each of which all rows are equal.
+  std::array<conv::Rows, 2> padding{};
 };
 
 struct Context {
