@@ -51,6 +51,7 @@ tbody + tbody { border-top: 2px solid var(--muted); }
 .number { text-align: right; white-space: nowrap; }
 svg text { fill: var(--muted); font-size: 12px; }
 .chart { display: block; width: 100%; min-width: 46rem; }
+@media (max-width: 60rem) { .chart text { font-size: 15px; } }
 .chart .label { fill: var(--text); stroke: var(--page); stroke-width: 3px; paint-order: stroke; }
 .chart .tip { fill: var(--text); fill-opacity: 0; }
 .chart .tip:hover { fill-opacity: .15; }

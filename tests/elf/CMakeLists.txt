@@ -10,7 +10,7 @@ endforeach()
 
 # thimble takes its own advice. The limits leave a margin for other compilers; raise them only for a reason.
 if(NOT THIMBLE_SANITIZE)
-  add_test(NAME Cow.thimble_itself COMMAND thimble_cow --page-size 4K --max-pages 12 --max-bytes 48K --top 10
+  add_test(NAME Cow.thimble_itself COMMAND thimble_cow --page-size 4K --max-pages 10 --max-bytes 32K --top 10
                                            $<TARGET_FILE:thimble_cli>)
   set_tests_properties(Cow.thimble_itself PROPERTIES LABELS system)
 endif()
