@@ -15,7 +15,7 @@ class FunctionRef<Result(Args...)> {
   template <class Callable>
     requires std::is_invocable_r_v<Result, const Callable&, Args...>
   FunctionRef(const Callable& callable)
-      : callable_(&callable), call_([](const void* erased, Args... arguments) -> Result {
+      : callable_(static_cast<const void*>(&callable)), call_([](const void* erased, Args... arguments) -> Result {
           return (*static_cast<const Callable*>(erased))(std::forward<Args>(arguments)...);
         }) {}
 

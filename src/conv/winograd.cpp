@@ -87,8 +87,10 @@ Winograd::Buffers Winograd::carve(Carver& carver) const {
 Cost Winograd::cost() const {
   const Filters& filters = problem_.filters;
   const auto weight_bytes = static_cast<double>(weight_bytes_);
-  double tile_ns = multiply_ns(kernels_, weight_bytes / sizeof(float)) + 30 +
-                   vector_ns(kernels_, 1.0 * positions_ * (filters.inputs + filters.outputs), 7);
+  // Starting and storing a product costs about as much as four more inputs, and transforms work on whole vectors.
+  const double products = 1.0 * positions_ * (filters.inputs + 4) * round_up(filters.outputs, kPanel);
+  const int channels = round_up(filters.inputs, kernels_.lanes) + round_up(filters.outputs, kernels_.lanes);
+  double tile_ns = multiply_ns(kernels_, products) + vector_ns(kernels_, 1.0 * positions_ * channels, 7) + 30;
   if (weight_bytes_ > kCachedWeightBytes) tile_ns += fetch_ns(weight_bytes) / block_tiles_;
   const double image_ns = tile_ns * tiles_.height * tiles_.width;
   return {image_ns / problem_.output.height, tile_ns * kernels_.tile_pixels / 4 + fetch_ns(weight_bytes)};

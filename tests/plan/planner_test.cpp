@@ -1,0 +1,184 @@
+// Memory as a tested output: what is fused, which rows are alive together, and what fits in how many bytes.
+#include "plan/planner.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "plan/fold.h"
+#include "plan/placement.h"
+#include "support/test_graph.h"
+
+namespace thimble::plan {
+namespace {
+
+using namespace thimble::testing;
+
+constexpr int kSide = 128;
+constexpr int kChannels = 32;
+constexpr std::size_t kRowBytes = sizeof(float) * kSide * kChannels;
+
+class Network {
+ public:
+  graph::TensorId convolve(graph::TensorId source, int kernel, int stride = 1) {
+    const std::int64_t pad = kernel / 2;
+    const graph::TensorId weights = test.constant(dice_.tensor({kChannels, test.shape(source)[1], kernel, kernel}));
+    const graph::TensorId sums =
+        test.node("Conv", {source, weights}, {{"pads", Integers(4, pad)}, {"strides", Integers(2, stride)}});
+    return test.node("Mul", {sums, test.node("Sigmoid", {sums})});
+  }
+
+  // Ends in one value for each pixel of a much smaller image, so that the output takes no room to speak of.
+  Program lowered(graph::TensorId last, int threads = 1) {
+    const graph::TensorId weights = test.constant(dice_.tensor({1, test.shape(last)[1], 1, 1}));
+    test.output(test.node("Conv", {last, weights}, {{"strides", Integers(2, 16)}}));
+    return lower(specialise(test.graph, test.input_shapes()), nullptr, {}, *kernels::supported_sets().back(), threads);
+  }
+
+  TestGraph test;
+  const graph::TensorId input = test.input({1, kChannels, kSide, kSide});
+
+ private:
+  Dice dice_{1};
+};
+
+// A residual block, a way down and up again, and a skip connection around that.
+Program make_u_net(int threads = 1) {
+  Network net;
+  const graph::TensorId stem = net.convolve(net.input, 3);
+  const graph::TensorId skip = net.test.node("Add", {stem, net.convolve(net.convolve(stem, 1), 3)});
+  const graph::TensorId deep = net.convolve(net.convolve(skip, 3, 2), 3);
+  const graph::TensorId up =
+      net.test.node("Resize", {deep, graph::kNone, net.test.constant(floats({4}, {1, 1, 2, 2}))});
+  return net.lowered(net.convolve(net.test.node("Concat", {up, skip}, {{"axis", std::int64_t{1}}}), 1), threads);
+}
+
+Planner planner_for(const Program& program, bool offers_winograd = true) {
+  const auto bytes = [&](const ops::WeightSpec& spec) -> std::optional<std::size_t> {
+    return offers_winograd || conv::is_lossless(spec.layout) ? std::optional(ops::block_bytes(program.graph, spec))
+                                                             : std::nullopt;
+  };
+  return {program, bytes, 0};
+}
+
+// Keeps its own account of a plan's arena.
+class Auditor final : public ScheduleObserver {
+ public:
+  Auditor(const Program& program, const Plan& plan) : done(program.stages.size()), plan_(plan) {
+    live_[0] = plan.workspace_bytes * program.threads;
+  }
+
+  void allocate(const Buffer& buffer, conv::Rows rows) override {
+    for (int row = rows.begin; row < rows.end; ++row) {
+      const std::size_t begin = plan_.row_offsets[row];
+      const auto after = live_.lower_bound(begin);
+      ASSERT_LE(begin + buffer.row_bytes, after != live_.end() ? after->first : plan_.arena_bytes);
+      ASSERT_LE(std::prev(after)->second, begin);
+      ASSERT_EQ(begin % 64, 0U);
+      live_[begin] = begin + buffer.row_bytes;
+    }
+  }
+  void step(const Step& step) override { EXPECT_EQ(std::exchange(done[step.stage], step.rows.end), step.rows.begin); }
+  void release(const Buffer& /*buffer*/, conv::Rows rows) override {
+    for (int row = rows.begin; row < rows.end; ++row) ASSERT_EQ(live_.erase(plan_.row_offsets[row]), 1U);
+  }
+
+  std::size_t live_blocks() const { return live_.size(); }
+
+  std::vector<int> done;
+
+ private:
+  const Plan& plan_;
+  std::map<std::size_t, std::size_t> live_;
+};
+
+TEST(Lowering, FusesActivationsAndResidualsAndCopiesNothingForConcatOrUpsampling) {
+  const Program program = make_u_net();
+  std::vector<std::string> operators;
+  for (const auto& stage : program.stages) operators.push_back(stage->operators);
+  const std::string silu = "Conv+Sigmoid+Mul";
+  EXPECT_EQ(operators,
+            (std::vector<std::string>{"ToRows", silu, silu, silu + "+Add", silu, silu, silu, "Conv", "ToWhole"}));
+}
+
+TEST(Schedule, AChainOfWindowsHoldsTwoRowsForEachLayer) {
+  Network net;
+  graph::TensorId last = net.input;
+  constexpr int kLayers = 6;
+  for (int i = 0; i < kLayers; ++i) last = net.convolve(last, 3);
+  const Program program = net.lowered(last);
+  const Plan plan = planner_for(program).make({0, 0});
+  // The layer that is running has a third row of input, and one of output.
+  EXPECT_EQ((peak_live_bytes(program, Scheduler(program), plan.paces) - plan.workspace_bytes) / kRowBytes,
+            2 * kLayers + 2);
+}
+
+TEST(Schedule, NoPlanOverlapsRowsComputesOneTwiceOrKeepsOneTooLong) {
+  for (const int threads : {1, 3}) {
+    const Program program = make_u_net(threads);
+    const Planner planner = planner_for(program);
+    for (int level = 0; level < Planner::kBandLevels; ++level) {
+      for (const int upgrades : {0, planner.upgrade_count()}) {
+        const Plan plan = planner.make({level, upgrades});
+        Auditor auditor(program, plan);
+        Scheduler(program).simulate(plan.paces, auditor);
+        for (std::size_t i = 0; i < program.stages.size(); ++i) EXPECT_EQ(auditor.done[i], program.stages[i]->rows());
+        EXPECT_EQ(auditor.live_blocks(), 2U) << "the workspaces and the output";
+        EXPECT_LE(plan.arena_bytes, peak_live_bytes(program, Scheduler(program), plan.paces) * 5 / 4);
+      }
+    }
+  }
+}
+
+TEST(Placement, TakesTheSmallestGapAndMergesNeighbours) {
+  Placement placement;
+  for (const std::size_t bytes : {300, 10, 100, 10, 50}) placement.allocate(bytes);
+  placement.release(0, 300);
+  placement.release(310, 100);
+  EXPECT_EQ(placement.allocate(80), 310U);
+  placement.release(310, 80);
+  placement.release(300, 10);
+  EXPECT_EQ(placement.allocate(410), 0U);
+  placement.release(420, 50);
+  EXPECT_EQ(placement.allocate(60), 420U);
+  EXPECT_EQ(placement.extent(), 480U);
+}
+
+TEST(Planner, TheSmallestPlanIsTheLimit) {
+  const Program program = make_u_net();
+  const Planner planner = planner_for(program);
+  const Option smallest = planner.smallest();
+  EXPECT_EQ(smallest.bytes(), planner.frontier().front().bytes());
+  EXPECT_TRUE(planner.choose(smallest.bytes(), 0));
+  EXPECT_FALSE(planner.choose(smallest.bytes() - 1, 0));
+  EXPECT_LT(smallest.arena_bytes, planner.option_for({Planner::kBandLevels, 0}).arena_bytes / 10);
+}
+
+TEST(Planner, WhatItChoosesFitsAndMoreMemoryBuysSpeed) {
+  const Program program = make_u_net(2);
+  const Planner planner = planner_for(program);
+  const std::vector<Option> frontier = planner.frontier();
+  ASSERT_GT(frontier.size(), 3U);
+  for (const Option& best : frontier) {
+    const Option chosen = planner.choose(best.bytes(), 0).value();
+    const Plan plan = planner.make(chosen.choice);
+    std::size_t bytes = plan.arena_bytes + plan.bookkeeping_bytes();
+    for (const ops::WeightSpec& spec : weights_of(program, plan.paces)) bytes += ops::block_bytes(program.graph, spec);
+    EXPECT_EQ(bytes, chosen.bytes());
+    EXPECT_LE(bytes, best.bytes());
+    EXPECT_LE(plan.time_ns, frontier.front().time_ns * 1.0001);
+  }
+  EXPECT_DOUBLE_EQ(planner.choose(SIZE_MAX, 0)->time_ns, frontier.back().time_ns);
+  const Option frugal = planner.choose(SIZE_MAX, 0.03).value();
+  EXPECT_LE(frugal.time_ns, frontier.back().time_ns * 1.03);
+  EXPECT_LT(frugal.bytes(), frontier.back().bytes());
+}
+
+TEST(Planner, UsesOnlyWeightsThatAreOnOffer) {
+  const Program program = make_u_net();
+  EXPECT_EQ(planner_for(program).upgrade_count(), 3) << "the 3 x 3 layers of stride 1";
+  EXPECT_EQ(planner_for(program, false).upgrade_count(), 0);
+}
+
+}  // namespace
+}  // namespace thimble::plan
