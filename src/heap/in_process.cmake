@@ -41,6 +41,7 @@ add_executable(thimble_agent agent/bootstrap.cpp agent/entries.cpp agent/freesta
 thimble_in_process(thimble_agent)
 target_compile_options(thimble_agent PRIVATE -fno-builtin -fno-stack-protector -fno-lto -U_FORTIFY_SOURCE
                                              -fno-asynchronous-unwind-tables -fno-unwind-tables)
+target_compile_definitions(thimble_agent PRIVATE THIMBLE_WITHOUT_C_LIBRARY)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   target_compile_options(thimble_agent PRIVATE -mno-outline-atomics -mbranch-protection=none)
 endif()

@@ -64,14 +64,19 @@ class RecordTest : public ::testing::Test {
   };
 
   RecordTest() { record::lay_out(header(), record::kHasSites); }
-  ~RecordTest() override { sites_->clear(header()); }
+  ~RecordTest() override { sites_->clear(); }
 
   record::Header& header() { return *pages_.as<record::Header>(); }
   Tally<Clock> at(std::uint64_t time_ns) { return Tally(header(), Clock{time_ns}); }
 
-  std::uint32_t site_of(const std::vector<std::uintptr_t>& stack) {
-    const std::vector<std::uint32_t> modules(stack.size(), record::kNoModule);
-    return sites_->add(header(), SiteTree::hash_of(stack), stack, modules.data(), page_bytes());
+  std::uint32_t site_of(const std::vector<std::uintptr_t>& addresses) {
+    CallStack stack;
+    for (const std::uintptr_t address : addresses) stack.push(address);
+    const std::vector<std::uint32_t> modules(stack.depth, record::kNoModule);
+    const std::uint32_t known = sites_->find(stack);
+    const std::uint32_t site = sites_->add(header(), stack, modules.data(), page_bytes());
+    EXPECT_TRUE(known == SiteTree::kUnknown || known == site);
+    return site;
   }
 
   // A location's index is its address.
@@ -132,6 +137,16 @@ TEST_F(RecordTest, TheTimelineStaysBoundedAndKeepsABriefSpike) {
   EXPECT_EQ(timeline.highest_bytes[spike], 51'000);
   EXPECT_EQ(timeline.last_bytes[spike], 1000);
   EXPECT_EQ(timeline.peak_ns, 99 * kHour);
+}
+
+TEST_F(RecordTest, EachStackHasOneSiteOfItsOwn) {
+  std::mt19937_64 random(5);
+  std::map<std::vector<std::uintptr_t>, std::uint32_t> model;
+  for (int step = 0; step < 10'000; ++step) {
+    std::vector<std::uintptr_t> stack(1 + random() % 7);
+    for (std::uintptr_t& address : stack) address = 1 + random() % 3;
+    ASSERT_EQ(site_of(stack), model.try_emplace(stack, model.size() + 1).first->second);
+  }
 }
 
 TEST_F(RecordTest, StacksThatDoNotFitGoToTheOverflowRow) {

@@ -71,7 +71,7 @@ void end_session(State& self) {
   }
   self.live.blocks.clear(self.live.pages);
   self.live.mappings.clear(self.live.pages);
-  self.sites.clear(self.header());
+  self.sites.clear();
   unmap_pages(self.file, self.file_bytes);
   self.file = nullptr;
 }
@@ -80,7 +80,6 @@ void end_session(State& self) {
 long begin_session(State& self, std::uint32_t session) {
   const long pid = system_call(SYS_getpid);
   if (pid != control().request.pid) return -ESRCH;
-  advise_pages(&self, agent::kStateBytes, MADV_NOHUGEPAGE);
   if (advise_pages(&self, agent::kStateBytes, MADV_WIPEONFORK) != 0) self.pid_if_not_wiped = pid;
   const long file = system_call(SYS_openat, AT_FDCWD, word(control().request.path), O_RDWR | O_CLOEXEC);
   if (file < 0) return file;
@@ -155,11 +154,11 @@ void route::leave() { state().users.fetch_sub(1); }
 // Only the caller: following a stack by another process's tables could fault.
 std::uint32_t route::site_of(const void* return_address) {
   State& self = state();
-  const std::uintptr_t stack[] = {reinterpret_cast<std::uintptr_t>(return_address)};
-  const std::uint64_t hash = SiteTree::hash_of(stack);
-  const std::uint32_t site = self.sites.find(hash);
+  CallStack stack;
+  stack.push(reinterpret_cast<std::uintptr_t>(return_address));
+  const std::uint32_t site = self.sites.find(stack);
   const std::uint32_t module = record::kNoModule;
-  return site != SiteTree::kUnknown ? site : self.sites.add(self.header(), hash, stack, &module, self.live.page_bytes);
+  return site != SiteTree::kUnknown ? site : self.sites.add(self.header(), stack, &module, self.live.page_bytes);
 }
 
 void route::count_allocation(std::uint64_t bytes, std::uint32_t site) {

@@ -28,7 +28,7 @@ class BlockTable {
     Shard& shard = shard_of(address);
     const Locked locked(shard.lock);
     if (!locked) return Lookup::kFailed;
-    if (2 * shard.count >= shard.capacity && !shard.grow(pages) && 8 * shard.count >= 7 * shard.capacity) {
+    if (shard.is_crowded() && !shard.grow(pages) && 8 * shard.count >= 7 * shard.capacity) {
       return Lookup::kFailed;
     }
     Entry& entry = shard.entries[shard.find(address)];
@@ -82,6 +82,8 @@ class BlockTable {
     std::size_t capacity = 0;
     Entry* entries = nullptr;
 
+    // Collisions are mispredicted branches, so a table is kept emptier while that costs little memory.
+    bool is_crowded() const { return (capacity <= 4096 ? 4 : 2) * count >= capacity; }
     std::size_t home(std::uintptr_t address) const { return (address >> 4) * kGoldenRatio >> shift; }
     std::size_t after(std::size_t index) const { return (index + 1) & (capacity - 1); }
 

@@ -118,6 +118,7 @@ static_assert(sizeof(Module) == 48 && sizeof(Frame) == 16 && sizeof(Site) == 64)
 // Sections start at multiples of this, which is at least a page on every supported machine.
 inline constexpr std::uint64_t kChunkBytes = 64 << 10;
 inline constexpr std::uint32_t kIntervals = 512;
+inline constexpr std::uint32_t kMostFrames = 1 << 21;
 
 // Fills in a zeroed header, and returns the size of the file.
 inline std::uint64_t lay_out(Header& header, std::uint32_t flags) {
@@ -134,7 +135,7 @@ inline std::uint64_t lay_out(Header& header, std::uint32_t flags) {
   const bool has_sites = (flags & kHasSites) != 0;
   place(header.text, (has_sites ? 4 : 1) * kChunkBytes - end, 1);
   place(header.modules, has_sites ? 4096 : 0, sizeof(Module));
-  place(header.frames, has_sites ? 1 << 21 : 0, sizeof(Frame));
+  place(header.frames, has_sites ? kMostFrames : 0, sizeof(Frame));
   place(header.sites, has_sites ? 1 << 19 : 0, sizeof(Site));
   header.frames.count = header.sites.count = has_sites ? 1 : 0;
   header.magic = kMagic;

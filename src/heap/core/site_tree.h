@@ -1,11 +1,12 @@
-// Gives each call stack its row in the record. A stack seen lately is found by its hash alone, with no lock; any other
+// Gives each call stack its row in the record. A stack seen before is found by its hash alone, with no lock; any other
 // is walked into the record's tree of frames. All zeroes is an empty tree.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
+#include "heap/core/call_stack.h"
 #include "heap/core/lossy_cache.h"
 #include "heap/core/record_layout.h"
 #include "heap/core/spin_lock.h"
@@ -14,30 +15,21 @@ namespace thimble::heap {
 
 class SiteTree {
  public:
-  using Stack = std::span<const std::uintptr_t>;  // Return addresses, innermost first.
-
   static constexpr std::uint32_t kUnknown = 0xffffffff;
 
-  static std::uint64_t hash_of(Stack stack) {
-    std::uint64_t hash = stack.size();
-    for (const std::uintptr_t address : stack) {
-      hash = (hash ^ address) * 0xff51afd7ed558ccd;
-      hash ^= hash >> 32;
-    }
-    return hash | 1;
+  // The site, or kUnknown.
+  std::uint32_t find(const CallStack& stack) const {
+    const Index* const index = index_.load(std::memory_order_acquire);
+    return index == nullptr ? kUnknown : static_cast<std::uint32_t>(index->sites.find(stack.hash)) - 1;
   }
 
-  // The site, or kUnknown.
-  std::uint32_t find(std::uint64_t hash) const { return static_cast<std::uint32_t>(recent_.find(hash)) - 1; }
-
   // `modules` has an item for each frame. Returns 0, the overflow row, if the record is full.
-  std::uint32_t add(record::Header& header, std::uint64_t hash, Stack stack, const std::uint32_t* modules,
-                    std::size_t page_bytes);
+  std::uint32_t add(record::Header& header, const CallStack& stack, const std::uint32_t* modules, std::size_t page_bytes);
 
   // Call when addresses may have come to mean other code.
-  void forget_hashes() { recent_.clear(); }
+  void forget_hashes();
   // No other thread may be using the tree.
-  void clear(const record::Header& header);
+  void clear();
 
  private:
   // What the writer needs to know about a frame and a reader does not.
@@ -47,12 +39,20 @@ class SiteTree {
     std::uint32_t site;
   };
 
-  std::uint32_t add_locked(record::Header& header, Stack stack, const std::uint32_t* modules, std::size_t page_bytes);
-  std::uint32_t frame_for(record::Header& header, const record::Frame& wanted, std::size_t page_bytes);
+  // Mapped on first use, and resident only as far as it is used.
+  struct Index {
+    std::uint32_t last_path[CallStack::kDeepest];  // The frames of the stack added last, outermost first.
+    LossyCache<1 << 17> sites;
+    Links links[record::kMostFrames];
+  };
+
+  Index* index();
+  static std::uint32_t walk(record::Header& header, Index& index, const CallStack& stack, const std::uint32_t* modules,
+                            std::size_t page_bytes);
+  static std::uint32_t frame_for(record::Header& header, Links* links, const record::Frame& wanted, std::size_t page_bytes);
 
   SpinLock lock_;
-  Links* links_;
-  LossyCache<13> recent_;
+  std::atomic<Index*> index_;
 };
 
 }  // namespace thimble::heap

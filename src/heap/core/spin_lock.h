@@ -7,6 +7,13 @@
 
 #include "heap/core/system_call.h"
 
+#if __has_include(<sys/single_threaded.h>) && !defined(THIMBLE_WITHOUT_C_LIBRARY)
+#include <sys/single_threaded.h>
+#define THIMBLE_HAS_ONE_THREAD (__libc_single_threaded != 0)
+#else
+#define THIMBLE_HAS_ONE_THREAD false
+#endif
+
 namespace thimble::heap {
 
 // Paces a wait: spins, yields, then sleeps, which lets a holder of lower priority run.
@@ -15,7 +22,8 @@ class Patience {
   // False after some seconds. They are counted in naps, so a process that is stopped and continued does not give up.
   bool wait() {
     if (round_ < kSpinRounds) {
-      for (int i = 0; i < 8 << round_; ++i) relax();
+      // Long enough for the holder to make several calls while the memory is in its cache.
+      for (int i = 0; i < 64 << round_; ++i) relax();
     } else if (round_ < kSpinRounds + kYieldRounds) {
       system_call(SYS_sched_yield);
     } else {
@@ -26,7 +34,7 @@ class Patience {
   }
 
  private:
-  static constexpr int kSpinRounds = 6;
+  static constexpr int kSpinRounds = 4;
   static constexpr int kYieldRounds = 16;
   static constexpr int kRounds = 20'000;
 
@@ -44,7 +52,8 @@ class Patience {
 // All zeroes is an open lock.
 class SpinLock {
  public:
-  [[nodiscard]] bool lock() { return try_lock() || wait_and_lock(); }
+  // No holder starts a thread, so a process with one has nobody to keep out.
+  [[nodiscard]] bool lock() { return THIMBLE_HAS_ONE_THREAD || try_lock() || wait_and_lock(); }
   void unlock() { state_.store(kOpen, std::memory_order_release); }
 
  private:

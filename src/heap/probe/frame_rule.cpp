@@ -271,7 +271,7 @@ FrameRule rule_of(const Row& row) {
 
 }  // namespace
 
-FrameRule frame_rule_at(std::uintptr_t return_address) {
+[[gnu::noinline]] FrameRule frame_rule_at(std::uintptr_t return_address) {
   dwarf_eh_bases bases{};
   const void* const description = _Unwind_Find_FDE(reinterpret_cast<void*>(return_address - 1), &bases);
   if (description == nullptr) return {FrameRule::kOutermost};

@@ -18,8 +18,6 @@
 namespace thimble::heap {
 namespace {
 
-constexpr std::size_t kDeepestStack = 128;
-
 // The kernel zeroes this in a child, however it was forked. So the child finds no lock held, and starts its own record.
 struct Process {
   std::atomic<record::Header*> header;
@@ -76,14 +74,13 @@ void wipe_in_child() { map_process(process); }
 record::Header& header() { return *process->header.load(std::memory_order_relaxed); }
 
 [[gnu::noinline]] std::uint32_t site_of_stack(const void* return_address) {
-  std::uintptr_t addresses[kDeepestStack];
-  const SiteTree::Stack stack(addresses, process->unwinder.capture(return_address, addresses));
-  const std::uint64_t hash = SiteTree::hash_of(stack);
-  const std::uint32_t site = process->sites.find(hash);
+  CallStack stack;
+  process->unwinder.capture(return_address, stack);
+  const std::uint32_t site = process->sites.find(stack);
   if (site != SiteTree::kUnknown && !process->unwinder.unloading()) return site;
-  std::uint32_t modules[kDeepestStack];
-  process->modules.look_up(header(), stack, modules, process->live.page_bytes);
-  return process->sites.add(header(), hash, stack, modules, process->live.page_bytes);
+  std::uint32_t modules[CallStack::kDeepest];
+  process->modules.look_up(header(), {stack.addresses, stack.depth}, modules, process->live.page_bytes);
+  return process->sites.add(header(), stack, modules, process->live.page_bytes);
 }
 
 // A program that never allocates gets a record too: that tells a true zero from a program that was not measured.

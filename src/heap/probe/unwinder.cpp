@@ -3,6 +3,7 @@
 #include <unwind.h>
 
 #include <bit>
+#include <iterator>
 
 #include "heap/probe/frame_rule.h"
 
@@ -38,55 +39,23 @@ std::uintptr_t without_signature(std::uintptr_t return_address) {
 #endif
 }
 
-[[gnu::no_sanitize("address")]] std::uintptr_t load(std::uintptr_t address) {
+std::uintptr_t load(std::uintptr_t address) {
   return *reinterpret_cast<const std::uintptr_t*>(address);
 }
 
 // Leaves out the hooks' own frames.
 struct Collector {
   std::uintptr_t innermost;
-  std::span<std::uintptr_t> out;
-  std::size_t count = 0;
+  CallStack& stack;
 
   // False when full.
-  bool add(std::uintptr_t return_address) {
-    if (count > 0 || return_address == innermost) out[count++] = return_address;
-    return count < out.size();
-  }
-
-  std::size_t finish() {
-    if (count == 0) out[count++] = innermost;
-    return count;
+  bool add(std::uintptr_t return_address) const {
+    if (stack.depth > 0 || return_address == innermost) stack.push(return_address);
+    return stack.depth < CallStack::kDeepest;
   }
 };
 
-}  // namespace
-
-[[gnu::noinline]] std::size_t Unwinder::capture(const void* innermost, std::span<std::uintptr_t> out) {
-  if (unloading()) return capture_slowly(innermost, out);
-  Collector collector = {reinterpret_cast<std::uintptr_t>(innermost), out};
-  for (Registers frame = current_registers();;) {
-    std::uint64_t packed = rules_.find(frame.address);
-    if (packed == 0) [[unlikely]] {
-      packed = std::bit_cast<std::uint64_t>(frame_rule_at(frame.address));
-      rules_.store(frame.address, packed);
-    }
-    const auto rule = std::bit_cast<FrameRule>(packed);
-    if (rule.kind == FrameRule::kOutermost) break;
-    if (rule.kind == FrameRule::kComplex) return capture_slowly(innermost, out);
-    const std::uintptr_t base = rule.kind == FrameRule::kFromStackPointer ? frame.stack_pointer : frame.frame_pointer;
-    const std::uintptr_t top = base + rule.frame_offset;
-    if (top <= frame.stack_pointer) break;  // The stack was switched, or the table is wrong.
-    frame.stack_pointer = top;
-    frame.address = without_signature(load(top - rule.return_address_offset));
-    if (rule.frame_pointer_offset != 0) frame.frame_pointer = load(top - rule.frame_pointer_offset);
-    if (frame.address == 0 || !collector.add(frame.address)) break;
-  }
-  return collector.finish();
-}
-
-std::size_t Unwinder::capture_slowly(const void* innermost, std::span<std::uintptr_t> out) {
-  Collector collector = {reinterpret_cast<std::uintptr_t>(innermost), out};
+void walk_with_libgcc(Collector collector) {
   const auto visit = [](_Unwind_Context* context, void* data) {
     int interrupted = 0;
     const std::uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
@@ -94,8 +63,45 @@ std::size_t Unwinder::capture_slowly(const void* innermost, std::span<std::uintp
     const bool more = address != 0 && static_cast<Collector*>(data)->add(address + (interrupted != 0));
     return more ? _URC_NO_REASON : _URC_END_OF_STACK;
   };
+  collector.stack.clear();
   _Unwind_Backtrace(visit, &collector);
-  return collector.finish();
+}
+
+}  // namespace
+
+// False on meeting a frame that has no simple rule. Nothing that it reads overlaps the stack that it writes.
+[[gnu::noinline]] bool Unwinder::walk_with_rules(std::uintptr_t innermost, CallStack& __restrict stack) {
+  const Collector collector = {innermost, stack};
+  for (Registers frame = current_registers();;) {
+    CacheEntry& guess = last_seen_[(frame.stack_pointer >> 4 ^ frame.stack_pointer >> 16) % std::size(last_seen_)];
+    CacheEntry::Pair known = guess.get();
+    if (known.key != frame.address) [[unlikely]] {
+      known = {frame.address, packed_rule_at(frame.address)};
+      guess.set(known);
+    }
+    const auto rule = std::bit_cast<FrameRule>(known.value);
+    if (rule.kind >= FrameRule::kOutermost) return rule.kind == FrameRule::kOutermost;
+    const std::uintptr_t base = rule.kind == FrameRule::kFromStackPointer ? frame.stack_pointer : frame.frame_pointer;
+    const std::uintptr_t top = base + rule.frame_offset;
+    if (top <= frame.stack_pointer) return true;  // The stack was switched, or the table is wrong.
+    frame.stack_pointer = top;
+    frame.address = without_signature(load(top - rule.return_address_offset));
+    if (rule.frame_pointer_offset != 0) frame.frame_pointer = load(top - rule.frame_pointer_offset);
+    if (frame.address == 0 || !collector.add(frame.address)) return true;
+  }
+}
+
+std::uint64_t Unwinder::packed_rule_at(std::uintptr_t return_address) {
+  if (const std::uint64_t cached = rules_.find(return_address)) return cached;
+  const auto packed = std::bit_cast<std::uint64_t>(frame_rule_at(return_address));
+  rules_.store(return_address, packed);
+  return packed;
+}
+
+void Unwinder::capture(const void* innermost, CallStack& stack) {
+  const auto first = reinterpret_cast<std::uintptr_t>(innermost);
+  if (unloading() || !walk_with_rules(first, stack)) walk_with_libgcc({first, stack});
+  if (stack.depth == 0) stack.push(first);
 }
 
 }  // namespace thimble::heap

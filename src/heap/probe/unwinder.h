@@ -6,33 +6,35 @@
 #pragma once
 
 #include <atomic>
-#include <cstddef>
-#include <cstdint>
-#include <span>
 
+#include "heap/core/call_stack.h"
 #include "heap/core/lossy_cache.h"
 
 namespace thimble::heap {
 
 class Unwinder {
  public:
-  // Writes return addresses, from `innermost` outwards, and returns how many. There is at least one.
-  std::size_t capture(const void* innermost, std::span<std::uintptr_t> out);
-
-  // The same from libgcc alone, which takes about a hundred times as long.
-  static std::size_t capture_slowly(const void* innermost, std::span<std::uintptr_t> out);
+  // Fills an empty stack from `innermost`, a return address, outwards. That one at least is there afterwards.
+  void capture(const void* innermost, CallStack& stack);
 
   // In between, an address may change its meaning at any moment, so nothing cached is trusted.
   void begin_unloading() { unloading_.fetch_add(1); }
   void end_unloading() {
     rules_.clear();
+    for (CacheEntry& entry : last_seen_) entry.set({});
     unloading_.fetch_sub(1);
   }
   bool unloading() const { return unloading_.load(std::memory_order_acquire) != 0; }
 
  private:
+  bool walk_with_rules(std::uintptr_t innermost, CallStack& stack);
+  std::uint64_t packed_rule_at(std::uintptr_t return_address);
+
   std::atomic<int> unloading_;
-  LossyCache<12> rules_;
+  // By stack pointer, which is known sooner than the return address: most frames are where they were the last time, and
+  // the processor can run ahead on that guess.
+  CacheEntry last_seen_[4096];
+  LossyCache<1 << 14> rules_;
 };
 
 }  // namespace thimble::heap

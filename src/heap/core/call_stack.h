@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace thimble::heap {
+
+// Return addresses, innermost first. The hash is made as they come, while the unwinder waits for memory anyway.
+struct CallStack {
+  static constexpr std::size_t kDeepest = 128;
+
+  std::size_t depth = 0;
+  std::uint64_t hash = 1;
+  std::uintptr_t addresses[kDeepest];
+
+  void clear() {
+    depth = 0;
+    hash = 1;
+  }
+
+  void push(std::uintptr_t address) {
+    addresses[depth++] = address;
+    hash = (hash ^ address) * 0xff51afd7ed558ccd;
+    hash ^= hash >> 32;
+  }
+};
+
+}  // namespace thimble::heap
