@@ -26,22 +26,19 @@ struct Sums {
 
 #if HWY_ARCH_ARM_A64
   // NEON multiplies by any lane of a register, so one load serves four steps. The order of the sum does not change.
-  template <bool kPrefetches>
-  HWY_INLINE void add_four(const float* const (&inputs)[kPixels], std::ptrdiff_t k, const float* weights,
-                           std::ptrdiff_t ahead) {
+  template <bool kPrefetches, int kStep = 0>
+  HWY_INLINE void add_four(const Vector (&fours)[kPixels], const float* weights, std::ptrdiff_t ahead) {
     static_assert(kPanels == 1);
-    float32x4_t fours[kPixels];
-    THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) fours[p] = vld1q_f32(inputs[p] + k);
-    Vector next = Whole().load(weights);
-    THIMBLE_UNROLL for (int i = 0; i < 4 * kVectors; ++i) {
-      const Vector row = next;
-      // A load ahead of its use, for cores that run in order.
-      if (i + 1 < 4 * kVectors) next = Whole().load(weights + (i + 1) * kLanes);
-      if (kPrefetches && i % kVectors == 0) __builtin_prefetch(weights + i * kLanes + ahead, 0, 2);
+    if constexpr (kPrefetches) __builtin_prefetch(weights + ahead, 0, 2);
+    Vector row[kVectors];
+    THIMBLE_UNROLL for (int v = 0; v < kVectors; ++v) row[v] = Whole().load(weights + v * kLanes);
+    THIMBLE_UNROLL for (int v = 0; v < kVectors; ++v) {
       THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) {
-        sums[p][i % kVectors] = hn::MulAdd(splat(fours[p][i / kVectors]), row, sums[p][i % kVectors]);
+        // Given the intrinsic, GCC moves the sums from register to register.
+        asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sums[p][v].raw) : "w"(row[v].raw), "w"(fours[p].raw), "i"(kStep));
       }
     }
+    if constexpr (kStep < 3) add_four<kPrefetches, kStep + 1>(fours, weights + kPanel, ahead);
   }
 #endif
 
@@ -50,7 +47,11 @@ struct Sums {
   HWY_INLINE void add_run(const float* const (&inputs)[kPixels], std::ptrdiff_t k, std::ptrdiff_t end,
                           const float* weights, std::ptrdiff_t panel_stride, std::ptrdiff_t ahead = 0) {
 #if HWY_ARCH_ARM_A64
-    for (; k + 4 <= end; k += 4, weights += 4 * kPanel) add_four<kPrefetches>(inputs, k, weights, ahead);
+    for (; k + 4 <= end; k += 4, weights += 4 * kPanel) {
+      Vector fours[kPixels];
+      THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) fours[p] = Whole().load(inputs[p] + k);
+      add_four<kPrefetches>(fours, weights, ahead);
+    }
     if (k == end) return;
 #endif
     do {
