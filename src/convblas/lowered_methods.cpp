@@ -13,7 +13,7 @@ using convlib::Call;
 using convlib::Geometry;
 using convlib::Plan;
 
-constexpr int kTallBlasRows = 100;
+constexpr int kTallBlasRows = 40;
 
 // A row of the matrix for each output pixel, and then one product.
 class Im2colPlan final : public Plan {
