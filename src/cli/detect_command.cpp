@@ -7,6 +7,7 @@
 #include "cli/default_model.h"
 #include "cli/detection_files.h"
 #include "cli/detection_formats.h"
+#include "cli/edition.h"
 #include "cli/model_options.h"
 #include "cli/output_names.h"
 #include "cli/picture_budget.h"
@@ -119,6 +120,7 @@ class DetectRun {
 };
 
 int detect(DetectArguments& arguments) {
+  if (!arguments.picture_folder.empty() && kEdition.save_annotated == nullptr) become_full_program();
   if (arguments.batch.format == "yolo" && arguments.text_folder.empty())
     arguments.text_folder = arguments.picture_folder;
   const Batch batch(arguments.batch);

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/format.h"
+#include "cli/edition.h"
 #include "media/annotate.h"
 #include "media/paths.h"
 
@@ -52,7 +53,7 @@ void save_picture(const std::string& folder, const media::Picture& picture, cons
         {found.x1, found.y1, found.x2, found.y2, found.class_index, names.name(found.class_index), found.score});
   }
   const std::string name = format("{}.{}", result.stem, extension_for(result.source, picture.format()));
-  media::save_annotated(picture, annotations, media::join_path(folder, name));
+  kEdition.save_annotated(picture, annotations, media::join_path(folder, name));
 }
 
 std::size_t save_picture_bytes(const media::Picture& picture, std::size_t max_detections) {

@@ -21,8 +21,9 @@ std::string find_helper(std::string_view name) {
   if (length < 0) fail_with_errno("find", "thimble's own folder");
   std::string_view folder(own_path, static_cast<std::size_t>(length));
   folder = folder.substr(0, folder.rfind('/'));
-  for (const std::string_view root : {folder, folder.substr(0, folder.rfind('/'))}) {
-    std::string path = format("{}/libexec/thimble/thimble-{}", root, name);
+  // From a build folder, from an installed bin/, and from another helper.
+  for (const std::string_view way : {"libexec/thimble", "../libexec/thimble", "../thimble"}) {
+    std::string path = format("{}/{}/thimble-{}", folder, way, name);
     if (access(path.c_str(), F_OK) == 0) return path;
   }
   fail("the program thimble-{} is missing; it belongs in libexec/thimble, in or beside {}", name, folder);

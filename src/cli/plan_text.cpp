@@ -23,7 +23,7 @@ std::string band_of(const pipeline::LayerReport& layer) {
 report::Table peak_table(const PlanView& view) {
   report::Table table({{""}, {"", kRight}, {""}});
   for (const PeakPart& part : peak_parts(view)) table.add_row({part.name, format_byte_size(part.bytes), part.content});
-  table.add_row({"peak", format_byte_size(view.plan.predicted_peak_bytes), "the whole process, at most"});
+  table.add_row({"peak", format_byte_size(view.plan.predicted_peak_bytes), "of the whole process, as expected"});
   return table;
 }
 

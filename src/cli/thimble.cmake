@@ -1,4 +1,5 @@
-thimble_program(thimble_cli thimble
+# What the lean program and the full one share; see edition.h.
+add_library(thimble_commands OBJECT
   batch.cpp
   bench_command.cpp
   bench_workload.cpp
@@ -12,7 +13,6 @@ thimble_program(thimble_cli thimble
   main.cpp
   model_options.cpp
   output_names.cpp
-  pack_command.cpp
   picture_budget.cpp
   plan_command.cpp
   plan_html.cpp
@@ -22,6 +22,15 @@ thimble_program(thimble_cli thimble
   run_command.cpp
   run_stats.cpp
 )
-thimble_small(thimble_cli)
-target_link_libraries(thimble_cli PRIVATE thimble_pipeline)
-target_compile_definitions(thimble_cli PRIVATE THIMBLE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(thimble_commands PUBLIC thimble_command_line thimble_pipeline)
+target_compile_definitions(thimble_commands PRIVATE THIMBLE_VERSION="${PROJECT_VERSION}")
+
+thimble_program(thimble_cli thimble edition_lean.cpp)
+thimble_program(thimble_full libexec/thimble/thimble-full edition_full.cpp pack_command.cpp)
+add_dependencies(thimble_cli thimble_full)
+
+thimble_small(thimble_commands)
+foreach(program thimble_cli thimble_full)
+  thimble_small(${program})
+  target_link_libraries(${program} PRIVATE thimble_commands)
+endforeach()

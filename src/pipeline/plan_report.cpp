@@ -53,7 +53,6 @@ PlanReport report_plan(const Session& session, const plan::Option& option) {
                     .arena_bytes = option.arena_bytes - plan.bookkeeping_bytes(),
                     .buffer_bytes = overhead.buffer_bytes,
                     .predicted_peak_bytes = overhead.bytes() - overhead.idle_code_bytes + option.bytes(),
-                    .budget_bytes = budget_for(option, overhead),
                     .workspace_bytes = plan.workspace_bytes * program.threads,
                     .smallest_budget_bytes = budget_for(session.planner().smallest(), overhead),
                     .modelled_ns = plan.time_ns};

@@ -50,8 +50,6 @@ struct PlanReport {
   std::size_t arena_bytes = 0;
   std::size_t buffer_bytes = 0;  // Decoding and candidate boxes, or input tensors.
   std::size_t predicted_peak_bytes = 0;
-  // The least budget that allows this plan. It is higher, as a budget is charged for every page of code that is mapped.
-  std::size_t budget_bytes = 0;
 
   std::size_t shared_weight_bytes = 0;  // The part of the weights that is mapped from a packed file.
   std::size_t workspace_bytes = 0;      // The part of the arena that the threads work in.
