@@ -31,7 +31,7 @@ void RunStats::note_plan(const pipeline::Session& session) {
   if (engine_.empty()) engine_ = format("{}, {}", program.kernels->name, report::count_of(program.threads, "thread"));
   arena_bytes_ = std::max(arena_bytes_, session.option().arena_bytes);
   weight_bytes_ = std::max(weight_bytes_, session.option().weight_bytes);
-  predicted_bytes_ = std::max(predicted_bytes_, session.option().bytes() + session.overhead().bytes());
+  predicted_bytes_ = std::max(predicted_bytes_, session.option().bytes() + session.overhead().expected_bytes());
 }
 
 void RunStats::add_picture(const pipeline::PictureRunner& runner) {

@@ -18,6 +18,7 @@ struct Overhead {
   std::size_t idle_code_bytes = 0;
 
   std::size_t bytes() const { return code_bytes + buffer_bytes; }
+  std::size_t expected_bytes() const { return bytes() - idle_code_bytes; }
 };
 
 // `held_weights` are resident now and count as the plan's. No arena may exist. `graph_bytes` is for the library.

@@ -52,7 +52,7 @@ PlanReport report_plan(const Session& session, const plan::Option& option) {
                     .weight_bytes = option.weight_bytes,
                     .arena_bytes = option.arena_bytes - plan.bookkeeping_bytes(),
                     .buffer_bytes = overhead.buffer_bytes,
-                    .predicted_peak_bytes = overhead.bytes() - overhead.idle_code_bytes + option.bytes(),
+                    .predicted_peak_bytes = overhead.expected_bytes() + option.bytes(),
                     .workspace_bytes = plan.workspace_bytes * program.threads,
                     .smallest_budget_bytes = budget_for(session.planner().smallest(), overhead),
                     .modelled_ns = plan.time_ns};
