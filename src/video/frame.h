@@ -1,0 +1,51 @@
+// A decoded frame, left as its decoder laid it out. frame_rows.h reads it as upright RGB.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "media/orientation.h"
+#include "vision/letterbox.h"
+
+namespace thimble::video {
+
+// Where the samples of one channel lie. Planar, semi-planar and packed layouts differ only in these.
+struct Channel {
+  const std::uint8_t* data = nullptr;
+  std::ptrdiff_t stride_bytes = 0;
+  int step_bytes = 1;
+};
+
+enum class Colours { rgb, bt601, bt709, bt2020, smpte240, fcc };
+
+struct Frame {
+  virtual ~Frame() = default;
+
+  vision::Size size() const {
+    return orientation.transposes ? vision::Size{stored_size.height, stored_size.width} : stored_size;
+  }
+
+  vision::Size stored_size;
+  media::Orientation orientation;
+
+  std::array<Channel, 3> channels;  // Y, U and V, or R, G and B.
+  int chroma_shift_x = 0;           // The last two channels have a sample for each 1 << shift pixels.
+  int chroma_shift_y = 0;
+  int bits = 8;      // With more than 8, a sample is a 16-bit word,
+  int low_bits = 0;  // and this many bits below it are unused.
+  Colours colours = Colours::bt601;
+  bool is_full_range = false;
+
+  bool is_still = false;     // It comes from a picture file, such as a WebP.
+  std::int64_t number = 0;   // From 0. Skipped and dropped frames count, and a camera's runs on across reconnections.
+  double seconds = 0;        // Since a file's first frame, or since the camera was first tried. It never goes back.
+  double unix_seconds = 0;   // When a camera's frame arrived. 0 for a file.
+  std::int64_t dropped = 0;  // A camera's frames so far that a newer one replaced before they were taken.
+};
+
+// It keeps the decoder's buffer alive.
+using FramePtr = std::unique_ptr<Frame>;
+
+}  // namespace thimble::video
