@@ -58,7 +58,7 @@ struct DenseHead {
   int top_k = 0;
   // The graph quantises while it decodes, so `decoded` holds only an approximation of the formulas above.
   bool graph_rounds = false;
-  // A graph that stops at logits holds no anchors, so these are its family's stock ones. Training can change them.
+  // A graph that stops at logits holds no anchors. Unless its metadata does, they are its family's stock ones.
   bool anchors_are_assumed = false;
   // A one-class YOLOv7 never trains its class output, and its score is the objectness alone.
   bool score_is_objectness = false;

@@ -1,12 +1,13 @@
 #include "vision/output_layout.h"
 
 #include <charconv>
+#include <cmath>
 #include <string>
 
 #include "base/error.h"
 #include "plan/dense_head.h"
-#include "plan/head/elements.h"
 #include "plan/head/graph_facts.h"
+#include "plan/head/tracer.h"
 #include "vision/output_layout_grids.h"
 
 namespace thimble::vision {
@@ -79,9 +80,10 @@ std::optional<OutputLayout> fit(const Graph& graph, std::size_t output, HeadKind
 // Asks the graph whether a layout that fits an output's shape is also what its nodes write there.
 class Evidence {
  public:
-  Evidence(plan::ElementFinder& finder, const OutputLayout& layout)
-      : finder_(finder),
-        graph_(finder.graph()),
+  Evidence(plan::Tracer& tracer, const OutputLayout& layout)
+      : tracer_(tracer),
+        finder_(tracer.finder()),
+        graph_(tracer.graph()),
         layout_(layout),
         tensor_(graph_.outputs[layout.output].tensor),
         predictions_(graph_.tensor(tensor_).shape[layout.fields_are_innermost ? 1 : 2]) {}
@@ -89,13 +91,13 @@ class Evidence {
   bool confirms() {
     switch (layout_.kind) {
       case HeadKind::yolov5:
-        return predictions_ % 3 == 0 && counts_cells(predictions_ / 3) && has_scores() && !has_raw_boxes();
+        return (has_three_anchors() || has_constant_objectness()) && has_scores() && has_centres_in_pixels();
       case HeadKind::yolov8:
-        return !layout_.fields_are_innermost && counts_cells(predictions_) && has_scores() && !has_raw_boxes();
+        return !layout_.fields_are_innermost && counts_cells(predictions_) && has_scores() && has_centres_in_pixels();
       case HeadKind::yolox:
         return has_scores() && has_raw_boxes();
       case HeadKind::yolox_decoded:
-        return counts_cells(predictions_) && has_scores() && has_exponential_sizes();
+        return counts_cells(predictions_) && has_scores() && has_exponential_sizes() && has_centres_in_pixels();
       case HeadKind::end_to_end:
         return (has("TopK") || has("NonMaxSuppression")) && is_yolo() && writer_of(4) != "Cast";
       case HeadKind::yolov7_nms:
@@ -112,12 +114,37 @@ class Evidence {
            is_cell_count(count, layout_.input_size, 16);
   }
 
+  bool has_three_anchors() const { return predictions_ % 3 == 0 && counts_cells(predictions_ / 3); }
+
+  plan::Element element(std::int64_t prediction, std::int64_t field) const {
+    return {tensor_,
+            layout_.fields_are_innermost ? prediction * layout_.fields + field : field * predictions_ + prediction};
+  }
+
+  // Not a number where the graph cannot be traced.
+  double at_zero_logits(std::int64_t prediction, std::int64_t field) {
+    if (graph_.tensor(tensor_).shape_is_bound || graph_.tensor(tensor_).shape.element_count() == 0) return NAN;
+    return tracer_.value(element(prediction, field), plan::Tracer::Logits::zero);
+  }
+
+  // YOLOv6 has no anchors, and fills YOLOv5's objectness with ones.
+  bool has_constant_objectness() {
+    return layout_.kind == HeadKind::yolov5 && counts_cells(predictions_) && node_of(4) == nullptr &&
+           at_zero_logits(0, 4) == 1;
+  }
+
+  // At rest the first box is centred inside the picture, and the last near its right edge. Corners, logits and
+  // fractions of the picture are not.
+  bool has_centres_in_pixels() {
+    return !has_raw_boxes() && !(at_zero_logits(0, 0) < 0) &&
+           !(at_zero_logits(predictions_ - 1, 0) < layout_.input_size[0] / 4.0);
+  }
+
   // The node that computes a field of the first prediction, as opposed to those that move it.
   const Node* node_of(std::int64_t field) {
     const graph::Tensor& tensor = graph_.tensor(tensor_);
     if (tensor.shape_is_bound || tensor.shape.element_count() == 0) return nullptr;
-    const std::int64_t index = layout_.fields_are_innermost ? field : field * predictions_;
-    return finder_.producer(finder_.origin({tensor_, index}).tensor);
+    return finder_.producer(finder_.origin(element(0, field)).tensor);
   }
 
   std::string_view writer_of(std::int64_t field) {
@@ -129,6 +156,7 @@ class Evidence {
   bool has_scores() {
     const int end = layout_.classes + (layout_.kind == HeadKind::yolov8 ? 4 : 5);
     for (int field = 0; field < end; ++field) {
+      if (field == 4 && has_constant_objectness()) continue;
       if ((writer_of(field) == "Sigmoid") != (field >= 4)) return false;
     }
     return true;
@@ -158,6 +186,7 @@ class Evidence {
            graph_.tensor(node->inputs[1]).shape[1] == 4;
   }
 
+  plan::Tracer& tracer_;
   plan::ElementFinder& finder_;
   const Graph& graph_;
   const OutputLayout& layout_;
@@ -216,11 +245,11 @@ OutputLayout find_output_layout(const Graph& graph, std::optional<HeadKind> forc
   if (task == "classify") fail("the model is a classifier, not a detector; use `thimble classify`");
   if (task == "obb") fail("the model gives rotated boxes, which thimble cannot read; `thimble run` gives its tensors");
 
-  plan::ElementFinder finder(graph);
+  plan::Tracer tracer(graph);
   for (std::size_t output = 0; output < graph.outputs.size(); ++output) {
     for (const HeadKind kind : kKinds) {
       const std::optional<OutputLayout> layout = fit(graph, output, kind);
-      if (layout && Evidence(finder, *layout).confirms()) return *layout;
+      if (layout && Evidence(tracer, *layout).confirms()) return *layout;
     }
   }
   fail(

@@ -19,7 +19,7 @@ namespace thimble::vision {
 
 // Boxes are in pixels of the network's input, and scores are probabilities.
 enum class HeadKind {
-  yolov5,         // [batch, predictions, cx cy w h objectness classes...], also YOLOv7 with `--grid`
+  yolov5,         // [batch, predictions, cx cy w h objectness classes...], also v6, and v7 with `--grid`
   yolov8,         // [batch, cx cy w h classes..., predictions], also v5u, 11, and 26 without its TopK
   yolox,          // As yolov5, but with the box as an offset from its cell and the logarithm of its size, in strides
   yolox_decoded,  // As yolov5, with YOLOX's preprocessing

@@ -83,6 +83,17 @@ TEST(DenseHead, TakesAnchorsFromTheGraph) {
   EXPECT_EQ(head.levels[2].anchors, (std::vector<Anchor>{{58, 45}, {78, 99}, {186.5F, 163}}));
 }
 
+TEST(DenseHead, ARawHeadTakesAnchorsFromTheMetadataIfAllAreThere) {
+  Graph graph = make_yolo_model({YoloFamily::yolov5_raw});
+  graph.metadata.emplace_back("anchors",
+                              "[[1, 2, 3, 4, 5, 6], [7, 8, 9, 10, 11, 12], [13.0, 14, 15, 16, 170.25, 18.]]");
+  const DenseHead head = head_of(graph).value();
+  EXPECT_FALSE(head.anchors_are_assumed);
+  EXPECT_EQ(head.levels[2].anchors, (std::vector<Anchor>{{13, 14}, {15, 16}, {170.25F, 18}}));
+  graph.metadata.back().second = "[[1, 2, 3, 4, 5, 6]]";
+  EXPECT_TRUE(head_of(graph).value().anchors_are_assumed);
+}
+
 // Each graph keeps its shapes and differs in one step, on the last level only where the family decodes by level.
 TEST(DenseHead, AnotherFormulaIsNoMatch) {
   const std::pair<YoloFamily, const char*> steps[] = {

@@ -33,14 +33,24 @@ std::vector<Candidate> read(const OutputLayout& layout, const Shape& shape, cons
   return {sorted.begin(), sorted.end()};
 }
 
+TensorId constant_fields(Graph& graph, std::int64_t count, float value) {
+  const std::vector<float> values(count * 252, value);
+  graph::Tensor fields = graph::list_tensor(values);
+  fields.shape = {1, count, 252};
+  return graph.add(fields);
+}
+
+// Passes a YOLOv8's boxes through `node` before they are joined with the scores.
+void replace_boxes(Graph& graph, graph::Node node) {
+  node.outputs = {graph.add({})};
+  node.inputs.insert(node.inputs.begin(), std::exchange(graph.nodes.back().inputs[0], node.outputs[0]));
+  graph.nodes.insert(graph.nodes.end() - 1, std::move(node));
+}
+
 // A YOLOv8 of three classes, whose output has `count` more fields that are no scores.
 Graph with_extra_fields(std::int64_t count) {
   Graph graph = make_yolo_model({YoloFamily::yolov8});
-  const std::vector<float> zeros(count * 252);
-  graph::Tensor extra = graph::list_tensor(zeros);
-  extra.shape = {1, count, 252};
-  const TensorId id = graph.add(extra);
-  graph.nodes.back().inputs.push_back(id);
+  graph.nodes.back().inputs.push_back(constant_fields(graph, count, 0));
   return graph;
 }
 
@@ -87,10 +97,33 @@ TEST(OutputLayout, KeyPointsAndMasksAreNeverTakenForClasses) {
   EXPECT_ERROR(layout_of(rotated), "rotated boxes");
 }
 
+TEST(OutputLayout, CornersAndFractionsAreNotTakenForCentresInPixels) {
+  Graph corners = make_yolo_model({YoloFamily::yolov10});
+  const Shape columns{1, 7, 252};
+  const auto decoded = std::ranges::find(corners.tensors, columns, &graph::Tensor::shape);
+  corners.outputs[0].tensor = static_cast<TensorId>(decoded - corners.tensors.begin());
+  EXPECT_ERROR(layout_of(corners), "`thimble run`");
+
+  Graph fractions = make_yolo_model({YoloFamily::yolov8});
+  replace_boxes(fractions, {.op = "Div", .inputs = {fractions.add(graph::scalar_tensor(128.0F))}});
+  EXPECT_ERROR(layout_of(fractions), "`thimble run`");
+}
+
+TEST(OutputLayout, Yolov6HasAnObjectnessOfOne) {
+  Graph graph = make_yolo_model({YoloFamily::yolov8});
+  replace_boxes(graph, {"Concat", "", {constant_fields(graph, 1, 1)}, {}, {{"axis", std::int64_t{1}}}});
+  const TensorId rows = graph.add({});
+  graph.nodes.push_back(
+      {"Transpose", "", {graph.outputs[0].tensor}, {rows}, {{"perm", std::vector<std::int64_t>{0, 2, 1}}}});
+  graph.outputs[0].tensor = rows;
+  EXPECT_EQ(layout_of(graph).kind, HeadKind::yolov5);
+  EXPECT_EQ(layout_of(graph).classes, 3);
+}
+
 TEST(OutputLayout, AForcedHeadNeedsOnlyAShapeThatFits) {
   const Graph unknown = with_extra_fields(2);
   EXPECT_EQ(layout_of(unknown, HeadKind::yolov8).classes, 5);
-  EXPECT_ERROR(layout_of(unknown, HeadKind::end_to_end), "\"output0\" 1x9x252");
+  EXPECT_ERROR(layout_of(unknown, HeadKind::end_to_end), "1x9x252");
   EXPECT_ERROR(layout_of(unknown, HeadKind::yolox), "does not fit");
   EXPECT_ERROR(parse_head_kind("ssd"), "yolov5, yolov8, yolox");
 }

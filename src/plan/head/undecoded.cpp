@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <string>
 
 #include "plan/head/graph_facts.h"
 
@@ -52,12 +53,32 @@ std::optional<HeadLevel> match_level(Tracer& tracer, TensorId output) {
                    .stride_y = std::round(static_cast<float>(height) / static_cast<float>(shape[2]))};
 }
 
+// The numbers in the metadata's `anchors`, however they are bracketed. strtof() would follow the caller's locale.
+std::vector<float> stated_anchors(const graph::Graph& graph) {
+  std::vector<float> sizes;
+  const std::string* text = graph.find_metadata("anchors");
+  if (text == nullptr) return sizes;
+  float place = 0;  // What the next digit is worth after a decimal point; 1 before it; 0 between numbers.
+  for (const char character : *text) {
+    if (character < '0' || character > '9') {
+      place = character == '.' && place == 1 ? 0.1F : 0;
+      continue;
+    }
+    if (place == 0) sizes.push_back(0);
+    const auto digit = static_cast<float>(character - '0');
+    const bool is_whole = place == 0 || place == 1;
+    sizes.back() = is_whole ? sizes.back() * 10 + digit : sizes.back() + digit * place;
+    place = is_whole ? 1 : place / 10;
+  }
+  return sizes;
+}
+
 }  // namespace
 
 std::optional<DenseHead> match_undecoded(Tracer& tracer) {
   const graph::Graph& graph = tracer.graph();
   if (graph.outputs.size() != 3 && graph.outputs.size() != 4) return std::nullopt;
-  DenseHead head{.anchors_are_assumed = true};
+  DenseHead head;
   for (const graph::Port& port : graph.outputs) {
     std::optional<HeadLevel> level = match_level(tracer, port.tensor);
     if (!level) return std::nullopt;
@@ -70,11 +91,17 @@ std::optional<DenseHead> match_undecoded(Tracer& tracer) {
 
   const StockAnchors& three_levels = anchor_family(graph) == AnchorFamily::yolov7 ? kYolov7 : kYolov5;
   const StockAnchors& stock = head.levels.size() == 4 ? kFourLevels : three_levels;
+  std::vector<float> sizes = stated_anchors(graph);
+  head.anchors_are_assumed = sizes.size() != head.levels.size() * 2 * kAnchorsPerLevel;
+  if (head.anchors_are_assumed) {
+    sizes.clear();
+    for (const auto& level : stock) sizes.insert(sizes.end(), level.begin(), level.end());
+  }
   for (std::size_t i = 0; i < head.levels.size(); ++i) {
     HeadLevel& level = head.levels[i];
     if (level.stride_x != static_cast<float>(8 << i) || level.stride_y != level.stride_x) return std::nullopt;
-    for (std::size_t anchor = 0; anchor < kAnchorsPerLevel; ++anchor) {
-      level.anchors.push_back({static_cast<float>(stock[i][2 * anchor]), static_cast<float>(stock[i][2 * anchor + 1])});
+    for (std::size_t anchor = i * kAnchorsPerLevel; anchor < (i + 1) * kAnchorsPerLevel; ++anchor) {
+      level.anchors.push_back({sizes[2 * anchor], sizes[2 * anchor + 1]});
     }
   }
   return head;
