@@ -37,7 +37,8 @@ MODELS = {
 
 
 def typical(rounds: Rounds, name: str, key: str = LATENCY) -> float:
-    return float(median(result[key] for result in rounds[name]))
+    """A peak leaves out the decoded picture that `thimble bench` keeps, since `thimble detect` streams it."""
+    return float(median(run[key] - (run.get("picture_bytes", 0) if key == PEAK else 0) for run in rounds[name]))
 
 
 def cell(rounds: Rounds, name: str, key: str = LATENCY) -> str:
@@ -104,7 +105,7 @@ def budget_section(rounds: Rounds, threads: int) -> list[str]:
     ]
     return [
         f"YOLOv5n at {threads} threads, from the pixels of `bus.jpg` to boxes, against ONNX Runtime's inference alone:",
-        table(["Plan", "Milliseconds", "Peak RSS, MiB", "Ratio"], rows),
+        table(["Plan", "Milliseconds", "Peak RSS less the pixels, MiB", "Ratio"], rows),
         table(["Milliseconds", "thimble", "ONNX Runtime", "Ratio"], others),
     ]
 

@@ -32,7 +32,7 @@ DETECTORS = (
     "plate-detector-yolov5n",
 )
 MAX_PRIVATE_BYTES = 6 * MIB
-MAX_GROWTH_BYTES = MIB // 4
+MAX_GROWTH_BYTES = MIB // 16
 EXIF_ORIENTATION = 0x0112
 
 
@@ -135,13 +135,13 @@ def check_sharing(tally: Tally, packed: Path) -> None:
 
 
 def check_flatness(tally: Tally, model: Path) -> None:
-    """The first pass over the pictures brings in the code that they need; later passes may add nothing."""
+    """The first half brings in the code that the pictures need and settles the heap; the second may add nothing."""
     mixed = [path for path in sorted((CORPUS / "images").rglob("*")) if path.suffix in (".jpg", ".png")][::2]
     # The surplus keeps the process alive until the last reading.
     with detecting(model, *(mixed * (1000 // len(mixed) + 2))) as (pid, lines):
         resident = [proc_bytes(pid, "Rss:") for _ in range(1000) if lines.readline()]
-    first, last = max(resident[: len(mixed)]), max(resident[len(mixed) :])
-    finding = f"{mib(first)} in the first {len(mixed)}, {mib(last)} in the rest"
+    first, last = max(resident[:500]), max(resident[500:])
+    finding = f"{mib(first)} in the first half, {mib(last)} in the second"
     tally.check(len(resident) == 1000 and last - first <= MAX_GROWTH_BYTES, "1,000 pictures", finding)
 
 
