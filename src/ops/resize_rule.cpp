@@ -121,7 +121,8 @@ std::optional<double> ResizeRule::source_of(int axis, std::int64_t position) con
 }
 
 std::int64_t ResizeRule::nearest_to(int axis, double source) const {
-  source = static_cast<float>(source);  // So that a position within a rounding error of a tie is on it.
+  // A position within a rounding error of a tie is on it.
+  source = std::abs(source) < 1e-9 ? 0 : static_cast<float>(source);
   const double nearest = rounding_ == Rounding::prefer_floor  ? std::ceil(source - 0.5)
                          : rounding_ == Rounding::prefer_ceil ? std::floor(source + 0.5)
                          : rounding_ == Rounding::floor       ? std::floor(source)

@@ -13,7 +13,7 @@ void combine(const kernels::KernelSet& kernels, const Elementwise& step, kernels
 
 void combine_with_operand(const kernels::KernelSet& kernels, const Elementwise& step, conv::RowTable table,
                           const conv::Patch& patch, kernels::Target values) {
-  if (step.operand.channels == 1) {
+  if (step.operand.channels == 1 && patch.first_channel + patch.channels > 1) {
     const conv::Segment& segment = step.operand.segments[0];
     return combine(kernels, step, {patch.pixels, patch.channels}, values,
                    {segment.pixel(table, patch.start), segment.pixel_stride, true});

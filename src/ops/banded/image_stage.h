@@ -50,6 +50,9 @@ void gather_pixels(const kernels::KernelSet& kernels, conv::RowTable table, cons
 ImageStagePtr make_convolution(conv::Problem problem, std::span<const WeightSpec> weights, std::vector<float> bias,
                                const kernels::KernelSet& kernels);
 
+// The same `taps` for every channel. The input's pixels are packed, and the window's x stride is 1.
+ImageStagePtr make_row_filter(conv::Problem problem, std::vector<float> taps, const kernels::KernelSet& kernels);
+
 struct Pooling {
   bool is_max = true;
   bool counts_padding = false;  // Whether an average divides by the padded pixels too.

@@ -1,6 +1,7 @@
 // Lowers elementwise nodes into the epilogue of the stage that writes their input, or of a copy if that input is
 // needed elsewhere.
 #include <algorithm>
+#include <cmath>
 
 #include "plan/lower/functions.h"
 
@@ -86,6 +87,28 @@ bool lower_binary(Builder& builder, const graph::Node& node, kernels::Binary bin
   return true;
 }
 
+// One that follows no convolution, as in DenseNet, is a scale and an offset for each channel.
+bool lower_batch_normalization(Builder& builder, const graph::Node& node) {
+  if (builder.banded_order(node.input(0)) != Order::nchw) return false;
+  const auto values_of = [&](int index) {
+    return constant_floats(builder.graph(), node.input(index), builder.shape_of(node.input(0))[1]);
+  };
+  std::optional<std::vector<float>> scales = values_of(1);
+  std::optional<std::vector<float>> offsets = values_of(2);
+  const std::optional<std::vector<float>> means = values_of(3);
+  const std::optional<std::vector<float>> variances = values_of(4);
+  if (!scales || !offsets || !means || !variances) return false;
+  for (std::size_t channel = 0; channel < scales->size(); ++channel) {
+    (*scales)[channel] /= std::sqrt((*variances)[channel] + node.real("epsilon", 1e-5F));
+    (*offsets)[channel] -= (*means)[channel] * (*scales)[channel];
+  }
+  add_function(builder, node.input(0), Order::nchw,
+               {{.binary = kernels::Binary::multiply, .constants = std::move(*scales)}, {&node}});
+  builder.open_writer(node.outputs[0], Order::nchw)
+      ->append({.binary = kernels::Binary::add, .constants = std::move(*offsets)});
+  return true;
+}
+
 bool lower_dynamic_quantization(Builder& builder, const graph::Node& node) {
   const std::optional<Order> order = builder.banded_order(node.input(0));
   if (!order) return false;
@@ -105,6 +128,7 @@ bool lower_elementwise(Builder& builder, const graph::Node& node) {
   if (const std::optional<kernels::Binary> binary = binary_of(node)) return lower_binary(builder, node, *binary);
   const graph::TensorId input = node.input(0);
   if (!builder.can_view(input)) return false;
+  if (node.op == "BatchNormalization") return lower_batch_normalization(builder, node);
   if (node.op == "DynamicFakeQuantize") return lower_dynamic_quantization(builder, node);
   const std::optional<kernels::Unary> unary = unary_of(builder.graph(), node);
   std::optional<Function> function =

@@ -34,6 +34,22 @@ conv::View convolution_input(Builder& builder, graph::TensorId id, const conv::F
   return input;
 }
 
+// The kernel that a convolution applies to every one of a few channels, if that is all that it does.
+std::optional<std::vector<float>> common_taps(const Builder& builder, const graph::Node& node,
+                                              const conv::Problem& problem) {
+  constexpr int kMostChannels = 4;
+  constexpr int kMostWeights = 1 << 14;
+  const conv::Filters& filters = problem.filters;
+  const conv::View& input = problem.input;
+  if (input.channels > kMostChannels || filters.inputs != 1 || filters.outputs != input.channels) return std::nullopt;
+  if (problem.x.stride != 1 || !input.is_strided() || input.segments[0].pixel_stride != input.channels)
+    return std::nullopt;
+  std::optional<std::vector<float>> taps = constant_floats(builder.graph(), node.input(1), kMostWeights);
+  if (!taps || !std::equal(taps->begin() + filters.taps(), taps->end(), taps->begin())) return std::nullopt;
+  taps->resize(filters.taps());
+  return taps;
+}
+
 bool lower_convolution(Builder& builder, const graph::Node& node) {
   const std::optional<ops::WeightSpec> packed = ops::packed_weights_of(builder.graph(), node);
   if (!packed) return false;
@@ -51,6 +67,12 @@ bool lower_convolution(Builder& builder, const graph::Node& node) {
     problem.input = builder.view_of(node.input(0), order);
   }
   problem.output = builder.new_view(node.outputs[0], order);
+  if (auto taps = order == Order::nchw ? common_taps(builder, node, problem) : std::nullopt) {
+    ops::ImageStagePtr stage = ops::make_row_filter(std::move(problem), std::move(*taps), builder.kernels());
+    if (!bias->empty()) stage->append({.binary = kernels::Binary::add, .constants = std::move(*bias)});
+    builder.add_writer(std::move(stage), &node, node.outputs[0], order);
+    return true;
+  }
   std::vector<ops::WeightSpec> weights = ops::winograd_weights_of(builder.graph(), node);
   weights.insert(weights.begin(), *packed);
   builder.add_writer(ops::make_convolution(std::move(problem), weights, std::move(*bias), builder.kernels()), &node,
