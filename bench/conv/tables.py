@@ -43,9 +43,9 @@ def cpu_field(name: str) -> str:
 
 def measure(part: str) -> None:
     environment = dict(os.environ)
-    # An OpenBLAS older than the CPU falls back to narrower kernels, which would handicap the algorithms on BLAS.
+    # An old OpenBLAS, or an inherited setting, may pick narrower kernels, which would handicap the algorithms on BLAS.
     if "avx512vl" in cpu_field("flags").split():
-        environment.setdefault("OPENBLAS_CORETYPE", "SkylakeX")
+        environment["OPENBLAS_CORETYPE"] = "SkylakeX"
     done = subprocess.run([FOLDER / "conv_bench", *PARTS[part]], env=environment, stdout=subprocess.PIPE, check=True)
     (FOLDER / f"{part}.jsonl").write_bytes(done.stdout)
 
