@@ -16,6 +16,7 @@
 #include "heap/ltrace/ltrace_import.h"
 #include "heap/profile/profile_json.h"
 #include "heap/run/run_measured.h"
+#include "report/text.h"
 
 namespace thimble::cli {
 namespace {
@@ -143,7 +144,7 @@ heap::Profile measure_attached(const heap::AttachSettings& settings, std::option
   std::signal(SIGTSTP, SIG_IGN);
 
   heap::Attachment attachment(settings);
-  print_note(format("Attached to {}. {}", attachment.subject(),
+  print_note(format("Attached to {}. {}", report::printable(attachment.subject()),
                     seconds ? format("Measuring for {} s.", *seconds) : "Perform the operation, then press Ctrl-C."));
   for (const Clock::time_point start = Clock::now(); attachment.keep_up();) {
     const double left = seconds ? *seconds - std::chrono::duration<double>(Clock::now() - start).count() : 1;

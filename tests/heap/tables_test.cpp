@@ -22,18 +22,22 @@ TEST(BlockTable, AgreesWithAMap) {
   std::map<std::uintptr_t, std::uint64_t> model;
   std::mt19937_64 random(1);
   for (std::uint64_t step = 0; step < 100'000; ++step) {
-    const std::uintptr_t address = 16 * (1 + random() % 6000) + (random() % 3 << 20);
+    // Some are not aligned, and the regions 64 GiB apart want the same place in the shadow.
+    const std::uintptr_t address = 8 * (1 + random() % 6000) + (random() % 2 << 20) + (random() % 2 << 36);
+    const bool stays_small =
+        address % 3 != 0 && !(model.contains(address) && model[address] > ShadowTable::kLargestBytes);
+    const std::uint64_t bytes = stays_small ? random() % 1100 : 1025 + step;
     const auto found = model.find(address);
     const Lookup expected = found == model.end() ? Lookup::kAbsent : Lookup::kPresent;
     const bool inserts = random() % 5 < 3;
     Block old{};
-    ASSERT_EQ(inserts ? live->blocks.insert(address, {step, 7}, old, live->pages) : live->blocks.remove(address, old),
+    ASSERT_EQ(inserts ? live->blocks.insert(address, {bytes, 7}, old, live->pages) : live->blocks.remove(address, old),
               expected);
     if (found != model.end()) {
       ASSERT_EQ(std::uint64_t{old.bytes}, found->second);
       model.erase(found);
     }
-    if (inserts) model[address] = step;
+    if (inserts) model[address] = bytes;
   }
   live->blocks.clear(live->pages);
   EXPECT_EQ(live->pages.held_bytes, 0);

@@ -83,6 +83,6 @@ inline constexpr std::size_t kRecordOffset = 128 << 10;
 // In the process, the image is followed by the agent's state. It opens with a 32-bit count of the threads in a hook,
 // and the number of the session whose tables it holds.
 inline constexpr std::size_t kStateOffset = 64 << 10;
-inline constexpr std::size_t kStateBytes = 8 << 10;
+inline constexpr std::size_t kStateBytes = 64 << 10;
 
 }  // namespace thimble::heap::agent

@@ -3,6 +3,7 @@
 
 #include "heap/agent/control.h"
 
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): it is written in assembly.
 extern "C" [[gnu::visibility("hidden")]] const thimble::heap::agent::ImageHeader thimble_image;
 
 namespace thimble::heap::agent {

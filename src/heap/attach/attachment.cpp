@@ -90,8 +90,7 @@ class Attachment::Session {
     plan_ = plan_hooks(lasting_modules(links), image.bootstrap_bytes());
     install(image);
     file_.emplace(pid_, image.whole(plan_.control_address), plan_.record_flags | record::kHasSites | record::kAttached,
-                  settings.overhead_bytes);
-    write_request();
+                  settings.overhead_bytes, [this](const std::string& path) { write_request(path); });
     // Counting starts for all slots at once. Otherwise a block could be seen to come, and not to go.
     patcher_.emplace(pid_, memory_, *list_, plan_);
     patcher_->hook(links);
@@ -182,10 +181,10 @@ class Attachment::Session {
     memory_.write_value(plan_.control_address, agent::kControlMagic);
   }
 
-  void write_request() {
+  void write_request(const std::string& path) {
     session_ = session_ % UINT32_MAX + 1;
     agent::Request request = {session_, pid_as_seen_by_itself(pid_)};
-    file_->path().copy(request.path, sizeof request.path - 1);
+    path.copy(request.path, sizeof request.path - 1);
     memory_.write_value(plan_.control_address + offsetof(Control, request), request);
   }
 
@@ -228,8 +227,8 @@ class Attachment::Session {
       set_active(false);
       wait_for_the_agent();
       patcher_->restore(settled_links());
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): it has ended, or keeps hooks that only pass calls on.
+    } catch (const std::exception&) {
+      return;  // It has ended, or keeps hooks that only pass calls on.
     }
   }
 

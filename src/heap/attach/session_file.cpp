@@ -28,8 +28,9 @@ FileDescriptor open_folder(pid_t pid, const char* folder) {
 
 }  // namespace
 
-SessionFile::SessionFile(pid_t pid, const std::string& image, std::uint32_t flags, std::uint64_t overhead_bytes) {
-  create(pid);
+SessionFile::SessionFile(pid_t pid, const std::string& image, std::uint32_t flags, std::uint64_t overhead_bytes,
+                         Announce announce) {
+  create(pid, announce);
   try {
     fill(pid, image, flags, overhead_bytes);
     hold_owner_mutex();
@@ -61,13 +62,14 @@ void SessionFile::remove_stale(pid_t pid, const std::string& path) {
   }
 }
 
-void SessionFile::create(pid_t pid) {
+void SessionFile::create(pid_t pid, Announce announce) {
   std::uint64_t secret = 0;
   if (getrandom(&secret, sizeof secret, 0) != sizeof secret) fail_with_errno("get", "a random name");
   name_ = format("{}{:016x}", kNameStart, secret);
   for (const char* folder : kFolders) {
     folder_path_ = folder;
     folder_ = open_folder(pid, folder);
+    announce(path());
     file_ = FileDescriptor(openat(folder_.get(), name_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (file_.get() >= 0) return;
   }

@@ -9,13 +9,18 @@
 #include <string>
 
 #include "base/file.h"
+#include "base/function_ref.h"
 
 namespace thimble::heap {
 
 class SessionFile {
  public:
+  using Announce = FunctionRef<void(const std::string& path)>;
+
   // Makes it where process `pid` can open it, even in a container, and for that process's user alone.
-  SessionFile(pid_t pid, const std::string& image, std::uint32_t flags, std::uint64_t overhead_bytes);
+  // `announce` gets the path before the file exists, so that it is on record if thimble is killed.
+  SessionFile(pid_t pid, const std::string& image, std::uint32_t flags, std::uint64_t overhead_bytes,
+              Announce announce);
   SessionFile(const SessionFile&) = delete;
   SessionFile& operator=(const SessionFile&) = delete;
   ~SessionFile();
@@ -30,7 +35,7 @@ class SessionFile {
   static void remove_stale(pid_t pid, const std::string& path);
 
  private:
-  void create(pid_t pid);
+  void create(pid_t pid, Announce announce);
   void fill(pid_t pid, const std::string& image, std::uint32_t flags, std::uint64_t overhead_bytes);
   void hold_owner_mutex();
 

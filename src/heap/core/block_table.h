@@ -1,58 +1,38 @@
-// The live blocks: free() is not told a block's size or who asked for it. All zeroes is an empty table.
+// The live blocks. All zeroes is an empty table.
 //
-// Each MiB of address space belongs to one shard, so threads, which allocators give their own regions, seldom meet,
-// and neighbouring blocks are found in a small table. A shard probes linearly and leaves no tombstones.
+// Small ones are in a ShadowTable, and the rest in a hash table. Each MiB of address space belongs to one shard of
+// that, so threads, which allocators give their own regions, seldom meet. A shard probes linearly and leaves no
+// tombstones.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
+#include "heap/core/block.h"
+#include "heap/core/shadow_table.h"
 #include "heap/core/spin_lock.h"
 #include "heap/core/table_pages.h"
 
 namespace thimble::heap {
 
-struct Block {
-  static constexpr std::uint64_t kLargestBytes = (std::uint64_t{1} << 44) - 1;
-
-  std::uint64_t bytes : 44;
-  std::uint64_t site : 20;
-};
-
-enum class Lookup { kAbsent, kPresent, kFailed };
-
 class BlockTable {
  public:
-  // If the address is already there, its old block goes to `replaced`.
+  // If the address is already there, its old block goes to `replaced`; except that a small block does not
+  // notice a large one.
   Lookup insert(std::uintptr_t address, Block block, Block& replaced, TablePages& pages) {
-    Shard& shard = shard_of(address);
-    const Locked locked(shard.lock);
-    if (!locked) return Lookup::kFailed;
-    if (shard.is_crowded() && !shard.grow(pages) && 8 * shard.count >= 7 * shard.capacity) {
-      return Lookup::kFailed;
-    }
-    Entry& entry = shard.entries[shard.find(address)];
-    const bool present = entry.address != 0;
-    replaced = entry.block;
-    entry = {address, block};
-    shard.count += !present;
-    return present ? Lookup::kPresent : Lookup::kAbsent;
+    const Lookup small = small_.insert(address, block, replaced, pages);
+    if (small != Lookup::kFailed) return small;
+    const Lookup hashed = insert_hashed(address, block, replaced, pages);
+    return hashed == Lookup::kAbsent ? small_.remove(address, replaced) : hashed;
   }
 
   Lookup remove(std::uintptr_t address, Block& removed) {
-    Shard& shard = shard_of(address);
-    const Locked locked(shard.lock);
-    if (!locked) return Lookup::kFailed;
-    if (shard.count == 0) return Lookup::kAbsent;
-    const std::size_t index = shard.find(address);
-    if (shard.entries[index].address == 0) return Lookup::kAbsent;
-    removed = shard.entries[index].block;
-    shard.erase(index);
-    return Lookup::kPresent;
+    return small_.remove(address, removed) == Lookup::kPresent ? Lookup::kPresent : remove_hashed(address, removed);
   }
 
   // No other thread may be using the table.
   void clear(TablePages& pages) {
+    small_.clear(pages);
     for (Shard& shard : shards_) {
       pages.give_back(shard.entries, shard.capacity);
       shard.entries = nullptr;
@@ -67,7 +47,7 @@ class BlockTable {
 
  private:
   static constexpr int kShardBits = 6;
-  static constexpr std::size_t kFirstCapacity = 1024;
+  static constexpr std::size_t kFirstCapacity = 256;
   static constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
 
   struct Entry {
@@ -122,8 +102,36 @@ class BlockTable {
     }
   };
 
+  [[gnu::noinline]] Lookup insert_hashed(std::uintptr_t address, Block block, Block& replaced, TablePages& pages) {
+    Shard& shard = shard_of(address);
+    const Locked locked(shard.lock);
+    if (!locked) return Lookup::kFailed;
+    if (shard.is_crowded() && !shard.grow(pages) && 8 * shard.count >= 7 * shard.capacity) {
+      return Lookup::kFailed;
+    }
+    Entry& entry = shard.entries[shard.find(address)];
+    const bool present = entry.address != 0;
+    replaced = entry.block;
+    entry = {address, block};
+    shard.count += !present;
+    return present ? Lookup::kPresent : Lookup::kAbsent;
+  }
+
+  [[gnu::noinline]] Lookup remove_hashed(std::uintptr_t address, Block& removed) {
+    Shard& shard = shard_of(address);
+    const Locked locked(shard.lock);
+    if (!locked) return Lookup::kFailed;
+    if (shard.count == 0) return Lookup::kAbsent;
+    const std::size_t index = shard.find(address);
+    if (shard.entries[index].address == 0) return Lookup::kAbsent;
+    removed = shard.entries[index].block;
+    shard.erase(index);
+    return Lookup::kPresent;
+  }
+
   Shard& shard_of(std::uintptr_t address) { return shards_[(address >> 20) * kGoldenRatio >> (64 - kShardBits)]; }
 
+  ShadowTable small_;
   Shard shards_[1 << kShardBits]{};
 };
 

@@ -8,14 +8,15 @@ namespace thimble::heap {
 // Return addresses, innermost first. The hash is made as they come, while the unwinder waits for memory anyway.
 struct CallStack {
   static constexpr std::size_t kDeepest = 128;
+  static constexpr std::uint64_t kSeed = 0x9e3779b97f4a7c15;  // No address, which would cancel it.
 
   std::size_t depth = 0;
-  std::uint64_t hash = 1;
+  std::uint64_t hash = kSeed;
   std::uintptr_t addresses[kDeepest];
 
   void clear() {
     depth = 0;
-    hash = 1;
+    hash = kSeed;
   }
 
   void push(std::uintptr_t address) {

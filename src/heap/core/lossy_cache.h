@@ -58,7 +58,9 @@ class LossyCache {
   static constexpr int kWays = 4;
   static constexpr std::size_t kFirstBuckets = 64;
 
-  static std::size_t bucket_of(std::uint64_t key, std::size_t count) { return (key * 0x9e3779b97f4a7c15 >> 40) & (count - 1); }
+  static std::size_t bucket_of(std::uint64_t key, std::size_t count) {
+    return (key * 0x9e3779b97f4a7c15 >> 40) & (count - 1);
+  }
   std::size_t bucket_count() const { return kFirstBuckets + added_buckets_.load(std::memory_order_relaxed); }
 
   // The bucket's oldest entry drops out.

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "heap/core/block.h"
 #include "heap/core/spin_lock.h"
 
 namespace thimble::heap::record {
@@ -136,7 +137,7 @@ inline std::uint64_t lay_out(Header& header, std::uint32_t flags) {
   place(header.text, (has_sites ? 4 : 1) * kChunkBytes - end, 1);
   place(header.modules, has_sites ? 4096 : 0, sizeof(Module));
   place(header.frames, has_sites ? kMostFrames : 0, sizeof(Frame));
-  place(header.sites, has_sites ? 1 << 19 : 0, sizeof(Site));
+  place(header.sites, has_sites ? 1 << kSiteBits : 0, sizeof(Site));
   header.frames.count = header.sites.count = has_sites ? 1 : 0;
   header.magic = kMagic;
   return end;

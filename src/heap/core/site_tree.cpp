@@ -1,6 +1,7 @@
 #include "heap/core/site_tree.h"
 
 #include "heap/core/record_space.h"
+#include "heap/core/table_pages.h"
 
 namespace thimble::heap {
 namespace {
@@ -41,10 +42,7 @@ void SiteTree::clear() {
 
 SiteTree::Index* SiteTree::index() {
   if (Index* const tables = index_.load(std::memory_order_relaxed)) return tables;
-  auto* const tables = static_cast<Index*>(map_pages(sizeof(Index), MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE));
-  if (tables == nullptr) return nullptr;
-  advise_pages(tables, sizeof(Index), MADV_NOHUGEPAGE);
-  advise_pages(tables, sizeof(Index), MADV_WIPEONFORK);
+  auto* const tables = static_cast<Index*>(TablePages{.wiped_on_fork = true}.reserve(sizeof(Index)));
   index_.store(tables, std::memory_order_release);
   return tables;
 }

@@ -24,7 +24,8 @@ class SiteTree {
   }
 
   // `modules` has an item for each frame. Returns 0, the overflow row, if the record is full.
-  std::uint32_t add(record::Header& header, const CallStack& stack, const std::uint32_t* modules, std::size_t page_bytes);
+  std::uint32_t add(record::Header& header, const CallStack& stack, const std::uint32_t* modules,
+                    std::size_t page_bytes);
 
   // Call when addresses may have come to mean other code.
   void forget_hashes();
@@ -49,7 +50,8 @@ class SiteTree {
   Index* index();
   static std::uint32_t walk(record::Header& header, Index& index, const CallStack& stack, const std::uint32_t* modules,
                             std::size_t page_bytes);
-  static std::uint32_t frame_for(record::Header& header, Links* links, const record::Frame& wanted, std::size_t page_bytes);
+  static std::uint32_t frame_for(record::Header& header, Links* links, const record::Frame& wanted,
+                                 std::size_t page_bytes);
 
   SpinLock lock_;
   std::atomic<Index*> index_;

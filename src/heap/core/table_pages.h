@@ -14,15 +14,25 @@ struct TablePages {
   std::uint64_t* peak_bytes;  // Where the most ever held is published, if anywhere.
   std::atomic<std::uint64_t> held_bytes;
 
-  // Zeroed, or null.
-  template <class T>
-  T* take(std::size_t count) {
-    const std::size_t bytes = count * sizeof(T);
-    void* pages = map_pages(bytes);
+  // Zeroed, or null. The caller charges for what it touches.
+  void* reserve(std::size_t bytes) const {
+    void* const pages = map_pages(bytes, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
     if (pages == nullptr) return nullptr;
+    advise_pages(pages, bytes, MADV_NOHUGEPAGE);
     if (wiped_on_fork) advise_pages(pages, bytes, MADV_WIPEONFORK);
+    return pages;
+  }
+
+  void charge(std::size_t bytes) {
     const std::uint64_t held = held_bytes.fetch_add(bytes, std::memory_order_relaxed) + bytes;
     if (peak_bytes != nullptr) raise_peak(held);
+  }
+
+  // Both of the above.
+  template <class T>
+  T* take(std::size_t count) {
+    void* const pages = reserve(count * sizeof(T));
+    if (pages != nullptr) charge(count * sizeof(T));
     return static_cast<T*>(pages);
   }
 

@@ -257,6 +257,16 @@ class Interpreter {
   int depth_ = 0;
 };
 
+// On aarch64 the kernel's way back from a handler has no table. libgcc knows it by its two instructions.
+bool is_signal_return([[maybe_unused]] std::uintptr_t address) {
+#if defined(__aarch64__)
+  const auto* const code = reinterpret_cast<const std::uint32_t*>(address);
+  return code[0] == 0xd2801168 && code[1] == 0xd4000001;  // mov x8, #__NR_rt_sigreturn; svc #0
+#else
+  return false;
+#endif
+}
+
 FrameRule rule_of(const Row& row) {
   constexpr std::int64_t kLimit = 1 << 20;
   if (row.return_address == kLost) return {FrameRule::kOutermost};
@@ -274,7 +284,7 @@ FrameRule rule_of(const Row& row) {
 [[gnu::noinline]] FrameRule frame_rule_at(std::uintptr_t return_address) {
   dwarf_eh_bases bases{};
   const void* const description = _Unwind_Find_FDE(reinterpret_cast<void*>(return_address - 1), &bases);
-  if (description == nullptr) return {FrameRule::kOutermost};
+  if (description == nullptr) return {is_signal_return(return_address) ? FrameRule::kComplex : FrameRule::kOutermost};
   Interpreter interpreter(reinterpret_cast<std::uintptr_t>(bases.function), return_address);
   return interpreter.run_entry(description) ? rule_of(interpreter.row()) : FrameRule{FrameRule::kComplex};
 }

@@ -39,9 +39,7 @@ std::uintptr_t without_signature(std::uintptr_t return_address) {
 #endif
 }
 
-std::uintptr_t load(std::uintptr_t address) {
-  return *reinterpret_cast<const std::uintptr_t*>(address);
-}
+std::uintptr_t load(std::uintptr_t address) { return *reinterpret_cast<const std::uintptr_t*>(address); }
 
 // Leaves out the hooks' own frames.
 struct Collector {

@@ -1,6 +1,7 @@
 // Figures and tables are plain markup. page.js draws the timeline and the flame graph from the data written here.
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 #include "base/byte_size.h"
 #include "base/format.h"
@@ -33,10 +34,16 @@ constexpr char kChartsMarkup[] = R"(<h2>Heap over time</h2>
 <label>Find <input id="search" type="search" placeholder="function or file"></label>
 <span id="found" class="muted"></span>
 </div>
-<div id="flame"></div>
+<div id="flame-window"><div id="flame"></div></div>
 <p id="flame-note" class="muted"></p>
 <noscript><p>The charts need JavaScript. The tables below do not.</p></noscript>
 )";
+
+struct Box {
+  std::uint32_t caller = 0;
+  int frame = -1;
+  Usage usage;
+};
 
 class PageData {
  public:
@@ -68,29 +75,44 @@ class PageData {
     json_.field("intervalNs", process.timeline.interval_ns).field("peakNs", process.timeline.peak_ns);
     write_counts("highest", process.timeline.highest_bytes);
     write_counts("last", process.timeline.last_bytes);
-    Usage all;
-    for (const Site& site : process.sites) all += site.usage;
-    // Stacks too small to see, even zoomed in, would make up most of the page.
-    Usage small;
-    json_.key("sites").begin_array();
-    for (const Site& site : process.sites) {
-      const auto is_visible = [&](Measure measure) { return site.usage.*measure > all.*measure / 20'000; };
-      if (std::any_of(std::begin(kMeasures), std::end(kMeasures), is_visible)) {
-        write_site(site.usage, shown_stack(profile_, site));
-      } else {
-        small += site.usage;
-      }
-    }
-    if (small.allocations > 0) write_site(small, {});
+    json_.key("boxes").begin_array();
+    write_boxes(flame_tree(process));
     json_.end_array().end_object();
   }
 
-  void write_site(const Usage& usage, std::span<const std::uint32_t> stack) {
-    json_.begin_array().begin_array();
-    for (const Measure measure : kMeasures) json_.value(usage.*measure);
-    json_.end_array().begin_array();
-    for (std::size_t i = stack.size(); i-- > 0;) json_.value(frame_of(stack[i]));
-    json_.end_array().end_array();
+  // The root is first, and a caller comes before those it calls.
+  std::vector<Box> flame_tree(const Process& process) {
+    std::vector<Box> boxes(1);
+    std::unordered_map<std::uint64_t, std::uint32_t> by_caller_and_frame;
+    const auto descend = [&](std::uint32_t caller, int frame) {
+      const std::uint64_t key = std::uint64_t{caller} << 32 | static_cast<std::uint32_t>(frame);
+      const auto [place, is_new] = by_caller_and_frame.try_emplace(key, boxes.size());
+      if (is_new) boxes.push_back({caller, frame});
+      return place->second;
+    };
+    for (const Site& site : process.sites) {
+      const auto stack = shown_stack(profile_, site);
+      std::uint32_t box = stack.empty() ? descend(0, -1) : 0;
+      for (std::size_t i = stack.size(); i-- > 0;) box = descend(box, frame_of(stack[i]));
+      boxes[box].usage += site.usage;
+    }
+    for (std::size_t i = boxes.size(); i-- > 1;) boxes[boxes[i].caller].usage += boxes[i].usage;
+    return boxes;
+  }
+
+  // Boxes too small to see, even zoomed in, would make up most of the page. Their callers still count them.
+  void write_boxes(const std::vector<Box>& boxes) {
+    std::vector<std::uint32_t> written_as(boxes.size());
+    std::uint32_t written = 0;
+    for (std::size_t i = 0; i < boxes.size(); ++i) {
+      const Box& box = boxes[i];
+      const auto is_visible = [&](Measure measure) { return box.usage.*measure > boxes[0].usage.*measure / 10'000; };
+      if (i > 0 && std::none_of(std::begin(kMeasures), std::end(kMeasures), is_visible)) continue;
+      written_as[i] = written++;
+      json_.begin_array().value(written_as[box.caller]).value(box.frame);
+      for (const Measure measure : kMeasures) json_.value(box.usage.*measure);
+      json_.end_array();
+    }
   }
 
   // A function is one box, whichever of its lines made the call.

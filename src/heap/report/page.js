@@ -6,6 +6,7 @@ const data = JSON.parse(byId("heap").textContent);
 const CALLS = 3; // The one measure that is not in bytes.
 const ROW_PIXELS = 22;
 const OTHER = { label: "(other call sites)", name: "", file: "", module: "" };
+const ROOT = { ...OTHER, label: "all" };
 
 const chosenProcess = () => data.processes[byId("process").selectedIndex];
 
@@ -75,19 +76,14 @@ function drawTimeline() {
 
 function buildTree() {
   const measure = byId("measure").selectedIndex;
-  const makeNode = (frame, parent) => ({ frame, parent, amount: 0, children: new Map() });
-  const root = makeNode({ ...OTHER, label: "all" }, null);
-  for (const [amounts, stack] of chosenProcess().sites) {
-    if (amounts[measure] === 0) continue;
-    let node = root;
-    node.amount += amounts[measure];
-    for (const frame of stack.length > 0 ? stack.map((index) => data.frames[index]) : [OTHER]) {
-      if (!node.children.has(frame)) node.children.set(frame, makeNode(frame, node));
-      node = node.children.get(frame);
-      node.amount += amounts[measure];
-    }
+  const nodes = [];
+  for (const [caller, frame, ...amounts] of chosenProcess().boxes) {
+    const parent = nodes[caller] ?? null;
+    const node = { frame: parent ? data.frames[frame] ?? OTHER : ROOT, parent, amount: amounts[measure], children: [] };
+    if (node.amount > 0) parent?.children.push(node);
+    nodes.push(node);
   }
-  return root;
+  return nodes[0];
 }
 
 let tree;
@@ -104,7 +100,7 @@ function matches({ frame }) {
 }
 
 function amountFound(node) {
-  return matches(node) ? node.amount : [...node.children.values()].reduce((sum, child) => sum + amountFound(child), 0);
+  return matches(node) ? node.amount : node.children.reduce((sum, child) => sum + amountFound(child), 0);
 }
 
 const modules = [...new Set(data.frames.map((frame) => frame.module))];
@@ -134,7 +130,7 @@ function addBoxes(node, depth, start) {
   if (share * byId("flame").dataset.width < 1.5) return depth - 1;
   addBox(node, depth, start, share);
   let deepest = depth;
-  for (const child of [...node.children.values()].sort((a, b) => b.amount - a.amount)) {
+  for (const child of node.children.sort((a, b) => b.amount - a.amount)) {
     deepest = Math.max(deepest, addBoxes(child, depth + 1, start));
     start += child.amount / zoomed.amount;
   }
