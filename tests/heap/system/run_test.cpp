@@ -191,7 +191,9 @@ TEST(MemLedger, AddsUpToTheKernelsFigureAndTellsKindsApart) {
   ASSERT_TRUE(says(target, "ready"));
   kill(target.pid(), SIGUSR1);
   ASSERT_TRUE(says(target, "done"));
-  ASSERT_TRUE(eventually([&] { return heap::state_of(target.pid(), target.pid()) == 'S'; }));
+  for (const pid_t thread : heap::threads_of(target.pid())) {
+    ASSERT_TRUE(eventually([&] { return heap::state_of(target.pid(), thread) == 'S'; }));
+  }
 
   heap::Ledger ledger = heap::read_ledger(target.pid());
   const std::uint64_t rss = kKiB * heap::number_field_of(heap::read_proc_file(target.pid(), "smaps_rollup"), "Rss");
