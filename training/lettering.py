@@ -107,7 +107,7 @@ def stamp(dice: Random, text: str) -> tuple[Array, list[float]]:
     cells, spaces, x = [], [], 0
     for character in text:
         if character == " ":
-            cell = np.full((CAPITAL_HEIGHT + 2 * BORDER, dice.randint(18, 54)), FAR, np.float32)
+            cell: Array = np.full((CAPITAL_HEIGHT + 2 * BORDER, dice.randint(18, 54)), FAR, np.float32)
             spaces.append(x + cell.shape[1] / 2)
         else:
             face = dice.choice(PLATE_FONTS) if mixes_fonts else font
@@ -129,7 +129,9 @@ def stamp(dice: Random, text: str) -> tuple[Array, list[float]]:
 def invent_word(dice: Random) -> str:
     vowel_first = dice.randint(0, 1)
     sounds = ("bcddfghhkllmnnprrssstttvwy", "aaeeeiioou")
-    return "".join(dice.choice(sounds[(i + vowel_first + (dice.random() < 0.15)) % 2]) for i in range(dice.randint(2, 9)))
+    return "".join(
+        dice.choice(sounds[(i + vowel_first + (dice.random() < 0.15)) % 2]) for i in range(dice.randint(2, 9))
+    )
 
 
 @cache

@@ -38,7 +38,7 @@ class Detector(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         width = 48
-        first = nn.Sequential(stage(3, 16, 0), stage(16, 32, 1), stage(32, 48, 2))
+        first = nn.Sequential(stage(3, 16, 0), stage(16, 32, 0), stage(32, 48, 2))
         self.stages = nn.ModuleList([first, stage(48, 64, 3), stage(64, 96, 2)])
         self.laterals = nn.ModuleList(layer(channels, width, (1, 1)) for channels in (48, 64, 2 * 96))
         self.heads = nn.ModuleList(nn.Sequential(layer(width, width)) for _ in STRIDES)
@@ -69,7 +69,7 @@ class Reader(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            stage(3, 32, 1),
+            stage(3, 32, 0),
             stage(32, 48, 2),
             stage(48, 64, 1, (2, 1)),
             stage(64, 96, 0, (2, 1)),

@@ -54,7 +54,7 @@ def fractal_noise(dice: Random) -> Array:
     generator = np.random.default_rng(dice.getrandbits(32))
     roughness = dice.uniform(0.45, 1.1)
     stretch = dice.choice((1, 1, 1, 4, 12))
-    total = np.zeros((2, 2, 3), np.float32)
+    total: Array = np.zeros((2, 2, 3), np.float32)
     for octave in range(2, 10):
         side = min(2**octave, TEXTURE_SIDE)
         shape = (side, max(2, side // stretch))
@@ -63,7 +63,8 @@ def fractal_noise(dice: Random) -> Array:
     total = cv2.resize(total / total.std(), (TEXTURE_SIDE, TEXTURE_SIDE))
     if dice.random() < 0.4:
         total = np.tanh(total * dice.uniform(2, 6)) * 1.5
-    return np.clip(128 + 45 * total, 0, 255).astype(np.uint8)
+    levels: Array = np.clip(128 + 45 * total, 0, 255)
+    return levels.astype(np.uint8)
 
 
 def scattered_shapes(dice: Random) -> Array:

@@ -177,7 +177,7 @@ def invent_plate(dice: Random) -> Plate:
             cv2.circle(pen.image, (int(side * width), int(y * height)), dice.randint(2, 4), screw, -1, cv2.LINE_AA)
     dirt = dice.random() ** 3 * 0.45
     dirty = cv2.addWeighted(pen.image, 1 - dirt, textured(dice, width, height, grey(dice, 60, 170), 0.8), dirt, 0)
-    lit = cv2.convertScaleAbs(dirty, alpha=dice.choice((1, dice.uniform(0.4, 1.1))))
+    lit: Array = cv2.convertScaleAbs(dirty, alpha=dice.choice((1, dice.uniform(0.4, 1.1))))
     if dice.random() < 0.25:  # The shadow of the boot lid.
         lit[: int(height * dice.uniform(0.1, 0.6))] //= 2
     return Plate(cv2.cvtColor(lit, cv2.COLOR_RGB2RGBA), around(0, 0, width_m, height_m), text.replace(" ", ""))

@@ -25,7 +25,7 @@ def relight(dice: Random, image: Array) -> Array:
         cv2.fillPoly(light, [shadow.astype(np.int32)], grey(dice, 50, 100), cv2.LINE_AA)
     image = cv2.multiply(image, cv2.resize(light, (width, height)), scale=1 / 128)
     if dice.random() < 0.15:
-        glare = np.zeros((12, 12, 3), np.uint8)
+        glare: Array = np.zeros((12, 12, 3), np.uint8)
         glare[dice.randrange(12), dice.randrange(12)] = 255
         glare = cv2.resize(cv2.GaussianBlur(glare, (0, 0), 1) * 6, (width, height))
         image = cv2.addWeighted(image, 1, glare, dice.uniform(0.2, 0.7), 0)
@@ -47,7 +47,7 @@ def photograph(dice: Random, image: Array, blur: float) -> Array:
         image = cv2.addWeighted(image, 1, noise, amount, -128 * amount)
     if dice.random() < 0.75:
         encoded = cv2.imencode(".jpg", image[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, dice.randint(25, 95)))[1]
-        image = cv2.cvtColor(cv2.imdecode(encoded, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+        image = cv2.cvtColor(np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR)), cv2.COLOR_BGR2RGB)
     return image
 
 

@@ -16,7 +16,16 @@ from training.scenes import MOST_PLATES, draw_crop, draw_scene
 
 # The widths of the plates that each level answers for, in pixels.
 LEVEL_WIDTHS = ((1, 100), (70, 220), (160, 10_000))
-SHIFT = 32  # Scenes are this much larger than the window that a step looks through.
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int
+    batch: int
+    # Drawing is slower than learning, so a step adds this many examples to a pool and takes its batch from there.
+    fresh: int
+    pool: int
+    window: tuple[int, int] = (0, 0)  # The width and height of the part of a scene that a step looks at.
 
 
 def scene_example(dice: Random) -> tuple[Array, Array]:
@@ -72,15 +81,25 @@ def overlap_of(a: Tensor, b: Tensor) -> Tensor:
     return shared / (area(a) + area(b) - shared + 1e-6)
 
 
-def detector_loss(network: nn.Module, images: Tensor, boxes: Tensor, dice: Random) -> Tensor:
-    x, y = dice.randint(0, SHIFT), dice.randint(0, SHIFT)
-    window = images[:, y : y + images.shape[1] - SHIFT, x : x + images.shape[2] - SHIFT]
+def cut_windows(images: Tensor, boxes: Tensor, window: tuple[int, int]) -> tuple[Tensor, Tensor]:
+    """A random part of each scene, most often around its largest plate."""
+    device, count = images.device, len(images)
+    size = torch.tensor(window).to(device, non_blocking=True)
+    spare = torch.tensor([images.shape[2], images.shape[1]]).to(device, non_blocking=True) - size
+    low, high = boxes[:, 0, :2], boxes[:, 0, 2:]
+    near_plate = (low + high - size) / 2 + (torch.rand_like(low) - 0.5) * (size - (high - low) * 0.9).clamp(min=16)
+    is_aimed = (high[:, :1] > 0) & (torch.rand(count, 1, device=device) < 0.8)
+    corner = torch.minimum(torch.where(is_aimed, near_plate, torch.rand_like(low) * spare).clamp(min=0), spare).long()
+    views = images.unfold(1, window[1], 1).unfold(2, window[0], 1).permute(0, 1, 2, 4, 5, 3)
+    windows = views[torch.arange(count, device=device), corner[:, 1], corner[:, 0]]
+    return windows.contiguous(), boxes - corner.repeat(1, 2)[:, None]
+
+
+def detector_loss(network: nn.Module, images: Tensor, boxes: Tensor, recipe: Recipe) -> Tensor:
+    window, boxes = cut_windows(images, boxes, recipe.window)
     levels = network(vary(window))
     sides = torch.cat([each.flatten(2) for each, _ in levels], 2).transpose(1, 2)
     logits = torch.cat([each.flatten(1) for _, each in levels], 1)
-    boxes = boxes.clone()
-    boxes[..., 0::2] -= x
-    boxes[..., 1::2] -= y
     is_positive, wanted = assign(cells_of(levels), boxes)
     overlap = overlap_of(sides, wanted)
     box_loss = (2 * (1 - overlap) + 0.25 * (sides - wanted).abs().mean(-1)) * is_positive
@@ -90,7 +109,7 @@ def detector_loss(network: nn.Module, images: Tensor, boxes: Tensor, dice: Rando
     return (box_loss.sum() + score_loss) / is_positive.sum().clamp(min=1)
 
 
-def reader_loss(network: nn.Module, images: Tensor, symbols: Tensor, _dice: Random) -> Tensor:
+def reader_loss(network: nn.Module, images: Tensor, symbols: Tensor, _recipe: Recipe) -> Tensor:
     scores = network(vary(images)).float().log_softmax(-1).transpose(0, 1)
     columns = torch.full((len(images),), len(scores))
     lengths = (symbols != BLANK).sum(1).cpu()
@@ -101,16 +120,27 @@ def reader_loss(network: nn.Module, images: Tensor, symbols: Tensor, _dice: Rand
 class Task:
     network: Callable[[], nn.Module]
     example: Callable[[Random], tuple[Array, Array]]
-    loss: Callable[[nn.Module, Tensor, Tensor, Random], Tensor]
-    steps: int
-    batch: int
-    # Drawing is slower than learning, so a step adds this many examples to a pool and takes its batch from there.
-    fresh: int
-    pool: int
+    loss: Callable[[nn.Module, Tensor, Tensor, Recipe], Tensor]
     share_of_cores: float
+    on_gpu: Recipe
+    on_cpu: Recipe
 
 
 TASKS = {
-    "detector": Task(Detector, scene_example, detector_loss, 8000, 48, 12, 40_000, 0.57),
-    "reader": Task(Reader, crop_example, reader_loss, 12_000, 256, 28, 400_000, 0.32),
+    "detector": Task(
+        Detector,
+        scene_example,
+        detector_loss,
+        share_of_cores=0.57,
+        on_gpu=Recipe(steps=7000, batch=48, fresh=12, pool=40_000, window=(512, 320)),
+        on_cpu=Recipe(steps=8000, batch=12, fresh=2, pool=4000, window=(320, 192)),
+    ),
+    "reader": Task(
+        Reader,
+        crop_example,
+        reader_loss,
+        share_of_cores=0.32,
+        on_gpu=Recipe(steps=10_000, batch=256, fresh=32, pool=400_000),
+        on_cpu=Recipe(steps=4000, batch=32, fresh=12, pool=50_000),
+    ),
 }
