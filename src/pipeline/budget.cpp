@@ -83,6 +83,7 @@ void refuse(std::string_view model_name, const plan::Program& program, const pla
              format_byte_size(limit.bytes), limit.is_budget ? "allowed" : "left", format_byte_size(overhead.code_bytes),
              format_byte_size(smallest.weight_bytes), format_byte_size(smallest.arena_bytes),
              format_byte_size(overhead.buffer_bytes));
+  if (overhead.companion_bytes > 0) message += format(", second model {}", format_byte_size(overhead.companion_bytes));
   const plan::Plan plan = planner.make(smallest.choice);
   const plan::Occupancy occupancy = plan::occupancy_of(program, plan);
   if (!occupancy.holders.empty()) {

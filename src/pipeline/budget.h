@@ -16,9 +16,10 @@ struct Overhead {
   std::size_t earlier_peak_bytes = 0;
   // The part of the code that is charged because it is mapped, but that a run is not expected to touch.
   std::size_t idle_code_bytes = 0;
+  std::size_t companion_bytes = 0;  // The weights and arena of Settings::companion.
 
-  std::size_t bytes() const { return code_bytes + buffer_bytes; }
   std::size_t expected_bytes() const { return bytes() - idle_code_bytes; }
+  std::size_t bytes() const { return code_bytes + buffer_bytes + companion_bytes; }
 };
 
 // `held_weights` are resident now and count as the plan's. No arena may exist. `graph_bytes` is for the library.

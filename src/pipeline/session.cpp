@@ -27,6 +27,11 @@ plan::Planner planner_for(const plan::Program& program, const runtime::WeightSto
   return {program, weight_bytes, packing_bytes};
 }
 
+int own_threads(const Settings& settings) {
+  if (settings.companion != nullptr) return 1;
+  return settings.threads != 0 ? settings.threads : std::min(default_thread_count(), ThreadPool::kMaxThreads);
+}
+
 }  // namespace
 
 Session::Compiled::Compiled(std::span<const graph::Shape> input_shapes, plan::Program lowered,
@@ -39,7 +44,8 @@ Session::Session(NetworkPtr network, const Settings& settings, ChooseEnds choose
     : network_(std::move(network)),
       settings_(settings),
       choose_ends_(std::move(choose_ends)),
-      pool_(settings.threads != 0 ? settings.threads : std::min(default_thread_count(), ThreadPool::kMaxThreads)) {}
+      own_pool_(own_threads(settings)),
+      pool_(settings.companion != nullptr ? settings.companion->pool_ : own_pool_) {}
 
 void Session::compile(std::span<const graph::Shape> input_shapes) {
   const auto found =
@@ -67,8 +73,16 @@ void Session::compile(std::span<const graph::Shape> input_shapes) {
 void Session::measure() {
   std::size_t graph_bytes = heap_bytes(network_->graph);
   for (const auto& each : compiled_) graph_bytes += heap_bytes(each->program);
-  overhead_ = measure_overhead(settings_, pool_.threads(), graph_bytes, held_bytes_);
-  limit_ = find_limit(settings_, overhead_, held_bytes_);
+  std::size_t resident_bytes = held_bytes_;
+  std::size_t companion_bytes = 0;
+  if (Session* other = settings_.companion) {
+    companion_bytes = (other->executor_ ? other->option_ : other->choose(0)).bytes();
+    if (other->executor_) resident_bytes += companion_bytes;
+    graph_bytes += heap_bytes(other->network_->graph) + heap_bytes(other->program());
+  }
+  overhead_ = measure_overhead(settings_, pool_.threads(), graph_bytes, resident_bytes);
+  overhead_.companion_bytes = companion_bytes;
+  limit_ = find_limit(settings_, overhead_, resident_bytes);
   is_measured_ = true;
 }
 

@@ -62,7 +62,8 @@ class Session {
   const NetworkPtr network_;
   const Settings settings_;
   const ChooseEnds choose_ends_;
-  ThreadPool pool_;
+  ThreadPool own_pool_;
+  ThreadPool& pool_;
   std::vector<std::unique_ptr<Compiled>> compiled_;  // The current one is last.
   bool is_measured_ = false;
   Overhead overhead_;

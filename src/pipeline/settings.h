@@ -9,11 +9,15 @@
 
 namespace thimble::pipeline {
 
+class Session;
+
 struct Settings {
   std::size_t budget_bytes = 0;  // 0 for none.
   // Whether the budget bounds the process's peak resident set, as the command's does, or only what thimble holds.
   bool whole_process = false;
   int threads = 0;  // 0 for the default.
+  // A second network that takes turns with this one. Its threads are used, and its plan comes out of the budget.
+  Session* companion = nullptr;
 
   // For tests and benchmarks.
   const kernels::KernelSet* kernels = nullptr;

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "thimble/export.h"
+#include "thimble/model.h"
+#include "thimble/pixels.h"
+
+namespace thimble {
+
+/// A licence plate, with its box in pixels of the upright picture.
+struct Plate {
+  std::string text;           ///< UTF-8, without separators. Empty if the plate is unread or does not fit the pattern.
+  float text_confidence = 0;  ///< From 0 to 1, with O and 0 counted as one character.
+  float score = 0;            ///< The detector's.
+  float x1 = 0;
+  float y1 = 0;
+  float x2 = 0;
+  float y2 = 0;
+};
+
+struct PlateReaderOptions {
+  std::string detector_path;  ///< The built-in model if empty.
+  std::string reader_path;    ///< The built-in model if empty.
+  std::string alphabet;       ///< For a reader that does not name its own: its symbols in order, with _ as the blank.
+  std::string pattern;        ///< Such as "@@###@@" or "fr|de"; see docs/plates.md. Anything if empty.
+  float confidence = 0.25F;   ///< The detector's score must exceed it.
+};
+
+/// Finds licence plates and reads them. The Resources cover both networks. One thread at a time may use an object.
+/// Failures throw Error, or BudgetError if the work cannot fit the budget; the reader stays usable after both.
+class THIMBLE_API PlateReader {
+ public:
+  explicit PlateReader(const PlateReaderOptions& options = {}, const Resources& resources = {});
+  PlateReader(PlateReader&&) noexcept;
+  PlateReader& operator=(PlateReader&&) noexcept;
+  ~PlateReader();
+
+  /// The plates, best score first, are valid until the next call.
+  std::span<const Plate> read(const PixelView& pixels);
+  /// A JPEG or PNG, decoded row by row and turned as its EXIF orientation says.
+  std::span<const Plate> read_file(const std::string& path);
+  std::span<const Plate> read_encoded(std::span<const std::byte> bytes);
+
+ private:
+  struct State;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace thimble
