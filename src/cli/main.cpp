@@ -34,6 +34,7 @@ void add_if_present(Command& program, const std::string& name, const char* summa
 void define_thimble(Command& program) {
   program.version("thimble " THIMBLE_VERSION);
   define_detect(program.subcommand("detect", "Find the objects in pictures"));
+  add_helper(program, "plates", "Find licence plates and read them");
   define_classify(program.subcommand("classify", "Name the likeliest classes of pictures"));
   define_run(program.subcommand("run", "Run any supported graph on tensors in .npy files"));
   define_plan(program.subcommand("plan", "Show where a model's memory will go, before running it"));
