@@ -64,7 +64,7 @@ def draw_scene(dice: Random) -> tuple[Array, list[Box]]:
     for _ in range(dice.randint(1, 6) if count else dice.randint(5, 12)):
         draw_decoy(dice, image)
     placed = []
-    for scale in sorted(log_uniform(dice, 50, 1000 / count) / zoom**0.7 for _ in range(count)):
+    for scale in sorted(log_uniform(dice, 62, 1000 / count) / zoom**0.7 for _ in range(count)):
         x = width / 2 + dice.uniform(-1, 1) * max(10, width / 2 - 10 - scale * 0.24)
         pen = Pen(dice, image, pose(dice, x, dice.uniform(0.12, 0.88) * height, scale))
         draw_vehicle(pen)
