@@ -1,14 +1,8 @@
+# As an archive, so that only what `plates` shares with the other commands is linked.
+add_library(thimble_command_parts STATIC $<TARGET_OBJECTS:thimble_commands>)
+target_link_libraries(thimble_command_parts PUBLIC thimble_command_line thimble_pipeline)
+
 file(GLOB plates_sources CONFIGURE_DEPENDS plates_*.cpp)
-thimble_program(thimble_plates libexec/thimble/thimble-plates ${plates_sources}
-  batch.cpp
-  class_names.cpp
-  detection_files.cpp
-  detection_formats.cpp
-  model_options.cpp
-  output_names.cpp
-  picture_budget.cpp
-  progress_bar.cpp
-  run_stats.cpp
-)
+thimble_program(thimble_plates libexec/thimble/thimble-plates ${plates_sources} edition_lean.cpp)
 thimble_small(thimble_plates)
-target_link_libraries(thimble_plates PRIVATE thimble_pipeline)
+target_link_libraries(thimble_plates PRIVATE thimble_command_parts)
