@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "cli/progress_bar.h"
 #include "media/scratch_file.h"
+#include "media/source_kind.h"
 #include "report/json.h"
 
 namespace thimble::cli {
@@ -21,6 +22,7 @@ namespace {
 
 constexpr std::uint64_t kMaxPipedBytes = kGiB;
 constexpr std::size_t kPieceBytes = 16 * kKiB;
+constexpr std::size_t kMaxCameraListBytes = 64 * kKiB;
 
 // Decoders read at any offset, and --save reads twice, so a pipe is copied to a file rather than into the budget.
 media::ScratchFile copy_pipe(const std::string& source) {
@@ -40,9 +42,13 @@ media::ScratchFile copy_pipe(const std::string& source) {
   fail("the pipe holds more than the limit of {}", format_byte_size(kMaxPipedBytes));
 }
 
+bool is_address(const std::string& source) {
+  return source.find("://") != std::string::npos && access(source.c_str(), F_OK) != 0;
+}
+
 void process_source(BatchItem item, FunctionRef<void(const BatchItem&, Print)> process, Print print_result) {
-  if (item.source.find("://") != std::string::npos && access(item.source.c_str(), F_OK) != 0) {
-    fail("addresses are not read; download the picture, or pipe it in and name - as the source");
+  if (is_address(item.source)) {
+    fail("this kind of address is not read; download the picture, or pipe it in and name - as the source");
   }
   std::optional<media::ScratchFile> copy;
   item.path = is_piped(item.source) ? copy.emplace(copy_pipe(item.source)).path() : item.source;
@@ -58,8 +64,9 @@ std::string error_line(const std::string& source, const std::string& cause) {
 }  // namespace
 
 void add_batch_options(Command& command, BatchOptions& options, std::vector<std::string> formats) {
-  command.positional("SOURCE", options.sources, "JPEG or PNG files, folders of them, or - for standard input")
-      .required();
+  const char* help = options.takes_video ? "Pictures, videos, folders of them, rtsp:// cameras, or - for standard input"
+                                         : "JPEG or PNG files, folders of them, or - for standard input";
+  command.positional("SOURCE", options.sources, help).required();
   command.flag("-r,--recursive", options.is_recursive, "Look in the folders below those named too");
   command.choice("--format", options.format, std::move(formats), "How results are printed")
       .shown_default("table on a terminal, else jsonl");
@@ -84,43 +91,86 @@ void print_if_long(std::string& text, Print print_text) {
 Batch::Batch(const BatchOptions& options) : prints_json_lines_(chosen_format(options) == "jsonl") {
   for (const std::string& source : options.sources) {
     try {
-      if (pictures_.add(source, options.is_recursive) > 0) continue;
-      print_warning(format("{} holds no JPEG or PNG pictures{}", source,
-                           options.is_recursive ? "" : "; --recursive looks in the folders below it"));
+      add(source, options);
     } catch (const Error& error) {
-      print_error(error.what());
-      listing_status_ = kFailure;
+      listing_errors_.emplace_back(error.what());
     }
   }
-  if (pictures_.size() == 0) fail("there are no pictures to read");
+  if (pictures_.size() == 0 && cameras_.empty()) {
+    print_listing_messages();
+    fail("there are no pictures to read");
+  }
   pictures_.shrink();
+  for (std::size_t index = 0; options.takes_video && index < pictures_.size(); ++index) {
+    if (media::needs_ffmpeg(pictures_.path(index))) ++videos_;
+  }
 }
 
-int Batch::run(FunctionRef<void(const BatchItem&, Print)> process) const {
-  int status = listing_status_;
+void Batch::add(const std::string& source, const BatchOptions& options) {
+  if (options.takes_video && media::is_camera_address(source)) return cameras_.push_back(source);
+  if (options.takes_video && source.ends_with(".streams")) return add_cameras_listed_in(source);
+  const std::string listed = is_address(source) ? media::without_secrets(source) : source;
+  if (pictures_.add(listed, options.is_recursive, options.takes_video) > 0) return;
+  listing_warnings_.push_back(format("{} holds no {}{}", source,
+                                     options.takes_video ? "pictures or videos" : "JPEG or PNG pictures",
+                                     options.is_recursive ? "" : "; --recursive looks in the folders below it"));
+}
+
+void Batch::add_cameras_listed_in(const std::string& path) {
+  constexpr std::string_view kBlanks = " \t\r\xEF\xBB\xBF";  // With the bytes of a byte-order mark.
+  if (is_piped(path)) fail("{} is a pipe; a list of cameras must be a file", path);
+  const std::string text = read_text_file(path, kMaxCameraListBytes);
+  std::string_view rest = text;
+  for (int number = 1; !rest.empty(); ++number) {
+    std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    line.remove_prefix(std::min(line.find_first_not_of(kBlanks), line.size()));
+    if (line.empty() || line[0] == '#') continue;
+    if (media::is_camera_address(line)) {
+      cameras_.emplace_back(line.substr(0, line.find_last_not_of(" \t\r") + 1));
+    } else {
+      listing_errors_.push_back(format("line {} of {} does not begin with rtsp:// or rtsps://", number, path));
+    }
+  }
+}
+
+void Batch::print_listing_messages() const {
+  for (const std::string& message : listing_warnings_) print_warning(message);
+  for (const std::string& message : listing_errors_) print_error(message);
+}
+
+int Batch::run(FunctionRef<void(const BatchItem&, Print)> process, const std::atomic<bool>* stop) const {
+  print_listing_messages();
+  int status = listing_errors_.empty() ? kSuccess : kFailure;
   ProgressBar progress(pictures_.size());
   const auto print_result = [&](std::string_view text) {
     progress.hide();
     print(text);
   };
-  for (std::size_t index = 0; index < pictures_.size(); ++index) {
+  for (std::size_t index = 0; index < pictures_.size() && (stop == nullptr || !*stop); ++index) {
     progress.show(index);
     const std::string source = pictures_.path(index);
-    std::optional<std::string> cause;
-    try {
-      process_source({index, source}, process, print_result);
-    } catch (const BudgetError& error) {
-      cause = error.what();
-      if (status == kSuccess) status = kOverBudget;
-    } catch (const Error& error) {
-      cause = error.what();
-      status = kFailure;
-    }
-    if (!cause) continue;
-    print_result(prints_json_lines_ ? error_line(source, *cause) : "");
-    print_error(format("{}: {}", source, *cause));
+    const BatchItem item{.index = index, .source = source, .is_video = videos_ > 0 && media::needs_ffmpeg(source)};
+    attempt(source, [&] { process_source(item, process, print_result); }, print_result, status);
   }
   return status;
+}
+
+bool Batch::attempt(const std::string& source, FunctionRef<void()> work, Print print_text, int& status) const {
+  std::string cause;
+  try {
+    work();
+    return true;
+  } catch (const BudgetError& error) {
+    cause = error.what();
+    if (status == kSuccess) status = kOverBudget;
+  } catch (const Error& error) {
+    cause = error.what();
+    status = kFailure;
+  }
+  print_text(prints_json_lines_ ? error_line(source, cause) : "");
+  print_error(format("{}: {}", source, cause));
+  return false;
 }
 
 }  // namespace thimble::cli

@@ -1,6 +1,7 @@
 // What the commands that take pictures share: finding them, and going on past a bad one.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -15,7 +16,8 @@ namespace thimble::cli {
 struct BatchOptions {
   std::vector<std::string> sources;
   bool is_recursive = false;
-  std::string format;  // Empty until it is chosen.
+  bool takes_video = false;  // And cameras, and the other pictures that FFmpeg reads. The command sets it.
+  std::string format;        // Empty until it is chosen.
 };
 
 // `formats` begins with "table" and "jsonl".
@@ -35,8 +37,9 @@ void print_if_long(std::string& text, Print print_text);
 
 struct BatchItem {
   std::size_t index = 0;
-  std::string source;  // As it is printed.
-  std::string path;    // A regular file, even if the source is a pipe.
+  std::string source;     // As it is printed.
+  std::string path;       // A regular file, even if the source is a pipe.
+  bool is_video = false;  // Or another kind that needs FFmpeg.
 };
 
 class Batch {
@@ -44,15 +47,34 @@ class Batch {
   // Throws if there are no pictures at all.
   explicit Batch(const BatchOptions& options);
 
+  // Videos too.
   const media::PictureList& pictures() const { return pictures_; }
+  // With their passwords, so never to be printed.
+  const std::vector<std::string>& cameras() const { return cameras_; }
+
+  bool has_video() const { return videos_ > 0 || !cameras_.empty(); }
+  // Of a batch that has video: whether some of it can be read without FFmpeg.
+  bool has_plain_pictures() const { return cameras_.empty() && videos_ < pictures_.size(); }
 
   // If `process` throws an Error, that is printed and the batch goes on. Returns the exit status.
-  int run(FunctionRef<void(const BatchItem&, Print)> process) const;
+  // Cameras are left out.
+  int run(FunctionRef<void(const BatchItem&, Print)> process, const std::atomic<bool>* stop = nullptr) const;
+
+  // If `work` throws an Error, this prints it as that of `source`, makes `status` worse, and returns false.
+  bool attempt(const std::string& source, FunctionRef<void()> work, Print print_text, int& status) const;
 
  private:
+  void add(const std::string& source, const BatchOptions& options);
+  void add_cameras_listed_in(const std::string& path);
+  void print_listing_messages() const;
+
   media::PictureList pictures_;
+  std::vector<std::string> cameras_;
+  std::size_t videos_ = 0;
   bool prints_json_lines_;
-  int listing_status_ = kSuccess;
+  // Kept until the run, because the lean program may yet hand over to the full one, which lists again.
+  std::vector<std::string> listing_warnings_;
+  std::vector<std::string> listing_errors_;
 };
 
 }  // namespace thimble::cli

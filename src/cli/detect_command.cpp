@@ -1,10 +1,12 @@
 #include "cli/detect_command.h"
 
+#include "base/byte_size.h"
 #include "base/error.h"
 #include "cli/batch.h"
 #include "cli/class_names.h"
 #include "cli/comma_list.h"
 #include "cli/default_model.h"
+#include "cli/detect_video.h"
 #include "cli/detection_files.h"
 #include "cli/detection_formats.h"
 #include "cli/edition.h"
@@ -19,12 +21,15 @@ namespace thimble::cli {
 namespace {
 
 constexpr int kCocoClasses = 80;
+// Under a smaller budget, merely loading FFmpeg would leave no room for the batch's JPEG and PNG pictures.
+constexpr std::size_t kLeastVideoBudget = 64 * kMiB;
 
 struct DetectArguments {
   std::optional<std::string> model;
   std::string labels;
   std::vector<std::string> class_lists;
-  BatchOptions batch;
+  BatchOptions batch{.takes_video = true};
+  VideoOptions video;
   pipeline::FinderOptions finder;
   pipeline::Settings settings;
   PictureFlags picture;
@@ -33,6 +38,11 @@ struct DetectArguments {
   bool saves_scores = false;
   bool shows_stats = false;
 };
+
+bool loads_ffmpeg(const DetectArguments& arguments, const Batch& batch) {
+  const std::size_t budget = arguments.settings.budget_bytes;
+  return batch.has_video() && (budget == 0 || budget >= kLeastVideoBudget || !batch.has_plain_pictures());
+}
 
 pipeline::FinderOptions finder_options(const DetectArguments& arguments, const ClassNames& names) {
   pipeline::FinderOptions options = arguments.finder;
@@ -55,7 +65,7 @@ ClassNames class_names(const DetectArguments& arguments, const pipeline::Network
 std::unique_ptr<DetectionFormat> make_format(const DetectArguments& arguments, const ClassNames& names,
                                              const Batch& batch) {
   const std::string name = chosen_format(arguments.batch);
-  if (name == "yolo") return make_yolo_format(arguments.saves_scores, batch.pictures().size() > 1);
+  if (name == "yolo") return make_yolo_format(arguments.saves_scores, batch.pictures().size() > 1 || batch.has_video());
   if (name == "coco") return make_coco_format(names);
   return name == "table" ? make_table_format(names) : make_jsonl_format(names);
 }
@@ -78,12 +88,19 @@ class DetectRun {
       print_warning(
           "the model does not hold its anchors, so the stock ones are assumed; boxes are wrong if it has others");
     }
-    budget_.prepare_for(batch_.pictures());
+    const bool plays = loads_ffmpeg(arguments_, batch_);
+    if (!plays) budget_.prepare_for(batch_.pictures());
     for (const std::string& folder : {arguments_.picture_folder, arguments_.text_folder}) {
       if (!folder.empty()) media::make_folders(folder);
     }
     stats_.finish_loading();
-    const int status = batch_.run([this](const BatchItem& item, Print print_text) { process(item, print_text); });
+    const auto process_picture = [this](const BatchItem& item, Print print_text) { process(item, print_text); };
+    const auto report_frame = [this](const PictureResult& result, Print print_text) { report(result, print_text); };
+    const int status =
+        plays ? kEdition.detect_in_video({batch_, arguments_.video, finder_, names_, stats_, arguments_.picture_folder,
+                                          static_cast<std::size_t>(arguments_.finder.nms.max_detections),
+                                          process_picture, report_frame})
+              : batch_.run(process_picture);
     format_->finish([](std::string_view text) { print(text); });
     return status;
   }
@@ -93,16 +110,23 @@ class DetectRun {
     return arguments_.picture_folder.empty() ? 0 : save_picture_bytes(picture, arguments_.finder.nms.max_detections);
   }
 
+  void report(const PictureResult& result, Print print_text) {
+    stats_.add_picture(finder_.runner());
+    stats_.add_time("suppression", finder_.suppression_ns());
+    format_->add(result, print_text);
+    if (!arguments_.text_folder.empty()) save_label_text(arguments_.text_folder, result, arguments_.saves_scores);
+  }
+
   void process(const BatchItem& item, Print print_text) {
+    if (item.is_video) {
+      throw BudgetError(format("this needs FFmpeg, and so a budget of at least {}M", kLeastVideoBudget / kMiB),
+                        kLeastVideoBudget);
+    }
     const media::Picture picture(item.path);
     budget_.prepare_for(picture);
     const std::string stem = output_names_.stem(item.index);
     const PictureResult result{item.source, stem, picture.size(), finder_.find(picture)};
-    stats_.add_picture(finder_.runner());
-    stats_.add_time("suppression", finder_.suppression_ns());
-    format_->add(result, print_text);
-
-    if (!arguments_.text_folder.empty()) save_label_text(arguments_.text_folder, result, arguments_.saves_scores);
+    report(result, print_text);
     if (arguments_.picture_folder.empty()) return;
     const Stopwatch saving;
     save_picture(arguments_.picture_folder, picture, result, names_);
@@ -124,6 +148,7 @@ int detect(DetectArguments& arguments) {
   if (arguments.batch.format == "yolo" && arguments.text_folder.empty())
     arguments.text_folder = arguments.picture_folder;
   const Batch batch(arguments.batch);
+  if (loads_ffmpeg(arguments, batch) && kEdition.detect_in_video == nullptr) become_full_program();
   require_apart_from_sources(arguments.picture_folder, batch.pictures());
   const std::string model = arguments.model ? *arguments.model : default_model_path();
   RunStats stats;
@@ -152,9 +177,11 @@ void define_detect(Command& command) {
   add_labels_option(command, arguments.labels);
   add_batch_options(command, arguments.batch, {"table", "jsonl", "yolo", "coco"});
   add_selection_options(command, arguments);
-  command.option("--save", "DIR", arguments.picture_folder, "Write the pictures here, with their boxes drawn");
-  command.option("--save-txt", "DIR", arguments.text_folder, "Write a YOLO label file for each picture here");
+  command.option("--save", "DIR", arguments.picture_folder,
+                 "Write the pictures and videos here, with their boxes drawn");
+  command.option("--save-txt", "DIR", arguments.text_folder, "Write a YOLO label file for each picture or frame here");
   command.flag("--save-conf", arguments.saves_scores, "End each line of YOLO text with the score");
+  add_video_options(command, arguments.video);
   add_resource_options(command, arguments.settings);
   add_stats_option(command, arguments.shows_stats);
   add_head_option(command, arguments.finder.head);
@@ -162,7 +189,8 @@ void define_detect(Command& command) {
   command.footer(
       "Examples:\n"
       "  thimble detect -m yolov5n.onnx street.jpg\n"
-      "  thimble detect -m yolov5n.onnx --budget 16M --classes person,car --save boxed photos/");
+      "  thimble detect -m yolov5n.onnx --budget 16M --classes person,car --save boxed photos/\n"
+      "  thimble detect -m yolov5n.onnx --vid-stride 5 clip.mp4 rtsp://admin:secret@192.168.1.20/main");
   command.action([&arguments] { return detect(arguments); });
 }
 

@@ -43,17 +43,26 @@ void require_apart_from_sources(const std::string& folder, const media::PictureL
   }
 }
 
-void save_picture(const std::string& folder, const media::Picture& picture, const PictureResult& result,
-                  const ClassNames& names) {
-  const std::span drawn = result.detections.first(std::min(result.detections.size(), kMostDrawn));
+std::vector<media::Annotation> annotations_of(std::span<const Detection> detections, const ClassNames& names) {
+  const std::span drawn = detections.first(std::min(detections.size(), kMostDrawn));
   std::vector<media::Annotation> annotations;
   annotations.reserve(drawn.size());
   for (const Detection& found : drawn) {
     annotations.push_back(
         {found.x1, found.y1, found.x2, found.y2, found.class_index, names.name(found.class_index), found.score});
   }
+  return annotations;
+}
+
+std::size_t drawing_bytes(int width, std::size_t max_detections) {
+  const std::size_t drawn = std::min(max_detections, kMostDrawn);
+  return media::AnnotatedRows::memory_bytes(width, drawn) + drawn * sizeof(media::Annotation);
+}
+
+void save_picture(const std::string& folder, const media::Picture& picture, const PictureResult& result,
+                  const ClassNames& names) {
   const std::string name = format("{}.{}", result.stem, extension_for(result.source, picture.format()));
-  kEdition.save_annotated(picture, annotations, media::join_path(folder, name));
+  kEdition.save_annotated(picture, annotations_of(result.detections, names), media::join_path(folder, name));
 }
 
 std::size_t save_picture_bytes(const media::Picture& picture, std::size_t max_detections) {

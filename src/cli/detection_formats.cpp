@@ -14,13 +14,18 @@ namespace {
 
 constexpr std::size_t kRowsPerTable = 100;
 
+std::string title_of(const PictureResult& result) {
+  const std::string source = report::printable(result.source);
+  return result.frame ? format("{} frame {}", source, result.frame->number) : source;
+}
+
 class TableFormat final : public DetectionFormat {
  public:
   explicit TableFormat(const ClassNames& names) : names_(names) {}
 
   void add(const PictureResult& result, Print print_text) override {
     const std::size_t count = result.detections.size();
-    print_text(format("{}{}  {}x{}  {}\n", is_first_ ? "" : "\n", report::printable(result.source), result.size.width,
+    print_text(format("{}{}  {}x{}  {}\n", is_first_ ? "" : "\n", title_of(result), result.size.width,
                       result.size.height, count == 0 ? "no objects" : report::count_of(count, "object")));
     is_first_ = false;
     for (std::size_t first = 0; first < count; first += kRowsPerTable) {
@@ -52,7 +57,9 @@ class JsonlFormat final : public DetectionFormat {
   void add(const PictureResult& result, Print print_text) override {
     std::string text;
     report::JsonWriter json(text);
-    json.begin_object().field("source", result.source).field("frame", 0);
+    json.begin_object().field("source", result.source).field("frame", result.frame ? result.frame->number : 0);
+    if (result.frame) json.key("time").fixed(result.frame->seconds, 3);
+    if (result.frame && result.frame->is_live) json.field("dropped", result.frame->dropped);
     json.field("width", result.size.width).field("height", result.size.height).key("detections").begin_array();
     for (const Detection& found : result.detections) {
       json.begin_object().field("class", found.class_index).field("label", names_.name(found.class_index));
@@ -74,7 +81,7 @@ class YoloFormat final : public DetectionFormat {
   YoloFormat(bool with_scores, bool names_sources) : with_scores_(with_scores), names_sources_(names_sources) {}
 
   void add(const PictureResult& result, Print print_text) override {
-    std::string text = names_sources_ ? format("# {}\n", report::printable(result.source)) : "";
+    std::string text = names_sources_ ? format("# {}\n", title_of(result)) : "";
     const double width = result.size.width;
     const double height = result.size.height;
     for (const Detection& found : result.detections) {

@@ -2,7 +2,9 @@
 // few.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -13,11 +15,19 @@
 
 namespace thimble::cli {
 
+struct FramePlace {
+  std::int64_t number = 0;
+  double seconds = 0;  // Into a file; for a camera, since 1970.
+  bool is_live = false;
+  std::int64_t dropped = 0;
+};
+
 struct PictureResult {
   std::string_view source;
   std::string_view stem;  // Unique within the batch.
   vision::Size size;
   std::span<const Detection> detections;
+  std::optional<FramePlace> frame;  // Unless it is a picture.
 };
 
 class DetectionFormat {
@@ -31,7 +41,7 @@ class DetectionFormat {
 std::unique_ptr<DetectionFormat> make_table_format(const ClassNames& names);
 std::unique_ptr<DetectionFormat> make_jsonl_format(const ClassNames& names);
 std::unique_ptr<DetectionFormat> make_coco_format(const ClassNames& names);
-// With `names_sources`, a line "# SOURCE" comes before each picture's.
+// With `names_sources`, a line "# SOURCE" comes before each picture's. A frame's ends in " frame N".
 std::unique_ptr<DetectionFormat> make_yolo_format(bool with_scores, bool names_sources);
 
 }  // namespace thimble::cli

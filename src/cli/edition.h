@@ -7,10 +7,13 @@
 
 namespace thimble::cli {
 
+struct VideoDetection;
+
 // What only the full program has. In the lean one, each is null.
 struct Edition {
   void (*define_pack)(Command&) = nullptr;
   decltype(&media::save_annotated) save_annotated = nullptr;
+  int (*detect_in_video)(const VideoDetection&) = nullptr;
 };
 
 extern const Edition kEdition;

@@ -1,8 +1,10 @@
+#include "cli/detect_video.h"
 #include "cli/edition.h"
 #include "cli/pack_command.h"
 
 namespace thimble::cli {
 
-constinit const Edition kEdition{.define_pack = define_pack, .save_annotated = media::save_annotated};
+constinit const Edition kEdition{
+    .define_pack = define_pack, .save_annotated = media::save_annotated, .detect_in_video = detect_in_video};
 
 }  // namespace thimble::cli

@@ -33,7 +33,7 @@ void add_if_present(Command& program, const std::string& name, const char* summa
 
 void define_thimble(Command& program) {
   program.version("thimble " THIMBLE_VERSION);
-  define_detect(program.subcommand("detect", "Find the objects in pictures"));
+  define_detect(program.subcommand("detect", "Find the objects in pictures, videos and cameras"));
   add_helper(program, "plates", "Find licence plates and read them");
   define_classify(program.subcommand("classify", "Name the likeliest classes of pictures"));
   define_run(program.subcommand("run", "Run any supported graph on tensors in .npy files"));

@@ -21,12 +21,21 @@ add_library(thimble_commands OBJECT
   progress_bar.cpp
   run_command.cpp
   run_stats.cpp
+  video_options.cpp
 )
 target_link_libraries(thimble_commands PUBLIC thimble_command_line thimble_pipeline)
 target_compile_definitions(thimble_commands PRIVATE THIMBLE_VERSION="${PROJECT_VERSION}")
 
+# The loop over videos and cameras. Its users also have batch.cpp and output_names.cpp.
+add_library(thimble_video_sources STATIC video_budget.cpp video_sources.cpp)
+target_link_libraries(thimble_video_sources PUBLIC thimble_command_line thimble_pipeline thimble_video)
+if(TARGET thimble_ffmpeg)
+  add_dependencies(thimble_video_sources thimble_ffmpeg)
+endif()
+
 thimble_program(thimble_cli thimble edition_lean.cpp)
-thimble_program(thimble_full libexec/thimble/thimble-full edition_full.cpp pack_command.cpp)
+thimble_program(thimble_full libexec/thimble/thimble-full detect_video.cpp edition_full.cpp pack_command.cpp)
+target_link_libraries(thimble_full PRIVATE thimble_video_sources)
 add_dependencies(thimble_cli thimble_full)
 
 thimble_small(thimble_commands)

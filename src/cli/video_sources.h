@@ -38,8 +38,9 @@ struct SourceHandlers {
   // For JPEG and PNG files. WebP, BMP and TIFF come as a source of one frame, marked `is_still`.
   std::function<void(const BatchItem&, Print)> process_picture;
   std::function<std::unique_ptr<FrameHandler>(const VideoSource&)> open_video;
-  // The most that one FrameHandler holds. What a frame needs only while it is handled goes to runner.keep_free().
+  // The most that one FrameHandler holds. What it needs only during a call goes to runner.keep_free(), beforehand.
   std::size_t handler_bytes = 0;
+  bool records = false;  // Each FrameHandler has a video::Recorder.
 };
 
 // For a batch that has_video(). It loads the model itself, so `runner` should not be prepared before.

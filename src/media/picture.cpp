@@ -47,7 +47,7 @@ PictureHeader read_header(const ByteSource& bytes) {
   if (start.starts_with("version https://git-lfs"))
     fail("this is a Git LFS pointer, not a picture; run `git lfs pull`");
   if (start.starts_with(kPngSignature.substr(0, 4))) fail("the PNG is damaged (its signature is cut short or altered)");
-  if (const char* other = name_other_format(start)) fail("this is {}; only JPEG and PNG pictures are read", other);
+  if (const char* other = name_other_format(start)) fail("this is {}; only JPEG and PNG pictures are read here", other);
   fail("this is not a JPEG or PNG picture");
 }
 

@@ -11,14 +11,16 @@
 #include "base/error.h"
 #include "media/paths.h"
 #include "media/picture.h"
+#include "media/source_kind.h"
 
 namespace thimble::media {
 namespace {
 
 // A damaged picture has no signature, and must be reported rather than skipped.
-bool is_picture(const std::string& path) {
+bool is_picture(const std::string& path, bool takes_video) {
   const std::string extension = lower_case_extension(path);
-  const bool is_named_so = extension == "jpg" || extension == "jpeg" || extension == "png";
+  const bool is_named_so =
+      extension == "jpg" || extension == "jpeg" || extension == "png" || (takes_video && has_ffmpeg_extension(path));
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) return is_named_so;
   return S_ISREG(status.st_mode) && (is_named_so || has_picture_signature(path));
@@ -61,10 +63,10 @@ bool is_naturally_before(std::string_view a, std::string_view b) {
   return a.empty() && b.empty() ? is_before_if_equal : a.empty();
 }
 
-std::size_t PictureList::add(const std::string& source, bool is_recursive) {
+std::size_t PictureList::add(const std::string& source, bool is_recursive, bool takes_video) {
   const std::size_t before = size();
   if (is_folder(source)) {
-    add_folder(source, is_recursive);
+    add_folder(source, is_recursive, takes_video);
   } else {
     const std::string_view base = file_name(source);
     entries_.push_back({keep(source.substr(0, source.size() - base.size())), keep(base)});
@@ -87,7 +89,7 @@ std::uint32_t PictureList::keep(std::string_view text) {
   return offset;
 }
 
-void PictureList::add_folder(const std::string& folder, bool is_recursive) {
+void PictureList::add_folder(const std::string& folder, bool is_recursive, bool takes_video) {
   std::unique_ptr<DIR, CloseFolder> stream(opendir(folder.c_str()));
   if (!stream) fail_with_errno("read the folder", folder);
   const std::uint32_t folder_offset = keep(folder);
@@ -96,7 +98,7 @@ void PictureList::add_folder(const std::string& folder, bool is_recursive) {
   for (errno = 0; const dirent* entry = readdir(stream.get()); errno = 0) {
     if (entry->d_name[0] == '.') continue;
     std::string entry_path = join_path(folder, entry->d_name);
-    if (is_picture(entry_path)) {
+    if (is_picture(entry_path, takes_video)) {
       entries_.push_back({folder_offset, keep(entry->d_name)});
     } else if (is_recursive && is_folder_itself(entry_path)) {
       subfolders.push_back(std::move(entry_path));
@@ -108,7 +110,7 @@ void PictureList::add_folder(const std::string& folder, bool is_recursive) {
   std::sort(entries_.begin() + first, entries_.end(),
             [&](Entry a, Entry b) { return is_naturally_before(name(a), name(b)); });
   std::ranges::sort(subfolders, is_naturally_before);
-  for (const std::string& subfolder : subfolders) add_folder(subfolder, true);
+  for (const std::string& subfolder : subfolders) add_folder(subfolder, true, takes_video);
 }
 
 }  // namespace thimble::media

@@ -95,6 +95,11 @@ std::span<const Detection> ObjectFinder::find(const PixelView& pixels) {
   return select(runner_.run(pixels, {.boxes = this}));
 }
 
+std::span<const Detection> ObjectFinder::find(RowSource& rows) {
+  candidates_.clear();
+  return select(runner_.run(rows, {.boxes = this}));
+}
+
 std::span<const Detection> ObjectFinder::select(const vision::Letterbox& box) {
   const auto start = std::chrono::steady_clock::now();
   if (layout_) {

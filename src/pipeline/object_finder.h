@@ -45,6 +45,7 @@ class ObjectFinder : private ops::BoxSink {
   // Best first, until the next call.
   std::span<const Detection> find(const media::Picture& picture);
   std::span<const Detection> find(const PixelView& pixels);
+  std::span<const Detection> find(RowSource& rows);
 
   // Of the last picture.
   double suppression_ns() const { return suppression_ns_; }

@@ -131,7 +131,7 @@ std::size_t PictureRunner::compile(vision::Size target, std::size_t decoding_byt
   shape[height_axis_] = target.height;
   shape[height_axis_ + 1] = target.width;
   session_.compile({&shape, 1});
-  return result_bytes_ + std::max(decoding_bytes, least_decoding_bytes_);
+  return result_bytes_ + set_aside_bytes_ + std::max(decoding_bytes, least_decoding_bytes_);
 }
 
 std::size_t PictureRunner::compile(const media::Picture* picture) {
@@ -166,6 +166,14 @@ vision::Letterbox PictureRunner::run(const PixelView& pixels, const ops::Streams
   const vision::Letterbox box = letterbox_for({view.width, view.height});
   session_.prepare(compile(box.target, vision::LetterboxRows::memory_bytes(input_size_.width)));
   view_rows_.start(view, box);
+  stream(view_rows_, box, streams);
+  return box;
+}
+
+vision::Letterbox PictureRunner::run(RowSource& rows, const ops::Streams& streams) {
+  const vision::Letterbox box = letterbox_for({rows.width(), rows.height()});
+  session_.prepare(compile(box.target, media::usual_decoding_bytes(input_size_)));
+  view_rows_.start(rows, box);
   stream(view_rows_, box, streams);
   return box;
 }

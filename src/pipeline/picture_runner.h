@@ -61,6 +61,9 @@ class PictureRunner {
 
   // Keeps at least this much of the budget for decoding, for a caller that uses it between pictures.
   void keep_free(std::size_t bytes) { least_decoding_bytes_ = bytes; }
+  std::size_t kept_free() const { return least_decoding_bytes_; }
+  // Leaves this much of the budget to what runs alongside the network, such as a video's decoder.
+  void set_aside(std::size_t bytes) { set_aside_bytes_ = bytes; }
 
   // Makes the program for a picture the session's, and returns the buffer bytes to plan with.
   // Without a picture, it stands for any upright baseline JPEG or plain PNG.
@@ -71,6 +74,7 @@ class PictureRunner {
   // Each prepares, runs, and returns where the picture was in the input. `streams.picture` is set here.
   vision::Letterbox run(const media::Picture& picture, const ops::Streams& streams = {});
   vision::Letterbox run(const PixelView& pixels, const ops::Streams& streams = {});
+  vision::Letterbox run(RowSource& rows, const ops::Streams& streams = {});
 
   const PictureTimes& times() const { return times_; }
 
@@ -89,6 +93,7 @@ class PictureRunner {
   std::optional<Preprocessing> preprocessing_;
   std::size_t result_bytes_ = 0;
   std::size_t least_decoding_bytes_ = 0;
+  std::size_t set_aside_bytes_ = 0;
   vision::LetterboxRows view_rows_;
   PictureTimes times_;
 };

@@ -59,7 +59,7 @@ void Session::compile(std::span<const graph::Shape> input_shapes) {
   // Under a budget, memory goes to the plan rather than to sizes that may not come back.
   const std::size_t keep = settings_.budget_bytes > 0 ? 0 : std::min(compiled_.size(), kMostPrograms - 1);
   compiled_.erase(compiled_.begin(), compiled_.end() - static_cast<std::ptrdiff_t>(keep));
-  is_measured_ = false;
+  is_measured_ = is_pinned_;
 
   graph::Graph graph = plan::specialise(network_->graph, input_shapes);
   const std::optional<plan::DenseHead> found_head = plan::find_dense_head(graph);
@@ -84,6 +84,17 @@ void Session::measure() {
   overhead_.companion_bytes = companion_bytes;
   limit_ = find_limit(settings_, overhead_, resident_bytes);
   is_measured_ = true;
+}
+
+void Session::pin_overhead(std::size_t uncharged_bytes, std::size_t buffer_bytes) {
+  executor_.reset();
+  measure();
+  const std::size_t uncharged = std::min(uncharged_bytes, overhead_.code_bytes);
+  overhead_.code_bytes -= uncharged;
+  overhead_.idle_code_bytes -= std::min(uncharged, overhead_.idle_code_bytes);
+  overhead_.buffer_bytes = buffer_bytes;
+  limit_ = find_limit(settings_, overhead_, held_bytes_);
+  is_pinned_ = true;
 }
 
 std::size_t Session::available_bytes() const { return limit_.bytes - std::min(limit_.bytes, overhead_.bytes()); }

@@ -34,6 +34,11 @@ class Session {
   plan::Option choose(std::size_t buffer_bytes);
   // As of the last choose() or prepare().
   const Overhead& overhead() const { return overhead_; }
+  const Limit& limit() const { return limit_; }
+
+  // Measures the process now and never again, for a caller whose buffers stay resident while the input size changes.
+  // `uncharged_bytes` of what is mapped will not be touched.
+  void pin_overhead(std::size_t uncharged_bytes, std::size_t buffer_bytes);
 
   // Loads that plan's weights and makes its arena. While the current plan will do, it allocates nothing.
   void prepare(std::size_t buffer_bytes);
@@ -66,6 +71,7 @@ class Session {
   ThreadPool& pool_;
   std::vector<std::unique_ptr<Compiled>> compiled_;  // The current one is last.
   bool is_measured_ = false;
+  bool is_pinned_ = false;
   Overhead overhead_;
   Limit limit_;
 

@@ -1,0 +1,17 @@
+option(THIMBLE_VIDEO "Build the plug-in for video and cameras, if FFmpeg is installed" ON)
+if(NOT THIMBLE_VIDEO)
+  return()
+endif()
+pkg_check_modules(FFMPEG IMPORTED_TARGET libavformat>=59 libavcodec libavutil libswscale)
+if(NOT FFMPEG_FOUND)
+  message(WARNING "FFmpeg 5 or later was not found, so thimble will read no video, WebP, BMP or TIFF")
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(thimble_ffmpeg MODULE ${sources})
+target_link_libraries(thimble_ffmpeg PRIVATE thimble_base PkgConfig::FFMPEG)
+target_link_options(thimble_ffmpeg PRIVATE LINKER:--gc-sections,--as-needed)
+set_property(SOURCE entry.cpp APPEND PROPERTY COMPILE_DEFINITIONS THIMBLE_VERSION="${PROJECT_VERSION}")
+set_target_properties(thimble_ffmpeg PROPERTIES PREFIX "" OUTPUT_NAME thimble-ffmpeg
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/thimble)

@@ -1,0 +1,54 @@
+#include "ffmpeg/codec.h"
+
+extern "C" {
+#include <libavutil/hwcontext.h>
+}
+
+#include "base/error.h"
+#include "media/picture.h"
+
+namespace thimble::ffmpeg {
+namespace {
+
+bool is_wanted(std::string_view device, std::string_view hardware) {
+  return device == hardware || (hardware == "auto" && (device == "cuda" || device == "vaapi" || device == "drm"));
+}
+
+// With a device set, FFmpeg decodes on it, and goes back to software by itself for a stream that it cannot take.
+void attach_device(AVCodecContext& context, std::string_view hardware) {
+  for (int index = 0; const AVCodecHWConfig* way = avcodec_get_hw_config(context.codec, index); ++index) {
+    if ((way->methods & AV_CODEC_HW_CONFIG_METHOD_HW_DEVICE_CTX) == 0) continue;
+    if (!is_wanted(av_hwdevice_get_type_name(way->device_type), hardware)) continue;
+    if (av_hwdevice_ctx_create(&context.hw_device_ctx, way->device_type, nullptr, nullptr, 0) >= 0) return;
+  }
+}
+
+int try_codec(const AVCodec& codec, const AVStream& stream, std::string_view hardware, FramePool& pool,
+              Owned<AVCodecContext>& context) {
+  context.reset(allocated(avcodec_alloc_context3(&codec)));
+  check(avcodec_parameters_to_context(context.get(), stream.codecpar), "set up the decoder");
+  context->pkt_timebase = stream.time_base;
+  context->max_pixels = media::kMaxPicturePixels;
+  // Each further thread would hold a frame and its own tables, and put a camera one more frame behind.
+  context->thread_count = 1;
+  pool.serve(*context);
+  attach_device(*context, hardware);
+  return avcodec_open2(context.get(), &codec, nullptr);
+}
+
+}  // namespace
+
+Owned<AVCodecContext> open_codec(const AVStream& stream, std::string_view hardware, FramePool& pool) {
+  const char* name = avcodec_get_name(stream.codecpar->codec_id);
+  Owned<AVCodecContext> context;
+  if (hardware == "v4l2m2m") {
+    const AVCodec* on_device = avcodec_find_decoder_by_name(format("{}_v4l2m2m", name).c_str());
+    if (on_device != nullptr && try_codec(*on_device, stream, hardware, pool, context) >= 0) return context;
+  }
+  const AVCodec* codec = avcodec_find_decoder(stream.codecpar->codec_id);
+  if (codec == nullptr) fail("the installed FFmpeg has no decoder for {}", name);
+  check(try_codec(*codec, stream, hardware, pool, context), format("open the decoder for {}", name));
+  return context;
+}
+
+}  // namespace thimble::ffmpeg

@@ -1,0 +1,202 @@
+// Packets in, frames out. Damage is handled in two ways: a file gives every frame that can be patched up, and a
+// camera waits for its next key frame rather than show smeared ones.
+#include "ffmpeg/decoder.h"
+
+extern "C" {
+#include <libavutil/hwcontext.h>
+#include <libswscale/swscale.h>
+}
+
+#include <algorithm>
+#include <optional>
+
+#include "base/byte_size.h"
+#include "base/error.h"
+#include "base/system_limits.h"
+#include "ffmpeg/codec.h"
+#include "ffmpeg/demuxer.h"
+#include "ffmpeg/frame_layout.h"
+
+namespace thimble::ffmpeg {
+namespace {
+
+// What a stream holds whatever its size: the codec's state, read buffers, and a thread's stack.
+constexpr std::size_t kStreamBytes = 2 * kMiB;
+// Some cameras refresh the picture bit by bit and send no key frames.
+constexpr int kMostPacketsToSkip = 300;
+constexpr double kUsualFrameSeconds = 0.04;
+constexpr double kLeastJumpSeconds = 10;
+
+class StreamDecoder final : public video::Decoder {
+ public:
+  explicit StreamDecoder(const video::DecoderSettings& settings)
+      : settings_(settings),
+        pool_(std::make_shared<FramePool>(*settings.allowance, settings.is_live)),
+        packet_(allocated(av_packet_alloc())) {}
+
+  ~StreamDecoder() override {
+    codec_.reset();
+    pool_->close();
+  }
+
+  video::Outcome next(video::FramePtr& frame) noexcept override {
+    return guarded([&] {
+      if (!demuxer_) open();
+      const std::int64_t errors = errors_logged_by_this_thread();
+      Owned<AVFrame> decoded = decode();
+      met_damage_ |= errors_logged_by_this_thread() != errors;
+      if (!decoded) end();
+      const double seconds = advance_clock(decoded->best_effort_timestamp);
+      frame = describe(readable(std::move(decoded)), demuxer_->stream());
+      frame->is_still = demuxer_->is_still();
+      frame->number = frames_++;
+      frame->seconds = seconds;
+    });
+  }
+
+  bool met_damage() const noexcept override { return met_damage_; }
+
+ private:
+  void open() {
+    const std::uint64_t before = resident_set().anonymous_bytes;
+    demuxer_.emplace(settings_);
+    // A long film's index takes megabytes. A camera has none, and other threads grow while it connects.
+    const std::uint64_t after = settings_.is_live ? before : std::max(before, resident_set().anonymous_bytes);
+    pool_->set_stream_bytes(kStreamBytes + after - before);
+    if (!demuxer_->read(*packet_)) end();
+    const AVCodecParameters& stream = *demuxer_->stream().codecpar;
+    codec_ = open_codec(demuxer_->stream(), settings_.hardware, *pool_);
+    if (!uses_pool()) pool_->expect(*codec_, {stream.width, stream.height}, AV_PIX_FMT_YUV420P);
+    has_packet_ = true;
+    packets_to_skip_ = settings_.is_live ? kMostPacketsToSkip : 0;
+  }
+
+  bool uses_pool() const { return (codec_->codec->capabilities & AV_CODEC_CAP_DR1) != 0; }
+
+  [[noreturn]] void end() const {
+    if (!settings_.is_live && (settings_.stop == nullptr || !*settings_.stop)) {
+      demuxer_->require_whole();
+      if (!codec_) fail("the file holds no video");
+      if (frames_ == 0) fail("the {} data is damaged, or of a kind that FFmpeg cannot decode", codec_->codec->name);
+    }
+    throw video::Outcome{video::Status::ended};
+  }
+
+  // Null at the end.
+  Owned<AVFrame> decode() {
+    if (frames_ > 0 && demuxer_->is_still()) return nullptr;
+    Owned<AVFrame> frame(allocated(av_frame_alloc()));
+    while (true) {
+      const int code = avcodec_receive_frame(codec_.get(), frame.get());
+      pool_->throw_if_refused();
+      if (code == AVERROR_EOF || (code < 0 && is_draining_)) return nullptr;
+      if (code < 0) {
+        if (code != AVERROR(EAGAIN)) note_failure(code);
+        feed();
+        continue;
+      }
+      if (frame->decode_error_flags != 0 || (frame->flags & AV_FRAME_FLAG_CORRUPT) != 0) note_damage();
+      if (packets_to_skip_ == 0) return frame;
+    }
+  }
+
+  void feed() {
+    if (!has_packet_ && !demuxer_->read(*packet_)) {
+      is_draining_ = true;
+      avcodec_send_packet(codec_.get(), nullptr);
+      return;
+    }
+    has_packet_ = false;
+    if (packets_to_skip_ > 0) {
+      packets_to_skip_ = (packet_->flags & AV_PKT_FLAG_KEY) != 0 ? 0 : packets_to_skip_ - 1;
+      if (packets_to_skip_ > 0) return;
+      avcodec_flush_buffers(codec_.get());
+    }
+    const int code = avcodec_send_packet(codec_.get(), packet_.get());
+    pool_->throw_if_refused();
+    has_packet_ = code == AVERROR(EAGAIN);
+    if (code < 0 && !has_packet_) note_failure(code);
+  }
+
+  void note_failure(int code) {
+    if (code == AVERROR(ENOMEM)) throw std::bad_alloc();
+    note_damage();
+  }
+
+  void note_damage() {
+    met_damage_ = true;
+    if (settings_.is_live) packets_to_skip_ = kMostPacketsToSkip;
+  }
+
+  // A timestamp that is missing, goes back or jumps counts as one more step like the last.
+  double advance_clock(std::int64_t timestamp) {
+    const AVStream& stream = demuxer_->stream();
+    if (frames_ == 0 && codec_->framerate.num > 0) step_seconds_ = av_q2d(av_inv_q(codec_->framerate));
+    if (timestamp != AV_NOPTS_VALUE && last_timestamp_ != AV_NOPTS_VALUE) {
+      const double ticks = static_cast<double>(timestamp) - static_cast<double>(last_timestamp_);
+      const double step = ticks * av_q2d(stream.time_base);
+      if (step > 0 && (step < kLeastJumpSeconds || !demuxer_->may_jump_in_time())) step_seconds_ = step;
+    }
+    last_timestamp_ = timestamp;
+    if (frames_ > 0) seconds_ += step_seconds_;
+    return seconds_;
+  }
+
+  Owned<AVFrame> readable(Owned<AVFrame> frame) {
+    if (!uses_pool()) pool_->expect(*codec_, {frame->width, frame->height}, frame->format);
+    if (frame->hw_frames_ctx != nullptr) {
+      Owned<AVFrame> copy = blank_copy(*frame);
+      check(av_hwframe_transfer_data(copy.get(), frame.get(), 0), "fetch a frame from the device");
+      frame = std::move(copy);
+    }
+    return is_readable(frame->format) ? std::move(frame) : to_rgb(*frame);
+  }
+
+  static Owned<AVFrame> blank_copy(const AVFrame& frame) {
+    Owned<AVFrame> copy(allocated(av_frame_alloc()));
+    check(av_frame_copy_props(copy.get(), &frame), "copy a frame");
+    return copy;
+  }
+
+  Owned<AVFrame> to_rgb(const AVFrame& frame) {
+    Owned<AVFrame> rgb = blank_copy(frame);
+    rgb->format = AV_PIX_FMT_RGB24;
+    rgb->width = frame.width;
+    rgb->height = frame.height;
+    check(av_frame_get_buffer(rgb.get(), 0), "allocate a frame");
+    const auto from = static_cast<AVPixelFormat>(frame.format);
+    scaler_.reset(sws_getCachedContext(scaler_.release(), frame.width, frame.height, from, frame.width, frame.height,
+                                       AV_PIX_FMT_RGB24, SWS_POINT, nullptr, nullptr, nullptr));
+    if (!scaler_) fail("pixels of the format {} are not read", av_get_pix_fmt_name(from));
+    check(sws_scale(scaler_.get(), frame.data, frame.linesize, 0, frame.height, rgb->data, rgb->linesize),
+          "convert a frame");
+    return rgb;
+  }
+
+  const video::DecoderSettings settings_;
+  const std::shared_ptr<FramePool> pool_;
+  const Owned<AVPacket> packet_;
+  std::optional<Demuxer> demuxer_;
+  Owned<AVCodecContext> codec_;
+  std::unique_ptr<SwsContext, decltype(&sws_freeContext)> scaler_{nullptr, sws_freeContext};
+
+  bool has_packet_ = false;  // `packet_` has yet to be decoded.
+  bool is_draining_ = false;
+  bool met_damage_ = false;
+  int packets_to_skip_ = 0;  // Unless a key frame comes first.
+  std::int64_t frames_ = 0;
+  std::int64_t last_timestamp_ = AV_NOPTS_VALUE;
+  double step_seconds_ = kUsualFrameSeconds;
+  double seconds_ = 0;
+};
+
+}  // namespace
+
+video::Decoder* new_decoder(const video::DecoderSettings& settings) noexcept {
+  silence_log();
+  video::Decoder* decoder = nullptr;
+  guarded([&] { decoder = new StreamDecoder(settings); });
+  return decoder;
+}
+
+}  // namespace thimble::ffmpeg

@@ -1,0 +1,2 @@
+thimble_part(video thimble_media ${CMAKE_DL_LIBS})
+set_property(SOURCE plugin.cpp APPEND PROPERTY COMPILE_DEFINITIONS THIMBLE_VERSION="${PROJECT_VERSION}")

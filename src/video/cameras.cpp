@@ -1,0 +1,142 @@
+#include "video/cameras.h"
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+namespace thimble::video {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+// While no camera has ever answered, a wrong address is likelier than an outage.
+constexpr int kAttemptsBeforeAnyFrame = 4;
+
+}  // namespace
+
+struct Cameras::Camera {
+  DecoderSettings settings;
+  std::atomic<bool> stop = false;
+  std::thread thread;
+
+  // Under the mutex. A loss is reported after the frame before it, and before the frame after it.
+  FramePtr newest;
+  std::optional<Outcome> loss;
+  bool is_newest_before_loss = false;
+  bool is_given_up = false;
+  std::int64_t frames = 0;
+  std::int64_t dropped = 0;
+  std::int64_t failures = 0;  // Since the last frame.
+};
+
+Cameras::Cameras(std::vector<DecoderSettings> settings, const CameraPolicy& policy, MakeDecoder make_decoder)
+    : policy_(policy), make_decoder_(std::move(make_decoder)) {
+  for (DecoderSettings& each : settings) {
+    Camera& camera = *cameras_.emplace_back(std::make_unique<Camera>());
+    camera.settings = std::move(each);
+    camera.settings.stop = &camera.stop;
+  }
+  try {
+    for (const auto& camera : cameras_) camera->thread = std::thread(&Cameras::watch, this, std::ref(*camera));
+  } catch (...) {
+    stop_all();
+    throw;
+  }
+}
+
+Cameras::~Cameras() { stop_all(); }
+
+void Cameras::stop_all() {
+  for (std::size_t index = 0; index < cameras_.size(); ++index) stop(index);
+  for (const auto& camera : cameras_) {
+    if (camera->thread.joinable()) camera->thread.join();
+  }
+}
+
+void Cameras::stop(std::size_t index) {
+  const std::lock_guard lock(mutex_);
+  cameras_[index]->stop = true;
+  cameras_[index]->newest.reset();
+  is_stopping_.notify_all();
+}
+
+void Cameras::watch(Camera& camera) {
+  Seconds wait{};
+  while (true) {
+    Outcome outcome = read_until_lost(camera);
+    std::unique_lock lock(mutex_);
+    ++camera.failures;
+    camera.is_given_up = is_hopeless(camera, outcome);
+    camera.loss = std::move(outcome);
+    camera.is_newest_before_loss = true;
+    has_event_.notify_one();
+    if (camera.is_given_up) return;
+    wait = std::min(camera.failures == 1 ? Seconds(policy_.first_wait_seconds) : 2 * wait,
+                    Seconds(policy_.longest_wait_seconds));
+    if (is_stopping_.wait_for(lock, wait, [&] { return camera.stop.load(); })) return;
+  }
+}
+
+Outcome Cameras::read_until_lost(Camera& camera) {
+  const std::unique_ptr<Decoder> decoder = make_decoder_(camera.settings);
+  if (!decoder) return {Status::failed, "out of memory"};
+  while (!camera.stop) {
+    FramePtr frame;
+    Outcome outcome = decoder->next(frame);
+    if (outcome.status == Status::ended) break;
+    if (outcome.status != Status::done) return outcome;
+    offer(camera, std::move(frame));
+  }
+  return {Status::failed, "the camera ended the stream"};
+}
+
+void Cameras::offer(Camera& camera, FramePtr frame) {
+  // A camera's own clock starts again with each connection.
+  frame->seconds = Seconds(std::chrono::steady_clock::now() - start_).count();
+  frame->unix_seconds = Seconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  const std::lock_guard lock(mutex_);
+  frame->number = camera.frames++;
+  camera.failures = 0;
+  if (frame->number % policy_.stride != 0 || camera.stop) return;
+  if (camera.newest) ++camera.dropped;
+  frame->dropped = camera.dropped;
+  camera.newest = std::move(frame);
+  camera.is_newest_before_loss = false;
+  has_event_.notify_one();
+}
+
+bool Cameras::is_hopeless(const Camera& camera, const Outcome& outcome) const {
+  // More tries with a wrong password can lock the account. A camera that has worked may only be starting up.
+  if (camera.frames == 0 && (outcome.status == Status::denied || outcome.status == Status::over_budget)) return true;
+  if (policy_.retries) return camera.failures > *policy_.retries;
+  return camera.failures >= kAttemptsBeforeAnyFrame && std::ranges::all_of(cameras_, [](const auto& each) {
+           return each->frames == 0 && (each->is_given_up || each->failures > 0);
+         });
+}
+
+std::optional<CameraEvent> Cameras::take_event() {
+  for (std::size_t tried = 0; tried < cameras_.size(); ++tried) {
+    const std::size_t index = std::exchange(turn_, (turn_ + 1) % cameras_.size());
+    Camera& camera = *cameras_[index];
+    if (camera.stop) continue;
+    if (camera.newest && (!camera.loss || camera.is_newest_before_loss)) {
+      return CameraEvent{CameraEvent::Kind::frame, index, std::move(camera.newest)};
+    }
+    if (!camera.loss) continue;
+    const auto kind = camera.is_given_up ? CameraEvent::Kind::given_up : CameraEvent::Kind::lost;
+    return CameraEvent{kind, index, nullptr, *std::exchange(camera.loss, std::nullopt)};
+  }
+  return std::nullopt;
+}
+
+std::optional<CameraEvent> Cameras::next(std::chrono::milliseconds patience) {
+  std::optional<CameraEvent> event;
+  std::unique_lock lock(mutex_);
+  has_event_.wait_for(lock, patience, [&] {
+    event = take_event();
+    return event.has_value();
+  });
+  return event;
+}
+
+}  // namespace thimble::video
