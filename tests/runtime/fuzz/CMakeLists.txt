@@ -11,3 +11,8 @@ foreach(target fuzz_onnx fuzz_packed)
   endif()
   target_link_libraries(${target} PRIVATE fuzz_support)
 endforeach()
+
+# Loading runs no SIMD kernel, and instrumenting them all would take minutes.
+if(THIMBLE_SANITIZE MATCHES "fuzzer")
+  target_compile_options(thimble_kernels PRIVATE -O0 -fno-sanitize=all)
+endif()
