@@ -71,7 +71,8 @@ def window(kernel: list[int]) -> dict[str, Any]:
 def convolution() -> Case:
     kernel, groups, (inputs, outputs) = some(dice.randint(1, 3), 1, 4), dice.randint(1, 3), some(2, 1, 4)
     image = floats(dice.randint(1, 2), groups * inputs, *some(len(kernel), 7, 11))
-    attributes = window(kernel) | {"group": groups}
+    attributes = window(kernel)
+    attributes["group"] = groups
     if dice.random() < 0.5:
         return Case("Conv", [image, floats(groups * outputs, inputs, *kernel), floats(groups * outputs)], attributes)
     if "auto_pad" not in attributes:
