@@ -7,14 +7,15 @@ namespace thimble {
 Model::Model(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 Model::Model(const std::string& path, const Resources& resources)
-    : state_(new State{pipeline::load_network(path),
-                       {.budget_bytes = resources.budget_bytes, .threads = resources.threads}}) {}
+    : state_(std::make_unique<State>(
+          pipeline::load_network(path),
+          pipeline::Settings{.budget_bytes = resources.budget_bytes, .threads = resources.threads})) {}
 
 Model::Model(Model&&) noexcept = default;
 Model& Model::operator=(Model&&) noexcept = default;
 Model::~Model() = default;
 
-Model Model::share() const { return Model(std::unique_ptr<State>(new State{state_->network, state_->settings})); }
+Model Model::share() const { return Model(std::make_unique<State>(state_->network, state_->settings)); }
 
 std::vector<InputInfo> Model::inputs() const {
   const graph::Graph& graph = state_->network->graph;

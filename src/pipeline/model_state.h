@@ -7,6 +7,8 @@
 namespace thimble {
 
 struct Model::State {
+  State(pipeline::NetworkPtr loaded, const pipeline::Settings& wanted) : network(std::move(loaded)), settings(wanted) {}
+
   const pipeline::NetworkPtr network;
   const pipeline::Settings settings;
   std::optional<pipeline::TensorRunner>

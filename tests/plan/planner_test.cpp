@@ -95,6 +95,7 @@ class Auditor final : public ScheduleObserver {
 TEST(Lowering, FusesActivationsAndResidualsAndCopiesNothingForConcatOrUpsampling) {
   const Program program = make_u_net();
   std::vector<std::string> operators;
+  operators.reserve(program.stages.size());
   for (const auto& stage : program.stages) operators.push_back(stage->operators);
   const std::string silu = "Conv+Sigmoid+Mul";
   EXPECT_EQ(operators,
