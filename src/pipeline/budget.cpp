@@ -93,6 +93,8 @@ void refuse(std::string_view model_name, const plan::Program& program, const pla
                       format_byte_size(occupancy.holders[0].bytes),
                       held != graph::kNone ? program.graph.tensor(held).name : "scratch");
   }
+  if (program.threads > 2)
+    message += format("\n  each of the {} threads has a stack and a workspace, so fewer need less", program.threads);
   if (limit.is_budget) message += format("\n  the smallest budget that works is {}", as_flag_value(needed));
   throw BudgetError(message, needed);
 }

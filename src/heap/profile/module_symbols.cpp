@@ -29,7 +29,7 @@ struct Scope {
 };
 
 std::string demangled(const char* symbol) {
-  const std::string name(symbol, std::strcspn(symbol, "@"));
+  std::string name(symbol, std::strcspn(symbol, "@"));
   if (!name.starts_with("_Z")) return name;
   const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
                                                     std::free);

@@ -164,8 +164,8 @@ std::span<const std::uint32_t> shown_stack(const Profile& profile, const Site& s
   const std::span<const std::uint32_t> stack = site.stack;
   std::size_t size = stack.size();
   // Without the C library's symbols, only the name of main tells where start-up ends.
-  for (std::size_t i = size; i-- > 0 && size - i <= 5;) {
-    if (profile.locations[stack[i]].function == "main") return stack.first(i + 1);
+  for (std::size_t kept = size; kept > 0 && size - kept < 5; --kept) {
+    if (profile.locations[stack[kept - 1]].function == "main") return stack.first(kept);
   }
   while (size > 1 && is_start_up(profile.locations[stack[size - 1]])) --size;
   return stack.first(size);

@@ -163,7 +163,9 @@ void filter_system_calls() {
 
 int main(int /*argc*/, char** words) {
   const auto next_is = [&words](const char* word) {
-    return words[1] != nullptr && std::strcmp(words[1], word) == 0 && ++words;
+    const bool matches = words[1] != nullptr && std::strcmp(words[1], word) == 0;
+    if (matches) ++words;
+    return matches;
   };
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
   if (next_is("filtered")) filter_system_calls();

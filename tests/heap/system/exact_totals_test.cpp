@@ -109,7 +109,8 @@ TEST(Scope, SaysWhenAnotherAllocatorComesFirst) {
 }
 
 TEST(Scope, AgreesWithTheProbeAroundIt) {
-  const Measured measured = mem_run({"env", "LD_PRELOAD=" MEMORY_LIBRARY, subject("known"), "mixed", "scope"});
+  const std::string preload = "LD_PRELOAD=" MEMORY_LIBRARY;
+  const Measured measured = mem_run({"env", preload, subject("known"), "mixed", "scope"});
   EXPECT_EQ(measured.result.out, "1 10 9 62323 61323 62123 327680\n") << measured.result;
   EXPECT_NE(measured.site_of_size(50000), nullptr);
 }
