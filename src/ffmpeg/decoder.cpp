@@ -24,6 +24,8 @@ namespace {
 constexpr std::size_t kStreamBytes = 2 * kMiB;
 // Some cameras refresh the picture bit by bit and send no key frames.
 constexpr int kMostPacketsToSkip = 300;
+// If this many in a row are damaged, waiting for a better one would leave us blind.
+constexpr int kMostDamagedKeyFrames = 3;
 constexpr double kUsualFrameSeconds = 0.04;
 constexpr double kLeastJumpSeconds = 10;
 
@@ -95,7 +97,9 @@ class StreamDecoder final : public video::Decoder {
         feed();
         continue;
       }
-      if (frame->decode_error_flags != 0 || (frame->flags & AV_FRAME_FLAG_CORRUPT) != 0) note_damage();
+      const bool is_damaged = frame->decode_error_flags != 0 || (frame->flags & AV_FRAME_FLAG_CORRUPT) != 0;
+      if (frame->pict_type == AV_PICTURE_TYPE_I) damaged_key_frames_ = is_damaged ? damaged_key_frames_ + 1 : 0;
+      if (is_damaged) note_damage();
       if (packets_to_skip_ == 0) return frame;
     }
   }
@@ -125,7 +129,7 @@ class StreamDecoder final : public video::Decoder {
 
   void note_damage() {
     met_damage_ = true;
-    if (settings_.is_live) packets_to_skip_ = kMostPacketsToSkip;
+    if (settings_.is_live && damaged_key_frames_ < kMostDamagedKeyFrames) packets_to_skip_ = kMostPacketsToSkip;
   }
 
   // A timestamp that is missing, goes back or jumps counts as one more step like the last.
@@ -184,6 +188,7 @@ class StreamDecoder final : public video::Decoder {
   bool is_draining_ = false;
   bool met_damage_ = false;
   int packets_to_skip_ = 0;  // Unless a key frame comes first.
+  std::int64_t damaged_key_frames_ = 0;
   std::int64_t frames_ = 0;
   std::int64_t last_timestamp_ = AV_NOPTS_VALUE;
   double step_seconds_ = kUsualFrameSeconds;

@@ -12,8 +12,8 @@ namespace thimble::media {
 namespace {
 
 constexpr std::string_view kExtensions =
-    " 264 265 3gp asf avi bmp dav dv flv gif h264 h265 hevc ivf m2ts m4v mjpeg mjpg mkv mov mp4 mpeg mpg mts mxf ogv"
-    " tif tiff ts webm webp wmv y4m ";
+    " 264 265 3gp asf avi bmp dav dv flv gif h264 h265 hevc ivf m2ts m4v mjpeg mjpg mkv mov mp4 mpeg mpg mts mxf nut"
+    " ogv tif tiff ts webm webp wmv y4m ";
 constexpr std::string_view kSecretKeys = "password= passwd= pwd= pass= psw= token= secret= key= auth= ";
 constexpr std::string_view kMask = "***";
 
