@@ -153,7 +153,7 @@ class StreamDecoder final : public video::Decoder {
       check(av_hwframe_transfer_data(copy.get(), frame.get(), 0), "fetch a frame from the device");
       frame = std::move(copy);
     }
-    return is_readable(frame->format) ? std::move(frame) : to_rgb(*frame);
+    return is_readable(frame->format) ? std::move(frame) : converted(*frame);
   }
 
   static Owned<AVFrame> blank_copy(const AVFrame& frame) {
@@ -162,19 +162,23 @@ class StreamDecoder final : public video::Decoder {
     return copy;
   }
 
-  Owned<AVFrame> to_rgb(const AVFrame& frame) {
-    Owned<AVFrame> rgb = blank_copy(frame);
-    rgb->format = AV_PIX_FMT_RGB24;
-    rgb->width = frame.width;
-    rgb->height = frame.height;
-    check(av_frame_get_buffer(rgb.get(), 0), "allocate a frame");
+  // YUV stays YUV, so that its tags still hold.
+  Owned<AVFrame> converted(const AVFrame& frame) {
     const auto from = static_cast<AVPixelFormat>(frame.format);
+    const AVPixFmtDescriptor& layout = *av_pix_fmt_desc_get(from);
+    const bool is_yuv = layout.nb_components >= 3 && (layout.flags & AV_PIX_FMT_FLAG_RGB) == 0;
+    const AVPixelFormat to = is_yuv ? AV_PIX_FMT_YUV444P : AV_PIX_FMT_RGB24;
+    Owned<AVFrame> copy = blank_copy(frame);
+    copy->format = to;
+    copy->width = frame.width;
+    copy->height = frame.height;
+    check(av_frame_get_buffer(copy.get(), 0), "allocate a frame");
     scaler_.reset(sws_getCachedContext(scaler_.release(), frame.width, frame.height, from, frame.width, frame.height,
-                                       AV_PIX_FMT_RGB24, SWS_POINT, nullptr, nullptr, nullptr));
-    if (!scaler_) fail("pixels of the format {} are not read", av_get_pix_fmt_name(from));
-    check(sws_scale(scaler_.get(), frame.data, frame.linesize, 0, frame.height, rgb->data, rgb->linesize),
+                                       to, SWS_POINT, nullptr, nullptr, nullptr));
+    if (!scaler_) fail("pixels of the format {} are not read", layout.name);
+    check(sws_scale(scaler_.get(), frame.data, frame.linesize, 0, frame.height, copy->data, copy->linesize),
           "convert a frame");
-    return rgb;
+    return copy;
   }
 
   const video::DecoderSettings settings_;

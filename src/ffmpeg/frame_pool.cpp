@@ -65,7 +65,7 @@ void FramePool::expect(const AVCodecContext& codec, vision::Size size, int pixel
   size_ = size;
   // One is being decoded. From a camera, another waits and a third is in the network.
   const std::size_t frames = frames_held(codec) + (is_live_ ? 3 : 1);
-  // Pixels that cannot be read as they are get an RGB copy.
+  // Pixels that cannot be read as they are get a copy of 3 bytes each.
   copy_bytes_ = is_readable(pixel_format) ? 0 : std::size_t{3} * size.width * size.height * (is_live_ ? 3 : 1);
   charge(out_bytes_ + (frames + kWorkingFrames) * bytes);
   frame_bytes_ = bytes;
