@@ -11,7 +11,9 @@ constexpr float kSure = 0.85F;
 constexpr int kLeastSightings = 3;  // Fewer are a flicker of the detector, unless they are surely read.
 constexpr int kLeastMissedFrames = 3;
 constexpr double kPatienceSeconds = 2;  // How long an early report waits for a doubtful reading to become sure.
-constexpr float kReach = 2;             // How far a plate may be from where it was expected, in its own widths.
+// How far a plate may be from where it was expected, in its own widths. It is twice that until its speed is known.
+constexpr float kReach = 1;
+constexpr float kPlausible = 0.5F;
 constexpr float kNoMatch = INFINITY;
 
 float centre_x(const Box& box) { return (box.x1 + box.x2) / 2; }
@@ -35,17 +37,20 @@ float Tracker::mismatch(const Track& track, const Sighting& sighting, bool is_wh
   // It has either kept its speed or stopped.
   const float pixels = std::min(std::hypot(moved_x - track.speed_x * elapsed, moved_y - track.speed_y * elapsed),
                                 std::hypot(moved_x, moved_y));
-  const float distance = pixels / std::max({track.box.width(), sighting.box.width(), 1.0F});
+  // After a gap, a small plate far from a large one is the next vehicle.
+  const auto [narrower, wider] = std::minmax({track.box.width(), sighting.box.width()});
+  const float width = std::max(track.missed_frames > 1 ? narrower : wider, 1.0F);
+  const float distance = pixels / width / (track.vehicle.sightings == 1 ? 2.0F : 1.0F);
 
   const PlateText& known = track.vehicle.plate;
   const PlateText& seen = sighting.reading;
   if (!known.text.empty() && !seen.text.empty()) {
     const std::size_t edits = text_distance(known.text, seen.text);
     const std::size_t shorter = std::min(known.text.size(), seen.text.size());
-    if (edits <= 1 && shorter >= 5) return std::min(distance, kReach) - kReach + static_cast<float>(edits);
+    if (edits <= 1 && shorter >= 5) return std::min(distance, kReach) - kReach + static_cast<float>(edits) / 2;
     // The next vehicle of a queue can stand just where the last one did.
-    const bool are_sure = is_whole && track.is_whole && std::min(known.confidence, seen.confidence) >= kSure;
-    if (are_sure && edits >= 3) return kNoMatch;
+    const float confidence = is_whole && track.is_whole ? std::min(known.confidence, seen.confidence) : 0;
+    if ((confidence >= kSure && edits >= 3) || (confidence >= kPlausible && edits >= 4)) return kNoMatch;
   }
   const float growth = std::max(sighting.box.height(), 1.0F) / std::max(track.box.height(), 1.0F);
   return distance <= kReach && growth > 0.4F && growth < 2.5F ? distance : kNoMatch;

@@ -235,6 +235,19 @@ TEST(Tracker, TellsApartVehiclesThatQueueOrCross) {
   EXPECT_EQ(camera.finish(), (Texts{"AB123CD", "XY987ZW", "KL555MN", "PQ246RS"}));
 }
 
+TEST(Tracker, TellsApartVehiclesThatFollowEachOtherUnread) {
+  Camera camera;
+  for (int vehicle = 0; vehicle < 3; ++vehicle) {
+    for (int step = 0; step < 10; ++step) {
+      const float half = 40 + 4 * static_cast<float>(step);
+      const float y = 300 + 15 * static_cast<float>(step);
+      camera.show({{{600 - half, y - half / 4, 600 + half, y + half / 4}, 0.9F}});
+    }
+    camera.show({}, 4);
+  }
+  EXPECT_EQ(camera.finish().size(), 3);
+}
+
 TEST(Tracker, ReportsTheUnreadButNoFlickersOrSecondBoxes) {
   Camera camera;
   camera.show({plate_at(200, 200, "")}, 2);
