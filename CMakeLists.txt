@@ -11,6 +11,7 @@ include(cmake/parts.cmake)
 # A part may include only the parts before it.
 set(THIMBLE_PARTS base report kernels conv graph ops onnx plan runtime vision media video ffmpeg pipeline convlib convblas elf heap cli)
 thimble_add_folders(src ${THIMBLE_PARTS})
+add_subdirectory(models)
 
 if(THIMBLE_BUILD_TESTS)
   enable_testing()

@@ -1,6 +1,11 @@
-"""Writes the trained networks as ONNX, with float16 weights and the metadata that thimble reads."""
+"""Writes the trained networks as ONNX, with float16 weights and the metadata that thimble reads.
 
+`python -m training.export FOLDER` does so again from the checkpoints that training left there.
+"""
+
+import copy
 import io
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +13,13 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from training.networks import ALPHABET, STRIDES, Detector
+from training.networks import ALPHABET, STRIDES, Detector, Reader
 from training.scenes import CROP_HEIGHT, CROP_MARGIN, CROP_WIDTH
 
 DETECTOR_SIDE = 640
+# Added to the logits. Photographs hold more that resembles a plate than drawn scenes do, so this was chosen on the
+# tuning half of the photographs, for the usual threshold of 0.25.
+SCORE_OFFSET = -2.0
 
 
 class DecodedDetector(nn.Module):
@@ -47,9 +55,11 @@ def halve_weights(graph: onnx.GraphProto) -> None:
 
 
 def export(network: nn.Module, path: Path) -> None:
-    network = network.cpu().to(memory_format=torch.contiguous_format)
+    network = copy.deepcopy(network).cpu().to(memory_format=torch.contiguous_format)
     axes = {}
     if isinstance(network, Detector):
+        for score in network.scores:
+            score.bias.data += SCORE_OFFSET
         whole: nn.Module = DecodedDetector(network)
         example = torch.zeros(1, 3, DETECTOR_SIDE, DETECTOR_SIDE)
         axes = {"images": {2: "height", 3: "width"}, "output": {2: "cells"}}
@@ -66,3 +76,9 @@ def export(network: nn.Module, path: Path) -> None:
     onnx.helper.set_model_props(model, {**metadata, "license": "Apache-2.0"})
     onnx.checker.check_model(model)
     onnx.save(model, path)
+
+
+if __name__ == "__main__":
+    for name, trained in (("detector", Detector()), ("reader", Reader())):
+        trained.load_state_dict(torch.load(Path(sys.argv[1], f"plate-{name}.pt"), map_location="cpu"))
+        export(trained, Path(sys.argv[1], f"plate-{name}.onnx"))
