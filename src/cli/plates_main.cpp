@@ -6,6 +6,7 @@
 #include "cli/output_names.h"
 #include "cli/picture_budget.h"
 #include "cli/plates_output.h"
+#include "cli/plates_video.h"
 #include "cli/run_stats.h"
 #include "media/annotate.h"
 #include "media/paths.h"
@@ -20,7 +21,9 @@ constexpr std::size_t kUsualMostPlates = 50;
 struct PlatesArguments {
   std::optional<std::string> detector;
   std::optional<std::string> reader;
-  BatchOptions batch;
+  BatchOptions batch{.takes_video = true};
+  VideoOptions video;
+  VehicleOptions vehicles;
   pipeline::PlateOptions plates;
   pipeline::Settings settings;
   PictureFlags picture;
@@ -36,24 +39,25 @@ pipeline::PlateFinder make_finder(const PlatesArguments& arguments) {
           arguments.settings, options};
 }
 
-class PictureRun {
+class PlatesRun {
  public:
-  PictureRun(const PlatesArguments& arguments, const Batch& batch, pipeline::PlateFinder& finder, RunStats& stats)
+  PlatesRun(const PlatesArguments& arguments, const Batch& batch, pipeline::PlateFinder& finder, RunStats& stats)
       : arguments_(arguments),
         batch_(batch),
         finder_(finder),
         stats_(stats),
-        prints_table_(chosen_format(arguments.batch) == "table"),
         output_names_(batch.pictures()),
         budget_(finder.detector().runner(), [this](const media::Picture& picture) {
           return finder_.reading_bytes(picture, saving_bytes(picture));
         }) {}
 
   int run() {
-    budget_.prepare_for(batch_.pictures());
+    if (!batch_.has_video()) budget_.prepare_for(batch_.pictures());
     if (!arguments_.picture_folder.empty()) media::make_folders(arguments_.picture_folder);
     stats_.finish_loading();
-    return batch_.run([this](const BatchItem& item, Print print_text) { process(item, print_text); });
+    const auto process_picture = [this](const BatchItem& item, Print print_text) { process(item, print_text); };
+    if (!batch_.has_video()) return batch_.run(process_picture);
+    return read_plates_in_video({batch_, arguments_.video, arguments_.vehicles, finder_, stats_, process_picture});
   }
 
  private:
@@ -70,7 +74,7 @@ class PictureRun {
     const pipeline::PictureRunner& runner = finder_.detector().runner();
     stats_.add_picture(runner);
     stats_.add_time("crop and read", finding.elapsed_ns() - runner.times().input_ns - runner.times().network_ns);
-    print_text(prints_table_ ? plates_as_table(result) : plates_as_json(result));
+    print_text(arguments_.vehicles.prints_table ? plates_as_table(result) : plates_as_json(result));
     if (!arguments_.picture_folder.empty()) save(picture, result.plates, output_names_.stem(item.index));
   }
 
@@ -88,17 +92,19 @@ class PictureRun {
   const Batch& batch_;
   pipeline::PlateFinder& finder_;
   RunStats& stats_;
-  const bool prints_table_;
   const OutputNames output_names_;
   PictureBudget budget_;
 };
 
-int read_plates(const PlatesArguments& arguments) {
+int read_plates(PlatesArguments& arguments) {
   const Batch batch(arguments.batch);
+  arguments.vehicles.prints_table = chosen_format(arguments.batch) == "table";
+  if (batch.has_video() && !arguments.picture_folder.empty())
+    print_warning("--save writes only JPEG and PNG pictures; for the vehicles of a video, use --save-crops");
   require_apart_from_sources(arguments.picture_folder, batch.pictures());
   RunStats stats;
   pipeline::PlateFinder finder = make_finder(arguments);
-  const int status = PictureRun(arguments, batch, finder, stats).run();
+  const int status = PlatesRun(arguments, batch, finder, stats).run();
   if (arguments.shows_stats) stats.print();
   return status;
 }
@@ -131,6 +137,8 @@ void define_plates(Command& command) {
   command.option("--max-det", "N", finder.nms.max_detections, "The most plates in a picture").range(1, 300);
   command.option("--classes", "N", finder.classes, "The class of plates, for a detector that finds other things too");
   command.option("--save", "DIR", arguments.picture_folder, "Write the pictures here, with their plates marked");
+  add_vehicle_options(command, arguments.vehicles);
+  add_video_options(command, arguments.video);
   add_resource_options(command, arguments.settings);
   add_stats_option(command, arguments.shows_stats);
   add_head_option(command, finder.head);
@@ -138,7 +146,8 @@ void define_plates(Command& command) {
   command.footer(
       "Examples:\n"
       "  thimble plates car.jpg\n"
-      "  thimble plates --budget 16M --pattern '@@###@@' --save marked photos/");
+      "  thimble plates --budget 16M --pattern '@@###@@' --save marked photos/\n"
+      "  thimble plates --save-crops crops rtsp://camera/stream");
   command.action([&arguments] { return read_plates(arguments); });
 }
 

@@ -22,6 +22,14 @@ Settings with_companion(Settings settings, Session& companion) {
   return settings;
 }
 
+// Part of a long plate can pass for a short one, and overlaps the whole too little for suppression.
+bool is_same_plate(const vision::Box& a, const vision::Box& b) {
+  constexpr float kMostlyInside = 0.8F;
+  const float width = std::max(std::min(a.x2, b.x2) - std::max(a.x1, b.x1), 0.0F);
+  const float height = std::max(std::min(a.y2, b.y2) - std::max(a.y1, b.y1), 0.0F);
+  return width * height > kMostlyInside * std::min(a.width() * a.height(), b.width() * b.height());
+}
+
 const char* scratch_folder() {
   const char* folder = std::getenv("TMPDIR");
   return folder != nullptr && *folder != '\0' ? folder : "/tmp";
@@ -64,8 +72,11 @@ std::span<const vision::Sighting> PlateFinder::read(std::span<const Detection> d
                                                     OpenRows open_rows) {
   sightings_.clear();
   sightings_.reserve(detections.size());
-  for (const Detection& found : detections)
-    sightings_.push_back({{found.x1, found.y1, found.x2, found.y2}, found.score});
+  for (const Detection& found : detections) {
+    const vision::Box box{found.x1, found.y1, found.x2, found.y2};
+    const auto is_same = [&](const vision::Sighting& better) { return is_same_plate(better.box, box); };
+    if (std::ranges::none_of(sightings_, is_same)) sightings_.push_back({box, found.score});
+  }
   for (std::size_t first = 0; first < sightings_.size(); first += kCropsPerPass) {
     const std::size_t count = std::min(kCropsPerPass, sightings_.size() - first);
     for (std::size_t i = 0; i < count; ++i)
