@@ -59,7 +59,7 @@ def fractal_noise(dice: Random) -> Array:
         side = min(2**octave, TEXTURE_SIDE)
         shape = (side, max(2, side // stretch))
         total = cv2.resize(total, shape[::-1], interpolation=cv2.INTER_CUBIC)
-        total += generator.standard_normal((*shape, 3), np.float32) * roughness**octave
+        total = total + generator.standard_normal((*shape, 3), np.float32) * roughness**octave
     total = cv2.resize(total / total.std(), (TEXTURE_SIDE, TEXTURE_SIDE))
     if dice.random() < 0.4:
         total = np.tanh(total * dice.uniform(2, 6)) * 1.5
