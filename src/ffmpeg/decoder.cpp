@@ -42,7 +42,7 @@ class StreamDecoder final : public video::Decoder {
   }
 
   video::Outcome next(video::FramePtr& frame) noexcept override {
-    return guarded([&] {
+    video::Outcome outcome = guarded([&] {
       if (!demuxer_) open();
       const std::int64_t errors = errors_logged_by_this_thread();
       Owned<AVFrame> decoded = decode();
@@ -54,6 +54,9 @@ class StreamDecoder final : public video::Decoder {
       frame->number = frames_++;
       frame->seconds = seconds;
     });
+    // A picture is saved without an encoder.
+    if (demuxer_ && demuxer_->is_still()) outcome.size = {};
+    return outcome;
   }
 
   bool met_damage() const noexcept override { return met_damage_; }
@@ -204,7 +207,7 @@ class StreamDecoder final : public video::Decoder {
 video::Decoder* new_decoder(const video::DecoderSettings& settings) noexcept {
   silence_log();
   video::Decoder* decoder = nullptr;
-  guarded([&] { decoder = new StreamDecoder(settings); });
+  guarded([&] { decoder = std::make_unique<StreamDecoder>(settings).release(); });
   return decoder;
 }
 

@@ -175,7 +175,7 @@ class Mp4Encoder final : public video::Encoder {
 video::Encoder* new_encoder(const video::EncoderSettings& settings) noexcept {
   silence_log();
   video::Encoder* encoder = nullptr;
-  guarded([&] { encoder = new Mp4Encoder(settings); });
+  guarded([&] { encoder = std::make_unique<Mp4Encoder>(settings).release(); });
   return encoder;
 }
 
