@@ -25,7 +25,7 @@ vision::TextCoding parse_text_coding(std::string_view name);
 class CropReader {
  public:
   // Checks the model. Its weights are loaded for the first crop.
-  CropReader(NetworkPtr network, const Settings& settings, const CropReaderOptions& options);
+  CropReader(const NetworkPtr& network, const Settings& settings, const CropReaderOptions& options);
 
   Session& session() { return runner_.session(); }
   vision::Size input_size() const { return runner_.input_size(); }

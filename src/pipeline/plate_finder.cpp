@@ -37,9 +37,10 @@ const char* scratch_folder() {
 
 }  // namespace
 
-PlateFinder::PlateFinder(NetworkPtr detector, NetworkPtr reader, const Settings& settings, const PlateOptions& options)
+PlateFinder::PlateFinder(NetworkPtr detector, const NetworkPtr& reader, const Settings& settings,
+                         const PlateOptions& options)
     : most_plates_(options.finder.nms.max_detections),
-      reader_(std::move(reader), reader_settings(settings), options.reader),
+      reader_(reader, reader_settings(settings), options.reader),
       detector_(std::move(detector), with_companion(settings, reader_.session()), options.finder),
       crops_(kCropsPerPass) {}
 

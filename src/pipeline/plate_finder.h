@@ -26,7 +26,7 @@ class PlateFinder {
   using OpenRows = FunctionRef<std::unique_ptr<RowSource>()>;
 
   // Checks both models. Nothing is loaded until it is needed.
-  PlateFinder(NetworkPtr detector, NetworkPtr reader, const Settings& settings, const PlateOptions& options);
+  PlateFinder(NetworkPtr detector, const NetworkPtr& reader, const Settings& settings, const PlateOptions& options);
 
   ObjectFinder& detector() { return detector_; }
 

@@ -259,6 +259,7 @@ TEST(Tracker, ReportsTheUnreadButNoFlickersOrSecondBoxes) {
 TEST(Tracker, OutlastsMorePlatesThanItCanHold) {
   Camera camera;
   std::vector<Sighting> crowd;
+  crowd.reserve(20);
   for (int i = 0; i < 20; ++i) crowd.push_back(plate_at(300, 30 + 33 * static_cast<float>(i), ""));
   camera.show(crowd, 5);
   camera.show({}, 30);

@@ -195,7 +195,8 @@ TEST(PlateReader, ReadsFilesBytesAndPixelsAlike) {
   PlateReader reader;
   const std::span<const Plate> plates = reader.read_file(car());
   ASSERT_EQ(plates.size(), 1);
-  const Plate first = plates[0];
+  const std::vector<Plate> kept(plates.begin(), plates.end());
+  const Plate& first = kept[0];
   EXPECT_EQ(first.text, kRegistration);
   EXPECT_ERROR(reader.read_file(source_path("LICENSE")), "not a JPEG");
 
