@@ -37,12 +37,14 @@ struct Setup {
 constexpr Setup kSetups[] = {{1, 1 << 20}, {1, 1}, {2, 3}, {3, 0}, {2, 0}};
 
 // `variant_seed` alone decides the algorithms, with 0 for the first of each stage.
-std::vector<plan::Pace> make_paces(const plan::Program& program, std::uint64_t variant_seed, int band_rows, Dice& dice) {
+std::vector<plan::Pace> make_paces(const plan::Program& program, std::uint64_t variant_seed, int band_rows,
+                                   Dice& dice) {
   Dice variant_dice(variant_seed);
   std::vector<plan::Pace> paces;
   paces.reserve(program.stages.size());
   for (const auto& stage : program.stages) {
-    const auto variant = static_cast<int>(variant_seed == 0 ? 0 : variant_dice.between(0, std::ssize(stage->variants) - 1));
+    const auto variant =
+        static_cast<int>(variant_seed == 0 ? 0 : variant_dice.between(0, std::ssize(stage->variants) - 1));
     const int band = band_rows != 0 ? band_rows : dice.pick({1, 2, 3, 4, 5, 8, 13, 64});
     paces.push_back({variant, std::min(std::max(band, stage->variants[variant].row_multiple), stage->rows())});
   }
@@ -55,7 +57,8 @@ Values run_in_bands(const plan::Program& program, const std::vector<plan::Pace>&
   Executor executor(program, plan::make_plan(program, plan::Scheduler(program), paces),
                     store.acquire(program.graph, plan::weights_of(program, paces)));
   // A first run leaves NaN all over the arena, which spoils any result that depends on what a row held before.
-  const ops::Value poison = floats(input.shape, Floats(input.shape.element_count(), std::numeric_limits<float>::quiet_NaN()));
+  const ops::Value poison =
+      floats(input.shape, Floats(input.shape.element_count(), std::numeric_limits<float>::quiet_NaN()));
   for (const void* data : {poison.bytes.data(), input.bytes.data()}) executor.run({&data, 1}, {}, pool);
   Values outputs;
   for (std::size_t index = 0; index < program.outputs.size(); ++index) {
@@ -86,9 +89,11 @@ class RandomGraphs : public ::testing::Test {
         const bool is_first = first.empty();
         if (is_first) first = actual;
         for (std::size_t i = 0; i < expected.size(); ++i) {
-          if (is_first ? relative_error(actual[i], expected[i]) < kTolerance : actual[i].bytes == first[i].bytes) continue;
-          return format("{} with {}, {} threads and bands of {} differs from {}; its error is {}", test.graph.outputs[i].name,
-                        kernels->name, threads, band_rows, is_first ? "the interpreter's" : "that of whole tensors",
+          if (is_first ? relative_error(actual[i], expected[i]) < kTolerance : actual[i].bytes == first[i].bytes)
+            continue;
+          return format("{} with {}, {} threads and bands of {} differs from {}; its error is {}",
+                        test.graph.outputs[i].name, kernels->name, threads, band_rows,
+                        is_first ? "the interpreter's" : "that of whole tensors",
                         relative_error(actual[i], expected[i]));
         }
       }
