@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.22)
 project(thimble VERSION 0.1.0 DESCRIPTION "Vision networks inside a memory budget" LANGUAGES C CXX)
 
 option(THIMBLE_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(THIMBLE_BUILD_PROGRAMS "Build the command and its plug-ins, not only the libraries" ${PROJECT_IS_TOP_LEVEL})
+option(THIMBLE_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(THIMBLE_WERROR "Treat compiler warnings as errors" OFF)
 set(THIMBLE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
@@ -10,12 +12,22 @@ include(cmake/parts.cmake)
 
 # A part may include only the parts before it.
 set(THIMBLE_PARTS base report kernels conv graph ops onnx plan runtime vision media video ffmpeg pipeline convlib convblas elf heap cli)
+if(NOT THIMBLE_BUILD_PROGRAMS)
+  list(REMOVE_ITEM THIMBLE_PARTS ffmpeg server elf cli)
+endif()
 thimble_add_folders(src ${THIMBLE_PARTS})
 add_subdirectory(models)
+
+if(THIMBLE_INSTALL)
+  include(cmake/install.cmake)
+  if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+    include(cmake/debian.cmake)
+  endif()
+endif()
 
 if(THIMBLE_BUILD_TESTS)
   enable_testing()
   include(cmake/tests.cmake)
-  thimble_add_folders(tests support ${THIMBLE_PARTS})
+  thimble_add_folders(tests support ${THIMBLE_PARTS} packaging)
   thimble_add_folders(. examples bench)
 endif()

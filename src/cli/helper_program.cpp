@@ -6,28 +6,16 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <climits>
 #include <vector>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/installation.h"
 
 namespace thimble::cli {
 namespace {
 
-std::string find_helper(std::string_view name) {
-  char own_path[PATH_MAX];
-  const ssize_t length = readlink("/proc/self/exe", own_path, sizeof own_path);
-  if (length < 0) fail_with_errno("find", "thimble's own folder");
-  std::string_view folder(own_path, static_cast<std::size_t>(length));
-  folder = folder.substr(0, folder.rfind('/'));
-  // From a build folder, from an installed bin/, and from another helper.
-  for (const std::string_view way : {"libexec/thimble", "../libexec/thimble", "../thimble"}) {
-    std::string path = format("{}/{}/thimble-{}", folder, way, name);
-    if (access(path.c_str(), F_OK) == 0) return path;
-  }
-  fail("the program thimble-{} is missing; it belongs in libexec/thimble, in or beside {}", name, folder);
-}
+std::string find_helper(std::string_view name) { return installed_file(kHelperFolder, format("thimble-{}", name)); }
 
 std::vector<char*> argument_vector(const std::string& path, std::span<const std::string> arguments) {
   std::vector<char*> words{const_cast<char*>(path.c_str())};

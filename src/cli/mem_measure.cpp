@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <climits>
 #include <csignal>
 #include <optional>
 
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/installation.h"
 #include "cli/mem_commands.h"
 #include "heap/attach/attachment.h"
 #include "heap/ltrace/ltrace_import.h"
@@ -102,16 +102,6 @@ class Outputs {
   std::optional<AtomicFile> html_;
 };
 
-std::string file_beside_us(const char* name) {
-  char own[PATH_MAX];
-  const ssize_t length = readlink("/proc/self/exe", own, sizeof own);
-  if (length < 0) fail_with_errno("read", "/proc/self/exe");
-  const std::string_view path(own, length);
-  std::string found = format("{}/{}", path.substr(0, path.rfind('/')), name);
-  if (access(found.c_str(), R_OK) != 0) fail("{} is missing: this installation of thimble is not complete", found);
-  return found;
-}
-
 int run(const MeasureOptions& options, const heap::RunSettings& settings) {
   // Standard output is the command's.
   Outputs outputs(options, print_note);
@@ -171,7 +161,7 @@ void define_mem_run(Command& command) {
   command.action([&] {
     settings.stacks = !no_stacks;
     settings.overhead_bytes = options.overhead_bytes;
-    settings.probe_path = file_beside_us("libthimble_probe.so");
+    settings.probe_path = installed_file(kHelperFolder, "libthimble_probe.so");
     return run(options, settings);
   });
 }
@@ -185,7 +175,7 @@ void define_mem_attach(Command& command) {
   command.flag("--despite-seccomp", settings.despite_seccomp, "Attach although the process filters system calls");
   command.action([&] {
     settings.overhead_bytes = options.overhead_bytes;
-    settings.agent_path = file_beside_us("thimble-agent.bin");
+    settings.agent_path = installed_file(kHelperFolder, "thimble-agent.bin");
     Outputs outputs(options, print);
     outputs.write(measure_attached(settings, seconds));
     return kSuccess;

@@ -1,4 +1,4 @@
-option(THIMBLE_CONV_BLAS "Build libthimble-conv-blas, which needs OpenBLAS and KissFFT" ON)
+option(THIMBLE_CONV_BLAS "Build libthimble-conv-blas, which needs OpenBLAS and KissFFT" ${PROJECT_IS_TOP_LEVEL})
 if(NOT THIMBLE_CONV_BLAS)
   return()
 endif()

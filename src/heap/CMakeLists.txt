@@ -1,4 +1,12 @@
-# The tools themselves. in_process.cmake builds what runs inside the programs that they measure.
+# What runs inside the programs that are measured. A sanitizer has its own malloc, which has to come first.
+if(NOT THIMBLE_SANITIZE)
+  include(in_process.cmake)
+endif()
+if(NOT THIMBLE_BUILD_PROGRAMS)
+  return()
+endif()
+
+# The tools themselves.
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
 find_package(nlohmann_json 3 REQUIRED)
 
@@ -11,8 +19,3 @@ file(GLOB sources CONFIGURE_DEPENDS attach/*.cpp ledger/*.cpp ltrace/*.cpp proc/
 add_library(thimble_heap STATIC ${sources} core/record_space.cpp)
 target_include_directories(thimble_heap PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(thimble_heap PUBLIC thimble_report PRIVATE PkgConfig::libdw nlohmann_json::nlohmann_json)
-
-# A sanitizer has its own malloc, which has to come first.
-if(NOT THIMBLE_SANITIZE)
-  include(in_process.cmake)
-endif()

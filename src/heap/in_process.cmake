@@ -23,18 +23,21 @@ function(thimble_interposer target)
   endif()
 endfunction()
 
+add_library(thimble_memory SHARED library/memory.cpp library/messages.cpp)
+add_library(thimble::memory ALIAS thimble_memory)
+thimble_interposer(thimble_memory)
+target_include_directories(thimble_memory INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+set_target_properties(thimble_memory PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+                                                LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+if(NOT THIMBLE_BUILD_PROGRAMS)
+  return()
+endif()
+
 file(GLOB probe_sources CONFIGURE_DEPENDS probe/*.cpp)
 add_library(thimble_probe MODULE ${probe_sources} core/record_space.cpp core/site_tree.cpp)
 thimble_interposer(thimble_probe)
 set_target_properties(thimble_probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${helper_folder})
-
-add_library(thimble_memory SHARED library/memory.cpp library/messages.cpp)
-add_library(thimble::memory ALIAS thimble_memory)
-thimble_interposer(thimble_memory)
-target_include_directories(thimble_memory INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                                    $<INSTALL_INTERFACE:include>)
-set_target_properties(thimble_memory PROPERTIES EXPORT_NAME memory VERSION ${PROJECT_VERSION} SOVERSION 0
-                                                LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_executable(thimble_agent agent/bootstrap.cpp agent/entries.cpp agent/freestanding.cpp agent/sessions.cpp
                              core/site_tree.cpp)

@@ -7,7 +7,7 @@
 namespace thimble::experimental {
 
 // Each image is an NCHW tensor with a batch of one. Shapes are inferred as nodes are added.
-struct Image::Graph {
+struct [[gnu::visibility("hidden")]] Image::Graph {
   static Image start(const graph::Shape& input_shape);
 
   // Adds a node whose inputs are `images` and then `constants`. A constant without a value is an operand left out.

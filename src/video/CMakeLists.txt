@@ -1,2 +1,2 @@
-thimble_part(video thimble_media ${CMAKE_DL_LIBS})
+thimble_part(video thimble_media)
 set_property(SOURCE plugin.cpp APPEND PROPERTY COMPILE_DEFINITIONS THIMBLE_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,83 @@
+# What `cmake --install` puts where. Each component becomes a Debian package; see debian.cmake.
+# The folders under libexec/ and share/thimble/ are fixed, because src/base/installation.h looks there.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(packaging ${PROJECT_SOURCE_DIR}/packaging)
+set(helper_folder libexec/thimble)
+set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/thimble)
+
+function(thimble_install_models)
+  set(folder ${PROJECT_SOURCE_DIR}/models)
+  install(FILES ${folder}/plate-detector.onnx ${folder}/plate-reader.onnx ${folder}/README.md
+          DESTINATION share/thimble/models COMPONENT runtime)
+endfunction()
+
+function(thimble_install_programs)
+  get_property(helpers GLOBAL PROPERTY THIMBLE_PROGRAMS)
+  list(REMOVE_ITEM helpers thimble_cli)
+  install(TARGETS thimble_cli DESTINATION ${CMAKE_INSTALL_BINDIR} COMPONENT runtime)
+  install(TARGETS ${helpers} DESTINATION ${helper_folder} COMPONENT runtime)
+  if(TARGET thimble_probe)
+    install(TARGETS thimble_probe DESTINATION ${helper_folder} COMPONENT runtime)
+    install(FILES ${PROJECT_BINARY_DIR}/${helper_folder}/thimble-agent.bin DESTINATION ${helper_folder} COMPONENT runtime)
+  endif()
+
+  set(THIMBLE_ZSH_FOLDER share/zsh/site-functions CACHE STRING "Where zsh's completion goes")
+  install(FILES ${packaging}/completion/thimble.bash RENAME thimble DESTINATION share/bash-completion/completions
+          COMPONENT runtime)
+  install(FILES ${packaging}/completion/thimble.zsh RENAME _thimble DESTINATION ${THIMBLE_ZSH_FOLDER} COMPONENT runtime)
+  install(FILES ${packaging}/completion/thimble.fish DESTINATION share/fish/vendor_completions.d COMPONENT runtime)
+endfunction()
+
+# Installs a shared library with its own CMake and pkg-config files, so that each can be absent.
+function(thimble_install_library target export_name description requires component development_component)
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${export_name})
+  install(TARGETS ${target} EXPORT thimble-${export_name}-targets
+          LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT ${component} NAMELINK_COMPONENT ${development_component}
+          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT thimble-${export_name}-targets NAMESPACE thimble:: DESTINATION ${config_folder}
+          COMPONENT ${development_component})
+
+  get_target_property(library ${target} OUTPUT_NAME)
+  if(NOT library)
+    set(library ${target})
+  endif()
+  string(REPLACE _ - package ${library})
+  file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(${packaging}/thimble.pc.in packaging/${package}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/packaging/${package}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
+          COMPONENT ${development_component})
+endfunction()
+
+function(thimble_install_libraries)
+  thimble_install_library(thimble_library thimble "${PROJECT_DESCRIPTION}" "" library development)
+  if(TARGET thimble_memory)
+    thimble_install_library(thimble_memory memory "Counts a process's allocations" "" library development)
+  endif()
+  if(TARGET thimble_conv_blas_library)
+    thimble_install_library(thimble_conv_blas_library conv_blas "Convolution through BLAS and FFT" thimble blas blas)
+  endif()
+
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/thimble DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT development)
+  # Every release keeps the interface of those before it.
+  write_basic_package_version_file(packaging/thimble-config-version.cmake COMPATIBILITY AnyNewerVersion)
+  install(FILES ${packaging}/thimble-config.cmake ${PROJECT_BINARY_DIR}/packaging/thimble-config-version.cmake
+          DESTINATION ${config_folder} COMPONENT development)
+endfunction()
+
+thimble_install_models()
+if(THIMBLE_BUILD_PROGRAMS)
+  thimble_install_programs()
+endif()
+if(TARGET thimble_ffmpeg)
+  install(TARGETS thimble_ffmpeg DESTINATION ${helper_folder} COMPONENT video)
+endif()
+
+# A wheel has no use for the C++ libraries, and keeps its licences in its metadata.
+if(NOT SKBUILD)
+  thimble_install_libraries()
+  install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR}
+          COMPONENT runtime)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT runtime)
+endif()
