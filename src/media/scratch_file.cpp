@@ -11,6 +11,11 @@
 
 namespace thimble::media {
 
+const char* scratch_folder() {
+  const char* folder = std::getenv("TMPDIR");
+  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
+}
+
 ScratchFile::ScratchFile(std::string folder) : folder_(std::move(folder)) {
   // Unlike O_TMPFILE, this works on every file system, the FAT of memory cards included.
   std::string name = folder_ + "/.thimble-XXXXXX";

@@ -10,6 +10,9 @@
 
 namespace thimble::media {
 
+// $TMPDIR, or /tmp.
+const char* scratch_folder();
+
 class ScratchFile {
  public:
   explicit ScratchFile(std::string folder);

@@ -1,11 +1,10 @@
 #include "thimble/experimental/image_pipeline.h"
 
-#include <cstdlib>
-
 #include "base/error.h"
 #include "media/paths.h"
 #include "media/picture.h"
 #include "media/picture_writer.h"
+#include "media/scratch_file.h"
 #include "ops/built_graph.h"
 #include "ops/float_rows.h"
 #include "pipeline/session.h"
@@ -79,11 +78,6 @@ class FileSource final : public Source {
   media::Picture picture_;
   std::unique_ptr<RowSource> rows_;
 };
-
-std::string temporary_folder() {
-  const char* folder = std::getenv("TMPDIR");
-  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
-}
 
 media::PictureFormat format_of(const std::string& path) {
   const std::string extension = media::lower_case_extension(path);
@@ -162,7 +156,7 @@ void ImagePipeline::run(const PixelView& input, const RowHandler& handler) {
 }
 
 void ImagePipeline::run(const std::string& input_path, const RowHandler& handler) {
-  FileSource source(input_path, temporary_folder());
+  FileSource source(input_path, media::scratch_folder());
   state_->run(source, handler);
 }
 

@@ -46,7 +46,7 @@ ObjectFinder::ObjectFinder(NetworkPtr network, const Settings& settings, FinderO
 }
 
 PictureRunner::Purpose ObjectFinder::inspect(const graph::Graph& graph, const plan::DenseHead* head) {
-  threshold = options_.confidence;
+  threshold = confidence_;
   every_class = options_.multi_label;
   // A graph with its own suppression has thresholds of its own, so it runs as written.
   if (head != nullptr && !options_.head && head->selection != plan::Selection::suppression) {
@@ -106,7 +106,7 @@ std::span<const Detection> ObjectFinder::select(const vision::Letterbox& box) {
     const ops::TensorRef output = runner_.session().executor().output(layout_->output);
     layout_->input_size = {box.target.width, box.target.height};
     vision::read_candidates(*layout_, output.shape, static_cast<const float*>(output.data),
-                            {options_.confidence, options_.multi_label, options_.classes}, candidates_);
+                            {confidence_, options_.multi_label, options_.classes}, candidates_);
   }
   detections_.clear();
   for (const vision::Candidate& kept : vision::suppress(candidates_, nms_)) {

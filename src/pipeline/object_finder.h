@@ -39,6 +39,8 @@ class ObjectFinder : private ops::BoxSink {
 
   PictureRunner& runner() { return runner_; }
   const HeadFacts& head() const { return head_; }
+  // For the pictures from now on, on the CPU. The room for candidates stays what the options made it.
+  void set_confidence(float confidence) { threshold = confidence_ = confidence; }
   // From the metadata; else COCO's if there are 80 classes; else empty.
   std::vector<std::string> labels() const;
 
@@ -63,6 +65,7 @@ class ObjectFinder : private ops::BoxSink {
   vision::CandidateList candidates_;
   std::vector<Detection> detections_;
   double suppression_ns_ = 0;
+  float confidence_ = options_.confidence;
   PictureRunner runner_;  // Last, because making it calls inspect().
 };
 

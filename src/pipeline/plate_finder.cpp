@@ -1,9 +1,9 @@
 #include "pipeline/plate_finder.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/error.h"
+#include "media/scratch_file.h"
 
 namespace thimble::pipeline {
 namespace {
@@ -30,11 +30,6 @@ bool is_same_plate(const vision::Box& a, const vision::Box& b) {
   return width * height > kMostlyInside * std::min(a.width() * a.height(), b.width() * b.height());
 }
 
-const char* scratch_folder() {
-  const char* folder = std::getenv("TMPDIR");
-  return folder != nullptr && *folder != '\0' ? folder : "/tmp";
-}
-
 }  // namespace
 
 PlateFinder::PlateFinder(NetworkPtr detector, const NetworkPtr& reader, const Settings& settings,
@@ -57,7 +52,7 @@ std::size_t PlateFinder::reading_bytes(const media::Picture& picture, std::size_
 
 std::span<const vision::Sighting> PlateFinder::find(const media::Picture& picture, std::size_t caller_bytes) {
   detector_.runner().keep_free(reading_bytes(picture, caller_bytes));
-  return read(detector_.find(picture), picture.size(), [&] { return picture.full_rows(scratch_folder()); });
+  return read(detector_.find(picture), picture.size(), [&] { return picture.full_rows(media::scratch_folder()); });
 }
 
 std::span<const vision::Sighting> PlateFinder::find(const PixelView& pixels) {
