@@ -1,5 +1,5 @@
-# As an archive, so that only what `plates` shares with the other commands is linked.
-add_library(thimble_command_parts STATIC $<TARGET_OBJECTS:thimble_commands>)
+# As an archive, so that only what `plates` and `serve` share with the other commands is linked.
+add_library(thimble_command_parts STATIC $<TARGET_OBJECTS:thimble_commands> reader_options.cpp)
 target_link_libraries(thimble_command_parts PUBLIC thimble_command_line thimble_pipeline)
 
 file(GLOB plates_sources CONFIGURE_DEPENDS plates_*.cpp)

@@ -7,6 +7,7 @@
 #include "cli/picture_budget.h"
 #include "cli/plates_output.h"
 #include "cli/plates_video.h"
+#include "cli/reader_options.h"
 #include "cli/run_stats.h"
 #include "media/annotate.h"
 #include "media/paths.h"
@@ -109,27 +110,13 @@ int read_plates(PlatesArguments& arguments) {
   return status;
 }
 
-void add_reader_options(Command& command, PlatesArguments& arguments) {
-  pipeline::CropReaderOptions& reader = arguments.plates.reader;
-  command.option("--reader", "MODEL", arguments.reader, "The network that reads a plate's crop")
-      .shown_default("built in");
-  command.custom(
-      "--pattern", "FORM", [&reader](std::string_view text) { reader.pattern = vision::PlatePattern(text); },
-      "Read only plates of this form: @ is a letter and # a digit, as in '@@###@@', or a country, as in 'fr|de'");
-  command.option("--alphabet", "SYMBOLS", reader.alphabet, "The reader's symbols in order, with _ for its blank")
-      .shown_default("from its metadata");
-  command.custom(
-      "--decoding", "KIND", [&reader](std::string_view name) { reader.coding = pipeline::parse_text_coding(name); },
-      "How the reader spells, if it is not recognised: slots or ctc");
-}
-
 void define_plates(Command& command) {
   auto& arguments = command.keep<PlatesArguments>();
   pipeline::FinderOptions& finder = arguments.plates.finder;
   finder.nms.max_detections = kUsualMostPlates;
   command.option("-m,--model", "DETECTOR", arguments.detector, "The network that finds plates")
       .shown_default("built in");
-  add_reader_options(command, arguments);
+  add_reader_options(command, arguments.reader, arguments.plates.reader);
   add_batch_options(command, arguments.batch, {"table", "jsonl"});
   command.option("--conf", "SCORE", finder.confidence, "Keep plates that the detector scores above this").range(0, 1);
   command.option("--iou", "OVERLAP", finder.nms.iou_threshold, "Drop a box that overlaps a better one by more")

@@ -1,0 +1,166 @@
+// thimble serve. It is a program of its own, so that no other command loads libmicrohttpd.
+#include <cstdlib>
+
+#include "base/error.h"
+#include "cli/class_names.h"
+#include "cli/comma_list.h"
+#include "cli/default_model.h"
+#include "cli/model_options.h"
+#include "cli/reader_options.h"
+#include "media/paths.h"
+#include "pipeline/plate_models.h"
+#include "server/intake/form.h"
+#include "server/server.h"
+
+namespace thimble::cli {
+namespace {
+
+constexpr int kCocoClasses = 80;
+// Frigate's array overflows with more.
+constexpr std::size_t kUsualMostBoxes = 20;
+// Keeps every descriptor in reach of select().
+constexpr int kMostWorkers = 64;
+constexpr int kLongestQueue = 256;
+
+struct ServeArguments {
+  std::optional<std::string> model;
+  std::vector<std::string> custom_models;
+  std::string labels;
+  std::vector<std::string> class_lists;
+  pipeline::FinderOptions finder{.nms = {.max_detections = kUsualMostBoxes}};
+  PictureFlags picture;
+  bool has_no_plates = false;
+  std::optional<std::string> plate_detector;
+  std::optional<std::string> plate_reader;
+  pipeline::CropReaderOptions reader;
+  pipeline::Settings settings;
+  std::optional<std::string> api_key;
+  server::Options server{.warn = print_warning};
+};
+
+struct Offer {
+  server::Models models;
+  server::Catalogue catalogue;
+};
+
+void add_detector(Offer& offer, const std::string& name, const std::string& path, pipeline::FinderOptions options,
+                  const std::string& labels = {}, std::span<const std::string> class_lists = {}) {
+  for (const server::Catalogue::Detector& other : offer.catalogue.detectors) {
+    if (media::lower_case(other.name) == media::lower_case(name))
+      throw UsageError(format("two models are called \"{}\"; rename one of the files", name));
+  }
+  const pipeline::NetworkPtr network = pipeline::load_network(path);
+  const pipeline::HeadFacts head = pipeline::ObjectFinder(network, {.threads = 1}, options).head();
+  if (head.anchors_are_assumed)
+    print_warning(format("{} does not hold its anchors, so the stock ones are assumed", path));
+  ClassNames names(labels, network->graph);
+  if (names.empty() && head.classes == kCocoClasses) names.assume_coco();
+  names.check_count(head.classes);
+  for (const std::string& list : class_lists) {
+    for (const std::string_view word : split_list(list)) options.classes.push_back(names.find(word));
+  }
+  offer.models.detectors.push_back({network, options});
+  offer.catalogue.detectors.push_back({name, [names](int index) { return names.name(index); }});
+}
+
+Offer load_models(const ServeArguments& arguments) {
+  Offer offer;
+  pipeline::FinderOptions first = arguments.finder;
+  first.picture = arguments.picture.resolve();
+  add_detector(offer, std::string(arguments.model ? media::file_stem(*arguments.model) : "yolox_nano"),
+               arguments.model ? *arguments.model : default_model_path(), first, arguments.labels,
+               arguments.class_lists);
+  const pipeline::FinderOptions others{.confidence = arguments.finder.confidence, .nms = arguments.finder.nms};
+  for (const std::string& path : arguments.custom_models)
+    add_detector(offer, std::string(media::file_stem(path)), path, others);
+  if (arguments.has_no_plates) return offer;
+
+  const auto load = [](const std::optional<std::string>& path, std::string (*built_in)()) {
+    return pipeline::load_network(path ? *path : built_in());
+  };
+  offer.models.plates = {{load(arguments.plate_detector, pipeline::built_in_plate_detector), others},
+                         load(arguments.plate_reader, pipeline::built_in_plate_reader),
+                         arguments.reader};
+  offer.catalogue.has_plates = true;
+  return offer;
+}
+
+std::string api_key(const ServeArguments& arguments) {
+  const char* inherited = std::getenv("THIMBLE_API_KEY");
+  if (!arguments.api_key && inherited == nullptr) return "";
+  // An empty key is most likely an unset variable in a script, and must not open the server to everyone.
+  const std::string_view key = server::trimmed(arguments.api_key ? std::string_view(*arguments.api_key) : inherited);
+  if (key.empty() || key.size() > server::kMostFieldBytes)
+    throw UsageError(format("the API key must have 1 to {} characters", server::kMostFieldBytes));
+  return std::string(key);
+}
+
+int serve(ServeArguments& arguments) {
+  arguments.server.api_key = api_key(arguments);
+  Offer offer = load_models(arguments);
+  const auto announce = [](const server::Addresses& addresses) {
+    if (!addresses.zmq.empty()) {
+      print_note(format("ZeroMQ at {} for up to {} peers, and tensors of up to {}", addresses.zmq,
+                        addresses.most_zmq_peers, format_byte_size(addresses.most_tensor_bytes)));
+    }
+    print_note(format("Listening on {}", addresses.http));
+  };
+  server::serve(std::move(offer.models), offer.catalogue, arguments.server, arguments.settings, announce);
+  return kSuccess;
+}
+
+void add_server_options(Command& command, ServeArguments& arguments) {
+  server::Options& options = arguments.server;
+  command.option("--host", "ADDRESS", options.host, "Where to listen; 0.0.0.0 lets other machines in");
+  command.option("--port", "N", options.port, "The HTTP port; 0 takes any free one").range(0, 65535);
+  command.option("--zmq", "ENDPOINT", options.zmq_endpoint,
+                 "Also be Frigate's ZeroMQ detector, at tcp://127.0.0.1:5555 or ipc:///path, say");
+  command.option("--api-key", "KEY", arguments.api_key, "What HTTP clients must send")
+      .shown_default("$THIMBLE_API_KEY, or none");
+  command.option("--workers", "N", options.workers, "Pictures in work at once; they divide the threads")
+      .range(1, kMostWorkers);
+  command.option("--queue", "N", options.queue_length, "Requests that may wait; more get 503").range(1, kLongestQueue);
+  command.size("--max-body", options.most_body_bytes, "The largest request; a larger one gets 413").range(kKiB, kGiB);
+  command.option("--timeout", "SECONDS", options.timeout_seconds, "For a request's headers, and again for its body")
+      .range(0.1, 3600);
+}
+
+void define_serve(Command& command) {
+  auto& arguments = command.keep<ServeArguments>();
+  pipeline::FinderOptions& finder = arguments.finder;
+  command.option("-m,--model", "MODEL", arguments.model, "An ONNX or .thimble detector")
+      .shown_default("YOLOX-Nano, downloaded once");
+  command.option("--custom", "MODEL", arguments.custom_models, "One more, at /v1/vision/custom/ and its file's stem");
+  add_server_options(command, arguments);
+  add_resource_options(command, arguments.settings);
+  command
+      .option("--conf", "SCORE", finder.confidence, "Keep boxes that score above this, unless a request names its own")
+      .range(0, 1);
+  command.option("--iou", "OVERLAP", finder.nms.iou_threshold, "Drop a box that overlaps a better one by more")
+      .range(0, 1);
+  command.option("--max-det", "N", finder.nms.max_detections, "The most boxes in a reply").range(1, 1000);
+  command.option("--classes", "LIST", arguments.class_lists, "Only these, by number or name: 0,2 or person,car");
+  command.flag("--agnostic-nms", finder.nms.across_classes, "Let a box suppress those of other classes too");
+  add_labels_option(command, arguments.labels);
+  add_head_option(command, finder.head);
+  arguments.picture.add_to(command);
+  command.flag("--no-plates", arguments.has_no_plates, "Save the memory of the two networks for licence plates");
+  command.option("--plate-detector", "MODEL", arguments.plate_detector, "The network that finds plates")
+      .shown_default("built in");
+  add_reader_options(command, arguments.plate_reader, arguments.reader);
+  command.footer(
+      "Examples:\n"
+      "  thimble serve -m yolov5n.onnx\n"
+      "  curl -F image=@street.jpg http://127.0.0.1:32168/v1/vision/detection\n"
+      "  thimble serve -m yolov5n-320.onnx --zmq tcp://127.0.0.1:5555 --no-plates --budget 48M");
+  command.action([&arguments] { return serve(arguments); });
+}
+
+}  // namespace
+}  // namespace thimble::cli
+
+int main(int argc, char** argv) {
+  return thimble::cli::run_main(argc, argv, "thimble serve",
+                                "Be the detector of Frigate or Home Assistant, over HTTP and ZeroMQ",
+                                [](thimble::cli::Command& command) { thimble::cli::define_serve(command); });
+}

@@ -1,0 +1,28 @@
+// The networks that a server runs. Its workers share their weights.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "pipeline/plate_finder.h"
+
+namespace thimble::server {
+
+struct DetectorModel {
+  pipeline::NetworkPtr network;
+  pipeline::FinderOptions options;
+  std::optional<plan::Choice> choice;  // plan_memory() sets it, and fixes the input size in `options`.
+};
+
+struct PlateModels {
+  DetectorModel detector;
+  pipeline::NetworkPtr reader;
+  pipeline::CropReaderOptions reader_options;
+};
+
+struct Models {
+  std::vector<DetectorModel> detectors;  // In the order of the Catalogue.
+  std::optional<PlateModels> plates;
+};
+
+}  // namespace thimble::server
