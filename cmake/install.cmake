@@ -7,27 +7,38 @@ set(packaging ${PROJECT_SOURCE_DIR}/packaging)
 set(helper_folder libexec/thimble)
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/thimble)
 
+# A wheel installs the command itself into the environment's prefix. Behind a Python launcher, the interpreter's
+# resident set would count as the command's peak.
+set(program_folder ${CMAKE_INSTALL_BINDIR})
+set(share share)
+set(libexec ${helper_folder})
+if(SKBUILD)
+  set(program_folder ${SKBUILD_SCRIPTS_DIR})
+  set(share ${SKBUILD_DATA_DIR}/share)
+  set(libexec ${SKBUILD_DATA_DIR}/${helper_folder})
+endif()
+
 function(thimble_install_models)
   set(folder ${PROJECT_SOURCE_DIR}/models)
   install(FILES ${folder}/plate-detector.onnx ${folder}/plate-reader.onnx ${folder}/README.md
-          DESTINATION share/thimble/models COMPONENT runtime)
+          DESTINATION ${share}/thimble/models COMPONENT runtime)
 endfunction()
 
 function(thimble_install_programs)
   get_property(helpers GLOBAL PROPERTY THIMBLE_PROGRAMS)
   list(REMOVE_ITEM helpers thimble_cli)
-  install(TARGETS thimble_cli DESTINATION ${CMAKE_INSTALL_BINDIR} COMPONENT runtime)
-  install(TARGETS ${helpers} DESTINATION ${helper_folder} COMPONENT runtime)
+  install(TARGETS thimble_cli DESTINATION ${program_folder} COMPONENT runtime)
+  install(TARGETS ${helpers} DESTINATION ${libexec} COMPONENT runtime)
   if(TARGET thimble_probe)
-    install(TARGETS thimble_probe DESTINATION ${helper_folder} COMPONENT runtime)
-    install(FILES ${PROJECT_BINARY_DIR}/${helper_folder}/thimble-agent.bin DESTINATION ${helper_folder} COMPONENT runtime)
+    install(TARGETS thimble_probe DESTINATION ${libexec} COMPONENT runtime)
+    install(FILES ${PROJECT_BINARY_DIR}/${helper_folder}/thimble-agent.bin DESTINATION ${libexec} COMPONENT runtime)
   endif()
 
-  set(THIMBLE_ZSH_FOLDER share/zsh/site-functions CACHE STRING "Where zsh's completion goes")
-  install(FILES ${packaging}/completion/thimble.bash RENAME thimble DESTINATION share/bash-completion/completions
+  install(FILES ${packaging}/completion/thimble.bash RENAME thimble DESTINATION ${share}/bash-completion/completions
           COMPONENT runtime)
-  install(FILES ${packaging}/completion/thimble.zsh RENAME _thimble DESTINATION ${THIMBLE_ZSH_FOLDER} COMPONENT runtime)
-  install(FILES ${packaging}/completion/thimble.fish DESTINATION share/fish/vendor_completions.d COMPONENT runtime)
+  install(FILES ${packaging}/completion/thimble.zsh RENAME _thimble DESTINATION ${share}/zsh/site-functions
+          COMPONENT runtime)
+  install(FILES ${packaging}/completion/thimble.fish DESTINATION ${share}/fish/vendor_completions.d COMPONENT runtime)
 endfunction()
 
 # Installs a shared library with its own CMake and pkg-config files, so that each can be absent.
@@ -71,11 +82,13 @@ if(THIMBLE_BUILD_PROGRAMS)
   thimble_install_programs()
 endif()
 if(TARGET thimble_ffmpeg)
-  install(TARGETS thimble_ffmpeg DESTINATION ${helper_folder} COMPONENT video)
+  install(TARGETS thimble_ffmpeg DESTINATION ${libexec} COMPONENT video)
 endif()
 
 # A wheel has no use for the C++ libraries, and keeps its licences in its metadata.
-if(NOT SKBUILD)
+if(SKBUILD)
+  install(TARGETS thimble_python DESTINATION thimble COMPONENT python)
+else()
   thimble_install_libraries()
   install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR}
           COMPONENT runtime)

@@ -7,6 +7,8 @@ export THIMBLE_SHARED=${THIMBLE_SHARED:-$(dirname "$PWD")/shared}
 export THIMBLE_VENV=${THIMBLE_VENV:-$PWD/.venv}
 export THIMBLE_EXPORTS=${THIMBLE_EXPORTS:-$PWD/.cache/exports}
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+# So that a build of a copy of this checkout, as pip makes, finds its objects in the cache.
+export CCACHE_BASEDIR=$PWD
 
 # The status with which a check says that something it needs is absent.
 readonly SKIPPED=77
@@ -48,4 +50,9 @@ use_python() {
 # Configures build/. THIMBLE_WERROR=ON makes warnings errors; otherwise the folder keeps its setting.
 configure() {
   cmake --preset release --log-level=WARNING ${THIMBLE_WERROR:+"-DTHIMBLE_WERROR=$THIMBLE_WERROR"} "$@"
+}
+
+# The same with the tests, and the Python module for the environment of use_python.
+configure_with_tests() {
+  configure -DTHIMBLE_BUILD_TESTS=ON -DTHIMBLE_PYTHON=ON "-DPython_EXECUTABLE=$THIMBLE_VENV/bin/python"
 }

@@ -19,3 +19,10 @@ file(GLOB sources CONFIGURE_DEPENDS attach/*.cpp ledger/*.cpp ltrace/*.cpp proc/
 add_library(thimble_heap STATIC ${sources} core/record_space.cpp)
 target_include_directories(thimble_heap PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(thimble_heap PUBLIC thimble_report PRIVATE PkgConfig::libdw nlohmann_json::nlohmann_json)
+
+# The route by which the Python module measures its own process.
+file(GLOB self_sources CONFIGURE_DEPENDS self/*.cpp)
+add_library(thimble_heap_self STATIC EXCLUDE_FROM_ALL ${self_sources} core/hooks.cpp core/range_set.cpp)
+target_link_libraries(thimble_heap_self PUBLIC thimble_heap)
+# own_slots.cpp relies on a tail call.
+target_compile_options(thimble_heap_self PRIVATE -O2)

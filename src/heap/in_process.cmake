@@ -1,4 +1,4 @@
-# The three routes into a process. They share core/, and link nothing that would show in what they measure.
+# The probe, the library and the agent. They share core/, and link nothing that would show in what they measure.
 set(helper_folder ${PROJECT_BINARY_DIR}/libexec/thimble)
 
 function(thimble_in_process target)

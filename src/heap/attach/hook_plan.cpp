@@ -138,8 +138,10 @@ std::uint64_t find_room(std::span<const LoadedModule> modules, std::uint32_t fla
 
 }  // namespace
 
+HookPlan plan_functions(const std::vector<LoadedModule>& lasting) { return Planner(lasting).plan(); }
+
 HookPlan plan_hooks(const std::vector<LoadedModule>& lasting, std::size_t bootstrap_bytes) {
-  HookPlan plan = Planner(lasting).plan();
+  HookPlan plan = plan_functions(lasting);
   plan.bootstrap_address = find_room(lasting, PF_R | PF_X, bootstrap_bytes);
   // The loader's first allocations come from the end of its own data.
   plan.control_address = find_room(std::span(lasting).first(lasting.size() - 1), PF_R | PF_W, sizeof(agent::Control));

@@ -32,7 +32,8 @@ struct HookPlan {
   }
 };
 
-// `lasting` runs from the program to the dynamic loader.
+// `lasting` runs from the program to the dynamic loader. The first leaves out where the bootstrap goes.
+HookPlan plan_functions(const std::vector<LoadedModule>& lasting);
 HookPlan plan_hooks(const std::vector<LoadedModule>& lasting, std::size_t bootstrap_bytes);
 
 }  // namespace thimble::heap

@@ -117,6 +117,11 @@ std::vector<Slot> LoadedModule::slots(FunctionRef<bool(std::string_view)> wanted
   return found;
 }
 
+bool LoadedModule::may_bind(const Slot& slot, std::uint64_t address) const {
+  const std::uint64_t own = definition(slot.symbol);
+  return slot.is_lazy && (own == 0 || own == address);
+}
+
 std::uint64_t LoadedModule::value(std::int64_t tag) const {
   const auto found = dynamic_.find(tag);
   return found == dynamic_.end() ? 0 : found->second;

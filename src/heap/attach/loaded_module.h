@@ -44,6 +44,9 @@ class LoadedModule {
   // The address of a function that it exports, or 0.
   std::uint64_t definition(std::string_view symbol) const;
   std::vector<Slot> slots(FunctionRef<bool(std::string_view symbol)> wanted) const;
+  // Whether the loader would choose `address` for the slot, if it is still unbound.
+  bool may_bind(const Slot& slot, std::uint64_t address) const;
+  bool has_inherited_search_path() const { return dynamic_.contains(DT_RPATH) && !dynamic_.contains(DT_RUNPATH); }
 
  private:
   std::uint64_t value(std::int64_t tag) const;

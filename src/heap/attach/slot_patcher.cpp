@@ -64,8 +64,7 @@ SlotPatcher::Module* SlotPatcher::module_of(const Link& link) {
     if (!module.loaded.contains(plan_.allocator_address)) {
       for (const Slot& slot : module.loaded.slots(wanted)) {
         const Hook& hook = plan_.hooks.at(slot.symbol);
-        const std::uint64_t own = module.loaded.definition(slot.symbol);
-        const bool may_bind = slot.is_lazy && (own == 0 || own == hook.definition);
+        const bool may_bind = module.loaded.may_bind(slot, hook.definition);
         module.patches.push_back({slot.address, plan_.stub_of(hook), hook.definition, hook.definition, may_bind});
       }
     }

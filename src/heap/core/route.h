@@ -1,5 +1,6 @@
-// The hooks get into a process by three routes: the preloaded probe, the library behind thimble/memory.h, and the agent
-// that `mem attach` loads. Each is a binary of its own, and defines these functions for hooks.cpp.
+// The hooks get into a process by four routes: the preloaded probe, the library behind thimble/memory.h, the agent
+// that `mem attach` loads, and the Python module. Each is a binary of its own, and defines these functions for
+// hooks.cpp.
 #pragma once
 
 #include <cstddef>

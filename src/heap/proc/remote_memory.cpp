@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <cstring>
@@ -18,6 +19,10 @@ RemoteMemory::RemoteMemory(pid_t pid, Access access)
       error_(file_.get() < 0 ? errno : 0) {}
 
 bool RemoteMemory::try_read(std::uint64_t address, std::span<std::byte> out) const {
+  if (pid_ == 0 && error_ == 0) {
+    std::copy_n(reinterpret_cast<const std::byte*>(address), out.size(), out.data());
+    return true;
+  }
   return pread(file_.get(), out.data(), out.size(), static_cast<off_t>(address)) == static_cast<ssize_t>(out.size());
 }
 

@@ -20,6 +20,8 @@ class RemoteMemory {
 
   // See error() for whether it worked.
   RemoteMemory(pid_t pid, Access access);
+  // This process's, read directly: the caller knows that what it asks for is mapped.
+  static RemoteMemory own() { return {}; }
 
   int error() const { return error_; }
   int descriptor() const { return file_.get(); }
@@ -53,11 +55,13 @@ class RemoteMemory {
   }
 
  private:
+  RemoteMemory() = default;
+
   void check_size(std::uint64_t count, std::size_t item_bytes) const;
 
-  pid_t pid_;
+  pid_t pid_ = 0;  // 0 for own().
   FileDescriptor file_;
-  int error_;
+  int error_ = 0;
 };
 
 }  // namespace thimble::heap

@@ -1,0 +1,28 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Error(Exception):
+    """Bad input or a failed operation. The message names the cause."""
+
+
+class BudgetError(Error):
+    """The work cannot be done inside the memory budget. `needed_bytes` is the smallest budget that works."""
+
+    def __init__(self, message: str, needed_bytes: int) -> None:
+        super().__init__(message)
+        self.needed_bytes = needed_bytes
+
+    def __reduce__(self) -> tuple[type["BudgetError"], tuple[str, int]]:
+        return type(self), (str(self), self.needed_bytes)
+
+
+@contextmanager
+def naming(source: str | None) -> Iterator[None]:
+    """Puts the source before the message of an Error that does not name it."""
+    try:
+        yield
+    except Error as error:
+        if source is not None and source not in str(error):
+            error.args = (f"{source}: {error}",)
+        raise

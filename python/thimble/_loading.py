@@ -1,0 +1,59 @@
+"""How objects get their models: sharing weights within a process, and loading again in another."""
+
+import os
+import weakref
+from abc import ABC, abstractmethod
+from typing import Any, Generic, TypeVar
+
+from thimble import _native
+from thimble._arguments import Path, path_bytes
+
+Engine = TypeVar("Engine")
+
+_networks: "weakref.WeakValueDictionary[tuple[object, ...], _native.Network]" = weakref.WeakValueDictionary()
+
+
+def absolute(path: Path) -> str:
+    """So that the same file is loaded after a change of folder, or in another process."""
+    return os.fsdecode(os.path.join(os.getcwdb(), path_bytes(path)) if not os.path.isabs(path) else path_bytes(path))
+
+
+def network_at(path: Path) -> _native.Network:
+    """One for each state of a file, for as long as anything holds it."""
+    encoded = path_bytes(path)
+    try:
+        status = os.stat(encoded)
+    except OSError:
+        return _native.Network.load(encoded)
+    # Another thread may have held a lock of the parent's networks at a fork.
+    key = (os.getpid(), encoded, status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)
+    return _networks.get(key) or _networks.setdefault(key, _native.Network.load(encoded))
+
+
+class Reloadable(ABC, Generic[Engine]):
+    """Is its options and nothing else: it pickles as them, and is made again from them in a child of fork()."""
+
+    def __init__(self, **options: Any) -> None:
+        self._options = options
+        self._loaded = (self._load(), os.getpid())
+
+    @abstractmethod
+    def _load(self) -> Engine: ...
+
+    @property
+    def _engine(self) -> Engine:
+        if self._loaded[1] != os.getpid():
+            self._loaded = (self._load(), os.getpid())
+        return self._loaded[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._options
+
+    def __setstate__(self, options: dict[str, Any]) -> None:
+        # Through the constructor, which has defaults for options that are newer than the pickle; but not a subclass's.
+        ours: Any = next(each for each in type(self).__mro__ if Reloadable in each.__bases__)
+        ours.__init__(self, **options)
+
+    def __repr__(self) -> str:
+        given = ", ".join(f"{name}={value!r}" for name, value in self._options.items() if value is not None)
+        return f"{type(self).__name__}({given})"

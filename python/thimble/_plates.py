@@ -1,0 +1,115 @@
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from thimble import _native
+from thimble._arguments import Path, Size, budget_bytes, real_number, thread_count
+from thimble._errors import Error, naming
+from thimble._loading import Reloadable, absolute, network_at
+from thimble._pictures import Channels, Picture, prepare
+from thimble._video import Frame, Video
+
+
+@dataclass(frozen=True)
+class Plate:
+    text: str
+    """Without separators. Empty if the plate is unread or does not fit the pattern."""
+    text_confidence: float
+    score: float
+    """The detector's."""
+    box: tuple[float, float, float, float]
+    """x1, y1, x2, y2 in pixels of the upright picture."""
+
+
+@dataclass(frozen=True)
+class Vehicle:
+    plate: Plate
+    """The text that its frames support most, with the box and score of its clearest view."""
+    frame: int
+    """The number of the frame with that view."""
+    first_seen: float
+    """In seconds from the start of the source."""
+    last_seen: float
+    sightings: int
+
+
+class PlateReader(Reloadable[_native.Reader]):
+    """Finds licence plates and reads them, with the built-in models unless `detector` or `reader` names another.
+
+    `budget` covers both networks. `pattern` is such as "@@###@@" or "fr|de". `alphabet` is for a reader that does not
+    name its own.
+    """
+
+    def __init__(
+        self,
+        *,
+        detector: Path | None = None,
+        reader: Path | None = None,
+        budget: Size | None = None,
+        threads: int | None = None,
+        confidence: float = 0.25,
+        pattern: str | None = None,
+        alphabet: str | None = None,
+    ) -> None:
+        super().__init__(
+            detector=None if detector is None else absolute(detector),
+            reader=None if reader is None else absolute(reader),
+            budget=budget,
+            threads=threads,
+            confidence=real_number("confidence", confidence, 0, 1),
+            pattern=pattern,
+            alphabet=alphabet,
+        )
+
+    def read(self, picture: Picture, *, channels: Channels = "rgb") -> list[Plate]:
+        """Takes what Detector.detect() takes, and returns the plates, best score first."""
+        source, is_bgr, name = prepare(picture, channels)
+        with naming(name):
+            return [Plate(*plate) for plate in self._engine.read(source, is_bgr)]
+
+    __call__ = read
+
+    def vehicles(
+        self,
+        frames: Iterable[Frame],
+        *,
+        early: bool | None = None,
+        text_confidence: float = 0.5,
+        gap: float = 1.5,
+        repeat: float = 20,
+    ) -> Iterator[Vehicle]:
+        """Follows plates through the frames of one Video, and yields each vehicle once, read or not.
+
+        With `early`, the default for a camera, that is as soon as its plate is sure. Otherwise it is when the plate
+        has not been seen for `gap` seconds. One that is back within `repeat` seconds is the same visit.
+        """
+        if isinstance(frames, str | bytes | os.PathLike):
+            raise TypeError("vehicles() takes frames; give it thimble.Video(source)")
+        tracker = _native.Tracker(
+            isinstance(frames, Video) and frames._is_live if early is None else bool(early),
+            real_number("text_confidence", text_confidence, 0, 1),
+            real_number("gap", gap, 0, 3600),
+            real_number("repeat", repeat, 0, 10**7),
+        )
+        return (Vehicle(Plate(*facts[0]), *facts[1:]) for facts in self._follow(tracker, frames))
+
+    def _follow(self, tracker: _native.Tracker, frames: Iterable[Frame]) -> Iterator["_native.VehicleFacts"]:
+        try:
+            for frame in frames:
+                if not isinstance(frame, Frame):
+                    raise TypeError(f"vehicles() takes the frames of a Video, not {type(frame).__name__}")
+                yield from tracker.update(self._engine, frame._decoded)
+        except Error:
+            # Those in view when a file is cut short still count.
+            yield from tracker.finish()
+            raise
+        yield from tracker.finish()
+
+    def _load(self) -> _native.Reader:
+        options = self._options
+        detector = network_at(options["detector"] or os.fsdecode(_native.built_in_plate_detector()))
+        reader = network_at(options["reader"] or os.fsdecode(_native.built_in_plate_reader()))
+        self._networks = detector, reader
+        resources = budget_bytes(options["budget"]), thread_count(options["threads"])
+        texts = (options["alphabet"] or "").encode(), (options["pattern"] or "").encode()
+        return _native.Reader(detector, reader, *resources, options["confidence"], *texts)

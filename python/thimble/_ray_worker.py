@@ -1,0 +1,136 @@
+"""What runs in each of thimble.ray's actors, and how the model gets there."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow
+import ray
+
+from thimble import _native
+from thimble._arguments import path_bytes, shown
+from thimble._detector import Detector
+from thimble._errors import Error
+from thimble._video import Frame, Video
+
+SCHEMA = pyarrow.schema(
+    [
+        ("source", pyarrow.string()),
+        ("frame", pyarrow.int64()),
+        ("time", pyarrow.float64()),
+        ("width", pyarrow.int32()),
+        ("height", pyarrow.int32()),
+        ("class", pyarrow.int32()),
+        ("label", pyarrow.string()),
+        *((name, pyarrow.float32()) for name in ("score", "x1", "y1", "x2", "y2")),
+        ("error", pyarrow.string()),
+    ]
+)
+PACKED_SIGNATURE = b"\x89THIMBLE"
+ROWS_AT_A_TIME = 10_000
+
+
+def packed(model: str) -> tuple[bytes, str]:
+    """The model as a `.thimble` file, and its SHA-256."""
+    with open(model, "rb") as file:
+        is_packed = file.read(len(PACKED_SIGNATURE)) == PACKED_SIGNATURE
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(model if is_packed else f"{folder}/model.thimble")
+        if not is_packed:
+            _native.pack(path_bytes(model), path_bytes(path))
+        content = path.read_bytes()
+    return content, hashlib.sha256(content).hexdigest()
+
+
+def cache_folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    return (Path(base) if os.path.isabs(base) else Path.home() / ".cache") / "thimble"
+
+
+def on_this_node(model: Any, digest: str) -> Path:
+    """One file for all of the node's workers, so that they map the same pages."""
+    path = cache_folder() / f"{digest}.thimble"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".partial-") as partial:
+            partial.write(ray.get(model))
+            partial.flush()
+            os.fsync(partial.fileno())
+            # A rename would replace the file that a quicker worker has mapped already.
+            with contextlib.suppress(FileExistsError):
+                os.link(partial.name, path)
+    return path
+
+
+class Worker:
+    """Gives the same rows in the same order for the same files, which is what makes Ray's retries safe."""
+
+    def __init__(self, model: list[Any], digest: str, options: dict[str, Any], stride: int) -> None:
+        self.stride = stride
+        path = on_this_node(model[0], digest)
+        try:
+            self.detector = Detector(path, **options)
+        except Error:
+            if hashlib.sha256(path.read_bytes()).hexdigest() != digest:
+                path.unlink(missing_ok=True)
+            self.detector = Detector(on_this_node(model[0], digest), **options)
+
+    def __call__(self, files: "pyarrow.Table") -> Iterator["pyarrow.Table"]:
+        columns = set(files.column_names)
+        if "path" not in columns or not columns & {"location", "bytes"}:
+            raise Error("the dataset needs the columns path and bytes; use read_binary_files(include_paths=True)")
+        rows = []
+        for index in range(len(files)):
+            for row in self.rows_of(files.slice(index, 1).to_pylist()[0]):
+                rows.append(row)
+                if len(rows) == ROWS_AT_A_TIME:
+                    yield pyarrow.Table.from_pylist(rows, SCHEMA)
+                    rows = []
+        yield pyarrow.Table.from_pylist(rows, SCHEMA)
+
+    def rows_of(self, file: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        source = file["path"]
+        with readable(file) as location:
+            try:
+                for row in self.results_of(location):
+                    yield {"source": source, **row}
+            except (Error, MemoryError) as error:
+                message = str(error).removeprefix(f"{shown(location)}: ").replace(shown(location), source)
+                yield {"source": source, "error": message or "out of memory"}
+
+    def results_of(self, location: bytes) -> Iterator[dict[str, Any]]:
+        path = os.fsdecode(location)
+        if not _native.needs_ffmpeg(location):
+            yield from self.objects_in(path, 0, None)
+            return
+        with Video(path, stride=self.stride, hwaccel="none") as video:
+            for frame in video:
+                yield from self.objects_in(frame, frame.number, None if frame._is_still else frame.time)
+
+    def objects_in(self, picture: str | Frame, frame: int, time: float | None) -> Iterator[dict[str, Any]]:
+        found = self.detector(picture)
+        common = {"frame": frame, "time": time, "width": found.width, "height": found.height}
+        if not found:
+            yield common
+        columns = found.classes.tolist(), found.labels, found.scores.tolist(), *found.boxes.T.tolist()
+        for values in zip(*columns, strict=True):
+            yield common | dict(zip(("class", "label", "score", "x1", "y1", "x2", "y2"), values, strict=True))
+
+
+@contextlib.contextmanager
+def readable(file: dict[str, Any]) -> Iterator[bytes]:
+    """A path to a row's file. FFmpeg reads only files, and tells some formats by their extension."""
+    if "bytes" not in file:
+        yield file["location"]
+        return
+    extension = os.path.splitext(file["path"])[1]
+    with tempfile.NamedTemporaryFile(
+        suffix=extension if extension[1:].isalnum() and len(extension) < 8 else ""
+    ) as copy:
+        copy.write(file["bytes"] or b"")
+        copy.flush()
+        yield path_bytes(copy.name)

@@ -1,0 +1,128 @@
+import logging
+import os
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from thimble import _native
+from thimble._arguments import Path, Size, budget_bytes, one_of, path_bytes, real_number, shown, whole_number
+from thimble._errors import Error, naming
+
+log = logging.getLogger("thimble")
+
+DECODING_DEVICES = ("auto", "none", "cuda", "vaapi", "drm", "v4l2m2m")
+
+
+class Frame:
+    """A frame from a Video, as its decoder left it. A Detector or PlateReader reads it with no RGB copy.
+
+    `numpy.asarray(frame)` makes that copy: rows by columns by RGB, upright.
+    """
+
+    number: int
+    """From 0. Frames that were skipped or dropped count."""
+    time: float
+    """Seconds since a file's first frame; for a camera, the Unix time at which it was decoded."""
+    width: int
+    height: int
+    dropped: int
+    """How many of a camera's frames so far were replaced by newer ones before they were taken."""
+
+    def __init__(self, _decoded: _native.Frame, /) -> None:
+        self._decoded = _decoded
+        self.number, self.time, self.width, self.height, self.dropped, self._is_still = _decoded.facts()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a frame becomes an array only by a copy")
+        return np.asarray(self._decoded.rgb().reshape(self.height, self.width, 3), dtype)
+
+    def __repr__(self) -> str:
+        return f"<Frame {self.number} at {self.time:.3f} s, {self.width}x{self.height}>"
+
+
+class Video:
+    """An iterator over the frames of a video file or an RTSP camera. It needs the FFmpeg plug-in.
+
+    A file gives every `stride`-th frame. A camera gives its newest, and reconnects by itself, for ever once it has
+    worked, or `retries` times in a row. `budget` bounds the decoder and the frames that are still held.
+    """
+
+    def __init__(
+        self,
+        source: Path,
+        *,
+        stride: int = 1,
+        budget: Size | None = None,
+        timeout: float = 5,
+        retries: int | None = None,
+        transport: Literal["tcp", "udp"] | None = None,
+        hwaccel: str = "auto",
+    ) -> None:
+        address = path_bytes(source)
+        self._is_live = _native.is_camera(address)
+        self._name = _native.without_secrets(address) if b"://" in address else shown(address)
+        self._stride = whole_number("stride", stride, 1)
+        self._process = os.getpid()
+        self._trouble = ""
+        # A driver's memory cannot be counted.
+        device = "none" if budget is not None and hwaccel == "auto" else one_of("hwaccel", hwaccel, DECODING_DEVICES)
+        self._stream = _native.Stream(
+            address,
+            self._is_live,
+            budget_bytes(budget),
+            self._stride,
+            real_number("timeout", timeout, 0.1, 3600),
+            None if retries is None else whole_number("retries", retries, 0),
+            b"" if transport is None else one_of("transport", transport, ("tcp", "udp")).encode(),
+            device.encode(),
+        )
+        # A file is opened here, so that a bad one is refused here.
+        self._first = None if self._is_live else self._read()
+
+    def __iter__(self) -> "Video":
+        return self
+
+    def __next__(self) -> Frame:
+        frame, self._first = self._first or self._read(), None
+        if frame is None:
+            raise StopIteration
+        return frame
+
+    def close(self) -> None:
+        """Ends the iteration, from any thread. Frames that are held stay valid."""
+        self._first = None
+        if os.getpid() == self._process:
+            self._stream.close()
+
+    def __enter__(self) -> "Video":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Video({self._name!r})"
+
+    def _read(self) -> Frame | None:
+        if os.getpid() != self._process:
+            raise Error(f"{self._name} was opened before a fork; open it in the process that reads it")
+        while True:
+            try:
+                with naming(self._name):
+                    decoded, trouble, is_over = self._stream.next()
+            except Error:
+                self.close()
+                raise
+            # An outage of days is one line in the log.
+            if trouble and trouble != self._trouble:
+                log.warning("%s: %s%s", self._name, trouble, "" if is_over else "; trying again")
+                self._trouble = trouble
+            if is_over:
+                self.close()
+                return None
+            if decoded is not None and decoded.facts()[0] % self._stride == 0:
+                self._trouble = ""
+                return Frame(decoded)
+            del decoded  # A skipped frame would be charged beside the next.

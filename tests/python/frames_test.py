@@ -1,0 +1,108 @@
+"""Videos, cameras and plates."""
+
+import subprocess
+import threading
+import time
+import unittest
+
+import numpy as np
+from live import Server
+from PIL import Image
+from python_case import BARRIER, CAR, HAS_VIDEO, PLATE_DETECTOR, PythonCase, chart, command_lines
+
+import thimble
+
+
+class PlatesTest(PythonCase):
+    def test_it_reads_what_the_command_does(self) -> None:
+        [printed] = command_lines("plates", CAR)[0]["detections"]
+        reader = thimble.PlateReader(budget="12M")
+        for [plate] in (reader(CAR), reader.read(CAR.read_bytes()), reader(Image.open(CAR))):
+            self.assertEqual(plate.text, printed["text"])
+            self.assertAlmostEqual(plate.score, printed["score"], 2)
+            self.assertAlmostEqual(plate.text_confidence, printed["text_confidence"], 2)
+            np.testing.assert_allclose(plate.box, printed["box"], atol=0.5)
+
+    def test_patterns(self) -> None:
+        self.assertEqual([plate.text for plate in thimble.PlateReader(pattern="###")(CAR)], [""])
+        with self.assertRaisesRegex(thimble.Error, "pattern"):
+            thimble.PlateReader(pattern="[A-")
+
+
+@unittest.skipUnless(HAS_VIDEO, "the build has no video plug-in")
+class VideoTest(PythonCase):
+    def test_frames_give_what_the_command_does(self) -> None:
+        lines = command_lines("detect", "-m", PLATE_DETECTOR, "--vid-stride", 40, BARRIER)
+        detector = thimble.Detector(PLATE_DETECTOR)
+        with thimble.Video(BARRIER, stride=40) as video:
+            frames = list(video)
+        del video
+        self.assertTrue(any(line["detections"] for line in lines))
+        for frame, line in zip(frames, lines, strict=True):
+            self.assertEqual((frame.number, round(frame.time, 3)), (line["frame"], line["time"]))
+            self.assert_is_as_printed(detector(frame), line)
+            self.assert_is_as_printed(detector(np.asarray(frame)), line)
+
+    def test_vehicles_are_those_of_the_command(self) -> None:
+        lines = command_lines("plates", "--vid-stride", 4, BARRIER)
+        vehicles = thimble.PlateReader().vehicles(thimble.Video(BARRIER, stride=4))
+        self.assertGreater(len(lines), 1)
+        self.assertEqual(
+            [(each.plate.text, each.frame, each.sightings, round(each.first_seen, 3)) for each in vehicles],
+            [(line["text"], line["frame"], line["sightings"], line["first_seen"]) for line in lines],
+        )
+
+    def test_a_detector_takes_ffmpegs_pictures_and_no_video(self) -> None:
+        detector = thimble.Detector(self.model)
+        for name in ("chart.bmp", "chart.tiff", "chart.webp"):
+            Image.fromarray(chart()).save(self.folder / name, lossless=True)
+            self.assert_is_the_chart(detector(self.folder / name))
+        with self.assertRaisesRegex(thimble.Error, "barrier.mp4 is a video"):
+            detector(BARRIER)
+
+    def test_a_bad_file_is_refused_at_once(self) -> None:
+        (self.folder / "bad.mp4").write_text("no video")
+        for name in ("bad.mp4", "absent.mp4"):
+            with self.assertRaisesRegex(thimble.Error, name):
+                thimble.Video(self.folder / name)
+
+    def test_a_cut_file_gives_its_frames_and_then_an_error(self) -> None:
+        cut = self.folder / "cut.mp4"
+        subprocess.run(
+            ["ffmpeg", "-v", "error", "-i", BARRIER, "-c", "copy", "-movflags", "faststart", cut], check=True
+        )
+        cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
+        video, numbers = thimble.Video(cut), []
+        with self.assertRaisesRegex(thimble.Error, "cut.mp4"):
+            for frame in video:
+                numbers.append(frame.number)
+        self.assertEqual(numbers[:3], [0, 1, 2])
+        self.assertEqual(list(video), [])
+
+    def test_the_budget_counts_the_frames_that_are_held(self) -> None:
+        with self.assertRaises(thimble.BudgetError):
+            thimble.Video(BARRIER, budget="1M")
+        self.assertGreater(sum(1 for _ in thimble.Video(BARRIER, budget="12M")), 50)
+        with self.assertRaisesRegex(thimble.BudgetError, "barrier.mp4"):
+            list(thimble.Video(BARRIER, budget="12M"))
+
+    def test_a_camera_is_followed_through_a_restart(self) -> None:
+        with Server() as server:
+            video = thimble.Video(server.address.replace("//", "//me:secret@"), timeout=30)
+            self.addCleanup(video.close)
+            before = next(video)
+        with self.assertLogs("thimble") as log, Server("--port", server.port, "--size", 64, 32):
+            after = next(frame for frame in video if frame.width == 64)
+        self.assertGreater(after.number, before.number)
+        self.assertAlmostEqual(after.time, time.time(), delta=300)
+        self.assertIn("me:***@", log.output[0])
+
+        # The camera is gone again, so only close() ends this.
+        threading.Timer(0.2, video.close).start()
+        self.assertLess(len(list(video)), 10)
+        with self.assertRaisesRegex(thimble.Error, "refused"):
+            next(thimble.Video(server.address, retries=0))
+
+
+if __name__ == "__main__":
+    unittest.main()
