@@ -95,6 +95,14 @@ std::string api_key(const ServeArguments& arguments) {
   return std::string(key);
 }
 
+std::string zmq_endpoint(std::string_view text) {
+  // libzmq binds to no names, but Frigate's side of the setting often has this one.
+  constexpr std::string_view kLocalhost = "tcp://localhost:";
+  if (text.starts_with(kLocalhost)) return format("tcp://127.0.0.1:{}", text.substr(kLocalhost.size()));
+  if (!text.starts_with("tcp://") && !text.starts_with("ipc://")) fail("write tcp://ADDRESS:PORT or ipc://PATH");
+  return std::string(text);
+}
+
 int serve(ServeArguments& arguments) {
   arguments.server.api_key = api_key(arguments);
   Offer offer = load_models(arguments);
@@ -113,8 +121,9 @@ void add_server_options(Command& command, ServeArguments& arguments) {
   server::Options& options = arguments.server;
   command.option("--host", "ADDRESS", options.host, "Where to listen; 0.0.0.0 lets other machines in");
   command.option("--port", "N", options.port, "The HTTP port; 0 takes any free one").range(0, 65535);
-  command.option("--zmq", "ENDPOINT", options.zmq_endpoint,
-                 "Also be Frigate's ZeroMQ detector, at tcp://127.0.0.1:5555 or ipc:///path, say");
+  command.custom(
+      "--zmq", "ENDPOINT", [&options](std::string_view text) { options.zmq_endpoint = zmq_endpoint(text); },
+      "Also be Frigate's ZeroMQ detector, at tcp://127.0.0.1:5555 or ipc:///path, say");
   command.option("--api-key", "KEY", arguments.api_key, "What HTTP clients must send")
       .shown_default("$THIMBLE_API_KEY, or none");
   command.option("--workers", "N", options.workers, "Pictures in work at once; they divide the threads")

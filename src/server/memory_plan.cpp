@@ -155,13 +155,15 @@ MemoryPlan plan_memory(Models& models, const Options& options, const pipeline::S
   if (least_bytes > limit.bytes || (limit.is_budget && overhead.earlier_peak_bytes > limit.bytes))
     refuse(networks, overhead, limit, zmq_bytes, models.plates.has_value());
 
-  // What is left goes first to speed, and then to more peers, larger tensors, fewer files and costlier pictures.
-  std::size_t spare = limit.bytes - least_bytes;
+  // Up to half of what is left goes to speed, and the rest to more peers, larger tensors and costlier pictures.
+  std::size_t for_speed = (limit.bytes - least_bytes) / 2;
+  std::size_t spare = limit.bytes - least_bytes - for_speed;
   for (Tenant& tenant : tenants) {
-    tenant.spend(spare);
+    tenant.spend(for_speed);
     tenant.model->choice = tenant.cost.choice;
     tenant.model->options.picture.input_size = tenant.runner->input_size();
   }
+  spare += for_speed;
   if (zmq_bytes > 0) {
     const std::size_t peer_bytes = kZmqPeerBytes + memory.most_tensor_bytes;
     const std::size_t more_peers = std::min(spare / 2 / peer_bytes, kMostZmqPeers - kLeastZmqPeers);

@@ -132,6 +132,11 @@ class ZmqTest(unittest.TestCase):
         self.start(endpoint=f"ipc://{path}")
         self.assert_detects(self.connect())
 
+    def test_endpoints_as_people_write_them(self) -> None:
+        self.assertIn("tcp://127.0.0.1:", self.start(endpoint="tcp://localhost:*").endpoint)
+        status, message = refusal_to_start("--zmq", "5555")
+        self.assertEqual((status, "tcp://ADDRESS:PORT" in message), (2, True), message)
+
     def test_libzmq_is_loaded_only_when_asked_for(self) -> None:
         with Server("--no-plates") as server:
             self.assertNotIn("libzmq", Path(f"/proc/{server.process.pid}/maps").read_text())
