@@ -1,4 +1,4 @@
-// libzmq, loaded on demand: with the libraries that it needs, it is 5 MiB of code for the budget to cover.
+// libzmq, loaded on demand: with the libraries that it needs, it is 6 MiB of code for the budget to cover.
 #pragma once
 
 #include <zmq.h>
