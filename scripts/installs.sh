@@ -25,7 +25,9 @@ copy_checkout() {
   git -C "$scratch/source" init --quiet
   git -C "$scratch/source" add --all
   git -C "$scratch/source" -c user.name=check -c user.email= commit --quiet --no-gpg-sign --message Copy
-  export CCACHE_BASEDIR=$scratch TMPDIR=$scratch
+  # Otherwise pip names the compiler as Python's own build did, which ccache takes for another.
+  CXX=$(sed -n 's/^CMAKE_CXX_COMPILER:[A-Z]*=//p' build/CMakeCache.txt)
+  export CXX CCACHE_BASEDIR=$scratch TMPDIR=$scratch
   same_flags=$(sed -n 's/^THIMBLE_WERROR:BOOL=/THIMBLE_WERROR=/p' build/CMakeCache.txt)
 }
 

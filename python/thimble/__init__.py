@@ -7,13 +7,18 @@ found = detector("street.jpg")
 print(found.labels, found.scores, found.boxes)
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from thimble import _native
-from thimble._detector import Detections, Detector
-from thimble._errors import BudgetError, Error
-from thimble._memory import MemoryUsage, measure_memory
-from thimble._model import Input, Model
-from thimble._plates import Plate, PlateReader, Vehicle
-from thimble._video import Frame, Video
+
+if _typing.TYPE_CHECKING:
+    from thimble._detector import Detections, Detector
+    from thimble._errors import BudgetError, Error
+    from thimble._memory import MemoryUsage, measure_memory
+    from thimble._model import Input, Model
+    from thimble._plates import Plate, PlateReader, Vehicle
+    from thimble._video import Frame, Video
 
 __all__ = [
     "BudgetError",
@@ -32,6 +37,26 @@ __all__ = [
 ]
 __version__: str = _native.version
 
-# Pickles name a class by its module, and must outlast the private modules' names.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+
+def _publish(*modules: str) -> None:
+    for module in modules:
+        members = vars(_importlib.import_module(f"{__name__}.{module}"))
+        for name in members.keys() & __all__:
+            # Pickles name a class by its module, and must outlast the private modules' names.
+            members[name].__module__ = __name__
+            globals()[name] = members[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(globals().keys() | __all__)
+
+
+_publish("_errors", "_memory")
+
+if not _typing.TYPE_CHECKING:
+    # The rest waits for its first use, because importing NumPy starts the threads of its BLAS.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        _publish("_video", "_detector", "_model", "_plates")
+        return globals()[name]

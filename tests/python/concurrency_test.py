@@ -18,7 +18,7 @@ class ConcurrencyTest(PythonCase):
             import os, sys, thimble
             print(len(os.listdir("/proc/self/task")), "libav" in open("/proc/self/maps").read(), "ray" in sys.modules)
         """
-        self.assertEqual(self.run_python(program), "1 False False")
+        self.assertEqual(self.run_python(program, OPENBLAS_NUM_THREADS="2"), "1 False False")
 
     def test_other_threads_run_meanwhile(self) -> None:
         """With so long an interval, this thread gets the GIL back early only if the detector lets go of it."""
