@@ -61,8 +61,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
     parser.add_argument("picture")
-    parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=31)
+    parser.add_argument("--runs", type=int, default=7)
     arguments = parser.parse_args()
     model, picture, runs, rounds = arguments.model, arguments.picture, arguments.runs, arguments.rounds
     pixels = np.asarray(Image.open(picture).convert("RGB"))

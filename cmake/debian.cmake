@@ -11,11 +11,11 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXE
     WORLD_EXECUTE)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_SECTION graphics)
 
+# thimble_debian_package(COMPONENT NAME NEEDS DESCRIPTION [SHARED_LIBRARY...])
 # The interface between the parts is private, so their versions must be the same.
 function(thimble_debian_package component name needs description)
   string(TOUPPER ${component} key)
@@ -25,10 +25,18 @@ function(thimble_debian_package component name needs description)
   if(needs)
     set(CPACK_DEBIAN_${key}_PACKAGE_DEPENDS "${needs} (= ${PROJECT_VERSION})" PARENT_SCOPE)
   endif()
+  # CPack would write these control files itself, but then it takes the plug-ins for faulty libraries.
+  if(ARGN)
+    set(control ${PROJECT_BINARY_DIR}/packaging/${name})
+    list(TRANSFORM ARGN APPEND " ${PROJECT_VERSION_MAJOR} ${name} (>= ${PROJECT_VERSION})\n")
+    file(WRITE ${control}/shlibs ${ARGN})
+    file(WRITE ${control}/triggers "activate-noawait ldconfig\n")
+    set(CPACK_DEBIAN_${key}_PACKAGE_CONTROL_EXTRA ${control}/shlibs ${control}/triggers PARENT_SCOPE)
+  endif()
 endfunction()
 
 thimble_debian_package(runtime thimble "" "The command, its memory tools and the built-in plate models.")
-thimble_debian_package(library libthimble0 thimble "The shared libraries.")
+thimble_debian_package(library libthimble0 thimble "The shared libraries." libthimble libthimble_memory)
 thimble_debian_package(development libthimble-dev libthimble0 "Headers, and files for CMake and pkg-config.")
 # The server loads libzmq only when it is asked to.
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_RECOMMENDS "ca-certificates, libzmq5")
@@ -40,7 +48,14 @@ if(TARGET thimble_ffmpeg)
   set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS thimble-video)
 endif()
 if(TARGET thimble_conv_blas_library)
-  thimble_debian_package(blas libthimble-conv-blas libthimble0 "The convolutions that need OpenBLAS or KissFFT.")
+  thimble_debian_package(blas libthimble-conv-blas libthimble0 "The convolutions that need OpenBLAS or KissFFT."
+                         libthimble-conv-blas)
+endif()
+if(TARGET thimble_cuda_plugin)
+  thimble_debian_package(cuda thimble-cuda libthimble0 "The GPU plug-in and libraries. They need NVIDIA's driver and cuBLAS."
+                         libthimble-cuda-frames libthimble-conv-cuda)
+  # cuBLAS comes from Debian, from NVIDIA or with JetPack, under other names, or from no package at all.
+  set(CPACK_DEBIAN_CUDA_PACKAGE_SHLIBDEPS OFF)
 endif()
 
 include(CPack)
