@@ -7,7 +7,9 @@ find_package(Python REQUIRED COMPONENTS Interpreter)
 # A library that allocates, for measure_memory() to see loaded.
 add_library(python_test_allocator MODULE allocator.cpp)
 target_compile_options(python_test_allocator PRIVATE -fno-builtin)
-target_link_options(python_test_allocator PRIVATE LINKER:-z,now,-z,relro)
+target_link_options(python_test_allocator PRIVATE LINKER:-z,now,-z,relro,--enable-new-dtags)
+target_link_libraries(python_test_allocator PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(python_test_allocator PROPERTIES BUILD_RPATH $ORIGIN)
 
 set(environment "THIMBLE_PROGRAM=$<TARGET_FILE:thimble_cli>" "THIMBLE_ALLOCATOR=$<TARGET_FILE:python_test_allocator>"
     "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/video" OPENBLAS_NUM_THREADS=1)

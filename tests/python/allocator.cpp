@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <sys/mman.h>
 
 #include <cstdlib>
@@ -16,3 +17,6 @@ extern "C" [[gnu::visibility("default")]] void allocate_in_every_way(std::size_t
   ::operator delete(block);
   munmap(mmap(nullptr, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1 << 20);
 }
+
+// This library's search path is its own folder.
+extern "C" [[gnu::visibility("default")]] int opens(const char* name) { return dlopen(name, RTLD_NOW) != nullptr; }

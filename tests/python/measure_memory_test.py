@@ -1,11 +1,12 @@
 import ctypes
 import os
+import shutil
 import threading
 import unittest
 from ctypes.util import find_library
 
 import numpy as np
-from python_case import PythonCase
+from python_case import BARRIER, HAS_VIDEO, PythonCase
 
 import thimble
 
@@ -81,6 +82,25 @@ class MeasureMemoryTest(PythonCase):
             print(usage.peak_bytes > 25_000_000)
         """
         self.assertEqual(self.run_python(program), "True")
+
+    @unittest.skipUnless(HAS_VIDEO, "the build has no video plug-in")
+    def test_ffmpeg_is_seen_from_its_first_video(self) -> None:
+        program = f"""
+            from thimble import Video, measure_memory
+            for _ in range(2):
+                with measure_memory() as usage:
+                    Video({str(BARRIER)!r})
+                print(usage.peak_bytes)
+        """
+        first, second = map(int, self.run_python(program).split())
+        self.assertGreater(second, MB)
+        self.assertGreater(first, second - SLACK)
+
+    def test_a_bare_name_is_still_looked_for_on_its_callers_path(self) -> None:
+        opener = ctypes.CDLL(shutil.copy(ALLOCATOR, self.folder / "opener.so"))
+        shutil.copy(ALLOCATOR, self.folder / "beside.so")
+        with thimble.measure_memory():
+            self.assertTrue(opener.opens(b"beside.so"))
 
     def test_the_process_is_left_as_it_was(self) -> None:
         def private_pages_of_allocator() -> list[tuple[str, bytes]]:

@@ -78,25 +78,23 @@ std::vector<Listed> list_modules() {
   return modules;
 }
 
-struct Plan : HookPlan {
-  std::uintptr_t dlopen_definition = 0;
-};
+// Not through our own slot, which is hooked too. Null if dlopen() came after the program, and then it is not hooked.
+constinit decltype(&dlopen) real_dlopen = nullptr;
 
-Plan make_plan() {
+HookPlan make_plan() {
   std::vector<LoadedModule> lasting;
-  std::uintptr_t dlopen_definition = 0;
   for (Listed& each : list_modules()) {
     lasting.emplace_back(own_memory(), each.link, std::move(each.segments));
-    if (dlopen_definition == 0) dlopen_definition = lasting.back().definition("dlopen");
+    if (real_dlopen == nullptr) real_dlopen = reinterpret_cast<decltype(&dlopen)>(lasting.back().definition("dlopen"));
     if (each.link.bias != 0 && each.link.bias == getauxval(AT_BASE)) break;
   }
-  Plan plan{plan_functions(lasting), dlopen_definition};
+  HookPlan plan = plan_functions(lasting);
   set_own_definitions(plan.control);
   return plan;
 }
 
-const Plan& hook_plan() {
-  static const auto* plan = new Plan(make_plan());
+const HookPlan& hook_plan() {
+  static const auto* plan = new HookPlan(make_plan());
   return *plan;
 }
 
@@ -126,7 +124,7 @@ bool change_slot(const LoadedModule& module, std::uintptr_t address, std::uintpt
 void hook_new_modules(bool are_late);
 
 [[gnu::noinline]] void* open_and_hook(const char* name, int flags) {
-  void* const handle = dlopen(name, flags);
+  void* const handle = real_dlopen(name, flags);
   if (handle == nullptr) return nullptr;
   const Uncounted ours;
   const int saved_errno = errno;
@@ -139,27 +137,26 @@ void hook_new_modules(bool are_late);
 }
 
 // dlopen() looks for a bare name, or expands $ORIGIN, on behalf of its caller. Those calls must be jumps, which this
-// file is optimised for in every kind of build. Ours is the one slot of dlopen() that is never hooked.
+// file is optimised for in every kind of build.
 void* hooked_dlopen(const char* name, int flags) {
   const bool is_plain_path = name != nullptr && std::strchr(name, '/') != nullptr && std::strchr(name, '$') == nullptr;
-  return is_plain_path ? open_and_hook(name, flags) : dlopen(name, flags);
+  return is_plain_path ? open_and_hook(name, flags) : real_dlopen(name, flags);
 }
 
 // A library's DT_RPATH also serves the dependencies of what it opens, and would be lost if we opened that instead.
 bool may_open_for(const LoadedModule& module) {
-  return !module.contains(reinterpret_cast<std::uintptr_t>(&hooked_dlopen)) &&
-         (module.link().name.empty() || !module.has_inherited_search_path());
+  return real_dlopen != nullptr && (module.link().name.empty() || !module.has_inherited_search_path());
 }
 
 bool patch(Module& module) {
-  const Plan& plan = hook_plan();
+  const HookPlan& plan = hook_plan();
   const LoadedModule& loaded = module.loaded;
   if (loaded.contains(plan.allocator_address)) return true;
   const auto is_wanted = [&](std::string_view symbol) {
     return plan.hooks.contains(symbol) || (symbol == "dlopen" && may_open_for(loaded));
   };
   for (const Slot& slot : loaded.slots(is_wanted)) {
-    std::uintptr_t definition = plan.dlopen_definition;
+    auto definition = reinterpret_cast<std::uintptr_t>(real_dlopen);
     auto entry = reinterpret_cast<std::uintptr_t>(&hooked_dlopen);
     if (const auto hook = plan.hooks.find(slot.symbol); hook != plan.hooks.end()) {
       definition = hook->second.definition;
@@ -176,8 +173,9 @@ bool patch(Module& module) {
 
 // Opening a library waits until any other thread has finished loading it. Null if it has gone since it was listed.
 std::unique_ptr<void, Release> pin(const Link& link) {
-  std::unique_ptr<void, Release> handle(
-      dlopen(link.name.empty() ? nullptr : link.name.c_str(), RTLD_LAZY | RTLD_NOLOAD));
+  const char* const name = link.name.empty() ? nullptr : link.name.c_str();
+  constexpr int kFlags = RTLD_LAZY | RTLD_NOLOAD;
+  std::unique_ptr<void, Release> handle(real_dlopen != nullptr ? real_dlopen(name, kFlags) : dlopen(name, kFlags));
   link_map* opened = nullptr;
   if (handle && dlinfo(handle.get(), RTLD_DI_LINKMAP, static_cast<void*>(&opened)) == 0 && opened->l_addr == link.bias)
     return handle;
