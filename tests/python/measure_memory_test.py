@@ -97,7 +97,7 @@ class MeasureMemoryTest(PythonCase):
         self.assertGreater(first, second - SLACK)
 
     def test_a_bare_name_is_still_looked_for_on_its_callers_path(self) -> None:
-        opener = ctypes.CDLL(shutil.copy(ALLOCATOR, self.folder / "opener.so"))
+        opener = ctypes.CDLL(shutil.copy(ALLOCATOR, f"{self.folder}/opener.so"))
         shutil.copy(ALLOCATOR, self.folder / "beside.so")
         with thimble.measure_memory():
             self.assertTrue(opener.opens(b"beside.so"))
