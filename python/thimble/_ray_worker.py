@@ -32,6 +32,7 @@ SCHEMA = pyarrow.schema(
 )
 PACKED_SIGNATURE = b"\x89THIMBLE"
 ROWS_AT_A_TIME = 10_000
+MOST_ATTEMPTS = 3
 
 
 def packed(model: str) -> tuple[bytes, str]:
@@ -66,10 +67,25 @@ def on_this_node(model: Any, digest: str) -> Path:
     return path
 
 
+@contextlib.contextmanager
+def attempt(job: str, source: str) -> Iterator[None]:
+    """Ray retries for ever, so a file that kills its worker must be given up. Only a death leaves its tally behind."""
+    tally = cache_folder() / f".attempts-{hashlib.sha256(f'{job}{source}'.encode()).hexdigest()}"
+    with tally.open("ab") as marks:
+        if marks.tell() >= MOST_ATTEMPTS:
+            raise Error(f"{MOST_ATTEMPTS} workers died while reading it")
+        marks.write(b".")
+    try:
+        yield
+    finally:
+        tally.unlink(missing_ok=True)
+
+
 class Worker:
     """Gives the same rows in the same order for the same files, which is what makes Ray's retries safe."""
 
-    def __init__(self, model: list[Any], digest: str, options: dict[str, Any], stride: int) -> None:
+    def __init__(self, model: list[Any], digest: str, options: dict[str, Any], stride: int, job: str) -> None:
+        self.job = job
         self.stride = stride
         path = on_this_node(model[0], digest)
         try:
@@ -96,8 +112,9 @@ class Worker:
         source = file["path"]
         with readable(file) as location:
             try:
-                for row in self.results_of(location):
-                    yield {"source": source, **row}
+                with attempt(self.job, source):
+                    for row in self.results_of(location):
+                        yield {"source": source, **row}
             except (Error, MemoryError) as error:
                 message = str(error).removeprefix(f"{shown(location)}: ").replace(shown(location), source)
                 yield {"source": source, "error": message or "out of memory"}

@@ -6,6 +6,7 @@ thimble.ray.write_parquet("/archive", detector, "/results")
 
 import math
 import os
+import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
@@ -52,7 +53,7 @@ def detect(sources: Sources, detector: Detector, *, workers: int | None = None, 
         files = ray.data.from_arrow(list(_tasks(files, expected_workers)))
     return files.map_batches(
         Worker,
-        fn_constructor_args=(model_reference, digest, options, stride),
+        fn_constructor_args=(model_reference, digest, options, stride, uuid.uuid4().hex),
         compute=ray.data.ActorPoolStrategy(size=workers) if workers else ray.data.ActorPoolStrategy(min_size=1),
         num_cpus=options["threads"],
         batch_size=None,

@@ -139,7 +139,7 @@ class ArchiveTest(unittest.TestCase):
     def test_a_dataset_of_bytes_and_a_damaged_cache(self) -> None:
         expected = self.fill(pictures=3, videos=1)
         self.assertEqual(thimble.ray.detect(CAR, self.detector, workers=1).count(), 1)
-        [cached] = (HOME / "cache" / "thimble").iterdir()
+        [cached] = (HOME / "cache" / "thimble").glob("*.thimble")
         cached.write_bytes(b"damaged")
 
         files = ray.data.read_binary_files(str(self.archive), include_paths=True)
@@ -148,6 +148,20 @@ class ArchiveTest(unittest.TestCase):
         self.assertEqual(
             sorted(Path(row["source"]).name for row in rows if row["error"]), ["bad.mp4", "cut.jpg", "notes.txt"]
         )
+
+    def test_a_file_that_kills_every_worker_is_an_error_row(self) -> None:
+        killed: set[int] = set()
+        with ThreadPoolExecutor() as pool:
+            slow = thimble.Detector(PLATE_DETECTOR, input_size=1280)
+            job = pool.submit(thimble.ray.detect([BARRIER, CAR], slow, workers=1).take_all)
+            while not job.done():
+                for worker in set(filter(has_video_open, model_mappings())) - killed:
+                    os.kill(worker, signal.SIGKILL)
+                    killed.add(worker)
+                time.sleep(0.05)
+        outcomes = {row["source"]: row["error"] for row in job.result()}
+        self.assertEqual(outcomes, {str(BARRIER): "3 workers died while reading it", str(CAR): None})
+        self.assertEqual(len(killed), 3)
 
     def test_what_cannot_work_is_refused_before_any_worker_starts(self) -> None:
         with self.assertRaisesRegex(thimble.Error, "no pictures or videos"):
