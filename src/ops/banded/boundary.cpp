@@ -1,6 +1,6 @@
 // Stages where banded images meet the rest: pictures, whole tensors in their plain layout, and the caller.
 #include "base/arithmetic.h"
-#include "ops/banded/image_stage.h"
+#include "ops/banded/stage_visitor.h"
 
 namespace thimble::ops {
 namespace {
@@ -69,6 +69,11 @@ class FromPicture final : public ImageStage {
       }
       finish(context.table, {at, view.width, 0, view.channels});
     }
+  }
+
+  bool describe(StageVisitor& visitor) const override {
+    visitor.picture(normalisation_);
+    return true;
   }
 
  private:

@@ -1,5 +1,5 @@
 // Convolutions, and matrix products with constant weights, which are convolutions of a single row.
-#include "ops/banded/image_stage.h"
+#include "ops/banded/stage_visitor.h"
 
 namespace thimble::ops {
 namespace {
@@ -34,6 +34,11 @@ class Convolution final : public ImageStage {
     algorithms_[context.variant]->run(
         rows, {context.table, context.floats(0), bias_.data(), finish_patch, clamp_ ? &*clamp_ : nullptr},
         context.workers);
+  }
+
+  bool describe(StageVisitor& visitor) const override {
+    visitor.convolution(problem_, bias_, clamp_ ? &*clamp_ : nullptr);
+    return true;
   }
 
  private:

@@ -1,5 +1,5 @@
 // Stages that move pixels from one image to another.
-#include "ops/banded/image_stage.h"
+#include "ops/banded/stage_visitor.h"
 
 namespace thimble::ops {
 namespace {
@@ -18,6 +18,11 @@ class Copy final : public ImageStage {
     fill_pieces(rows, context, [&](conv::Cursor start, int pixels, kernels::Target out) {
       gather_pixels(kernels_, context.table, input_, start, pixels, out);
     });
+  }
+
+  bool describe(StageVisitor& visitor) const override {
+    visitor.copy(input_);
+    return true;
   }
 
  private:
@@ -56,6 +61,11 @@ class Pad final : public ImageStage {
         x += count;
       }
     });
+  }
+
+  bool describe(StageVisitor& visitor) const override {
+    visitor.pad(input_, top_, left_, border_, value_);
+    return true;
   }
 
  private:
@@ -104,6 +114,11 @@ class Resample final : public ImageStage {
         out.data += segment.channels;
       }
     });
+  }
+
+  bool describe(StageVisitor& visitor) const override {
+    visitor.resample(input_, rows_, columns_);
+    return true;
   }
 
  private:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "conv/algorithm.h"
@@ -32,6 +33,7 @@ struct Elementwise {
 class Epilogue {
  public:
   bool empty() const { return steps_.empty(); }
+  std::span<const Elementwise> steps() const { return steps_; }
   void append(Elementwise step) { steps_.push_back(std::move(step)); }
   void apply(const kernels::KernelSet& kernels, conv::RowTable table, const conv::Segment& output,
              const conv::Patch& patch) const;

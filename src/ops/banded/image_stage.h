@@ -10,13 +10,19 @@
 
 namespace thimble::ops {
 
+class StageVisitor;
+
 class ImageStage : public Stage {
  public:
   // `output` is all of a stored image.
   ImageStage(conv::View output, const kernels::KernelSet& kernels);
 
   const conv::View& output() const { return output_; }
+  const Epilogue& epilogue() const { return epilogue_; }
   void append(Elementwise step);
+
+  // Makes one call of the visitor, or returns false if it has none for this kind of stage.
+  virtual bool describe(StageVisitor& /*visitor*/) const { return false; }
 
  protected:
   void finish(conv::RowTable table, const conv::Patch& patch) const {

@@ -1,6 +1,6 @@
 // Max and average pooling. A global pool is one whose window is the whole image.
 #include "conv/sliding_window.h"
-#include "ops/banded/image_stage.h"
+#include "ops/banded/stage_visitor.h"
 
 namespace thimble::ops {
 namespace {
@@ -22,6 +22,11 @@ class Pool final : public ImageStage {
       finish(context.table, patch);
     };
     window_.run(rows, {context.table, nullptr, nullptr, finish_patch}, context.workers);
+  }
+
+  bool describe(StageVisitor& visitor) const override {
+    visitor.pool(problem_, pooling_);
+    return true;
   }
 
  private:

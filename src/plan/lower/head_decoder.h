@@ -26,6 +26,10 @@ class HeadDecoder {
   // The cells are consecutive ones of one image.
   void write_tensor(const Cells& cells, float* tensor) const;
 
+  HeadFormula formula(std::span<const HeadBranch> branches) const {
+    return {coding_, classes_, bins_, score_is_objectness_, &level_, place_, branches};
+  }
+
  private:
   // One anchor of one cell, after activate().
   struct Prediction {

@@ -37,6 +37,8 @@ class HeadStage final : public ops::Stage {
                           kMostHeadCells / tile);
   }
 
+  HeadFormula formula() const { return decoder_.formula(branches_); }
+
  private:
   struct Workspace {
     std::array<float*, 3> logits;
@@ -209,6 +211,11 @@ std::unique_ptr<ops::Stage> make_head_stage(const DenseHead& head, const HeadLev
                                             std::vector<HeadBranch> branches, HeadPlace place,
                                             const kernels::KernelSet& kernels) {
   return std::make_unique<HeadStage>(head, level, std::move(branches), place, kernels);
+}
+
+std::optional<HeadFormula> head_formula_of(const ops::Stage& stage) {
+  const auto* head = dynamic_cast<const HeadStage*>(&stage);
+  return head != nullptr ? std::optional(head->formula()) : std::nullopt;
 }
 
 }  // namespace thimble::plan

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "ops/banded/stage.h"
@@ -29,5 +30,19 @@ struct HeadPlace {
 std::unique_ptr<ops::Stage> make_head_stage(const DenseHead& head, const HeadLevel& level,
                                             std::vector<HeadBranch> branches, HeadPlace place,
                                             const kernels::KernelSet& kernels);
+
+// What a head's stage computes, for a back end that runs the same program in its own way. It borrows from the stage.
+struct HeadFormula {
+  BoxCoding coding;
+  int classes;
+  int bins;
+  bool score_is_objectness;
+  const HeadLevel* level;
+  HeadPlace place;
+  std::span<const HeadBranch> branches;
+};
+
+// Nothing for any other kind of stage.
+std::optional<HeadFormula> head_formula_of(const ops::Stage& stage);
 
 }  // namespace thimble::plan
