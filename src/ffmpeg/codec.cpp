@@ -10,20 +10,29 @@ extern "C" {
 namespace thimble::ffmpeg {
 namespace {
 
+// From a camera, one is being handed over, another waits and a third is in the network.
+constexpr int kFramesInUse = 3;
+
 bool is_wanted(std::string_view device, std::string_view hardware) {
   return device == hardware || (hardware == "auto" && (device == "cuda" || device == "vaapi" || device == "drm"));
 }
 
 // With a device set, FFmpeg decodes on it, and goes back to software by itself for a stream that it cannot take.
-void attach_device(AVCodecContext& context, std::string_view hardware) {
+void attach_device(AVCodecContext& context, const video::DecoderSettings& settings) {
   for (int index = 0; const AVCodecHWConfig* way = avcodec_get_hw_config(context.codec, index); ++index) {
     if ((way->methods & AV_CODEC_HW_CONFIG_METHOD_HW_DEVICE_CTX) == 0) continue;
-    if (!is_wanted(av_hwdevice_get_type_name(way->device_type), hardware)) continue;
-    if (av_hwdevice_ctx_create(&context.hw_device_ctx, way->device_type, nullptr, nullptr, 0) >= 0) return;
+    if (!is_wanted(av_hwdevice_get_type_name(way->device_type), settings.hardware)) continue;
+    Options options;
+    if (settings.keeps_on_gpu && way->device_type == AV_HWDEVICE_TYPE_CUDA) {
+      // The CUDA back end works in the primary context, and addresses from another would mean nothing to it.
+      options.set("primary_ctx", "1");
+      context.extra_hw_frames = kFramesInUse;
+    }
+    if (av_hwdevice_ctx_create(&context.hw_device_ctx, way->device_type, nullptr, *options.get(), 0) >= 0) return;
   }
 }
 
-int try_codec(const AVCodec& codec, const AVStream& stream, std::string_view hardware, FramePool& pool,
+int try_codec(const AVCodec& codec, const AVStream& stream, const video::DecoderSettings& settings, FramePool& pool,
               Owned<AVCodecContext>& context) {
   context.reset(allocated(avcodec_alloc_context3(&codec)));
   check(avcodec_parameters_to_context(context.get(), stream.codecpar), "set up the decoder");
@@ -32,22 +41,22 @@ int try_codec(const AVCodec& codec, const AVStream& stream, std::string_view har
   // Each further thread would hold a frame and its own tables, and put a camera one more frame behind.
   context->thread_count = 1;
   pool.serve(*context);
-  attach_device(*context, hardware);
+  attach_device(*context, settings);
   return avcodec_open2(context.get(), &codec, nullptr);
 }
 
 }  // namespace
 
-Owned<AVCodecContext> open_codec(const AVStream& stream, std::string_view hardware, FramePool& pool) {
+Owned<AVCodecContext> open_codec(const AVStream& stream, const video::DecoderSettings& settings, FramePool& pool) {
   const char* name = avcodec_get_name(stream.codecpar->codec_id);
   Owned<AVCodecContext> context;
-  if (hardware == "v4l2m2m") {
+  if (settings.hardware == "v4l2m2m") {
     const AVCodec* on_device = avcodec_find_decoder_by_name(format("{}_v4l2m2m", name).c_str());
-    if (on_device != nullptr && try_codec(*on_device, stream, hardware, pool, context) >= 0) return context;
+    if (on_device != nullptr && try_codec(*on_device, stream, settings, pool, context) >= 0) return context;
   }
   const AVCodec* codec = avcodec_find_decoder(stream.codecpar->codec_id);
   if (codec == nullptr) fail("the installed FFmpeg has no decoder for {}", name);
-  check(try_codec(*codec, stream, hardware, pool, context), format("open the decoder for {}", name));
+  check(try_codec(*codec, stream, settings, pool, context), format("open the decoder for {}", name));
   return context;
 }
 

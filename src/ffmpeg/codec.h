@@ -5,7 +5,6 @@
 
 namespace thimble::ffmpeg {
 
-// `hardware` is as in DecoderSettings.
-Owned<AVCodecContext> open_codec(const AVStream& stream, std::string_view hardware, FramePool& pool);
+Owned<AVCodecContext> open_codec(const AVStream& stream, const video::DecoderSettings& settings, FramePool& pool);
 
 }  // namespace thimble::ffmpeg

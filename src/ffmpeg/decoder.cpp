@@ -70,7 +70,7 @@ class StreamDecoder final : public video::Decoder {
     pool_->set_stream_bytes(kStreamBytes + after - before);
     if (!demuxer_->read(*packet_)) end();
     const AVCodecParameters& stream = *demuxer_->stream().codecpar;
-    codec_ = open_codec(demuxer_->stream(), settings_.hardware, *pool_);
+    codec_ = open_codec(demuxer_->stream(), settings_, *pool_);
     if (!uses_pool()) pool_->expect(*codec_, {stream.width, stream.height}, AV_PIX_FMT_YUV420P);
     has_packet_ = true;
     packets_to_skip_ = settings_.is_live ? kMostPacketsToSkip : 0;
@@ -152,6 +152,7 @@ class StreamDecoder final : public video::Decoder {
   Owned<AVFrame> readable(Owned<AVFrame> frame) {
     if (!uses_pool()) pool_->expect(*codec_, {frame->width, frame->height}, frame->format);
     if (frame->hw_frames_ctx != nullptr) {
+      if (settings_.keeps_on_gpu && frame->format == AV_PIX_FMT_CUDA && is_readable(layout_of(*frame))) return frame;
       Owned<AVFrame> copy = blank_copy(*frame);
       check(av_hwframe_transfer_data(copy.get(), frame.get(), 0), "fetch a frame from the device");
       frame = std::move(copy);

@@ -1,5 +1,9 @@
 #include "ffmpeg/frame_layout.h"
 
+extern "C" {
+#include <libavutil/hwcontext.h>
+}
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -7,12 +11,34 @@
 namespace thimble::ffmpeg {
 namespace {
 
+int colour_channels(const AVPixFmtDescriptor& format) { return format.nb_components < 3 ? 1 : 3; }
+
+void point_at_samples(video::Frame& frame, const AVFrame& buffers) {
+  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(layout_of(buffers));
+  for (int c = 0; c < colour_channels(format); ++c) {
+    const AVComponentDescriptor& where = format.comp[c];
+    frame.channels[c] = {buffers.data[where.plane] + where.offset, buffers.linesize[where.plane], where.step};
+  }
+  frame.is_on_gpu = buffers.format == AV_PIX_FMT_CUDA;
+}
+
 struct HeldFrame final : video::Frame {
+  const Frame* on_host() const noexcept override {
+    if (!is_on_gpu) return this;
+    if (fetched_buffers) return &fetched;
+    Owned<AVFrame> copy(av_frame_alloc());
+    if (!copy || av_hwframe_transfer_data(copy.get(), buffers.get(), 0) < 0) return nullptr;
+    fetched = static_cast<const Frame&>(*this);
+    point_at_samples(fetched, *copy);
+    fetched_buffers = std::move(copy);
+    return &fetched;
+  }
+
   Owned<AVFrame> buffers;
   std::uint16_t neutral_chroma = 0;  // Every chroma sample of a grey frame.
+  mutable Owned<AVFrame> fetched_buffers;
+  mutable Frame fetched;
 };
-
-int colour_channels(const AVPixFmtDescriptor& format) { return format.nb_components < 3 ? 1 : 3; }
 
 // Untagged video is taken for BT.601 whatever its size, as FFmpeg and OpenCV take it.
 video::Colours colours_of(const AVFrame& frame, const AVPixFmtDescriptor& format) {
@@ -81,8 +107,13 @@ bool is_readable(int pixel_format) {
   });
 }
 
+AVPixelFormat layout_of(const AVFrame& frame) {
+  if (frame.hw_frames_ctx == nullptr) return static_cast<AVPixelFormat>(frame.format);
+  return reinterpret_cast<const AVHWFramesContext*>(frame.hw_frames_ctx->data)->sw_format;
+}
+
 video::FramePtr describe(Owned<AVFrame> frame, const AVStream& stream) {
-  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame->format));
+  const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(layout_of(*frame));
   auto held = std::make_unique<HeldFrame>();
   held->stored_size = {frame->width, frame->height};
   held->orientation = orientation_of(*frame, stream);
@@ -94,10 +125,7 @@ video::FramePtr describe(Owned<AVFrame> frame, const AVStream& stream) {
   held->is_full_range = is_full_range(*frame, format);
   held->neutral_chroma = static_cast<std::uint16_t>(1 << (held->bits + held->low_bits - 1));
   held->channels.fill({reinterpret_cast<const std::uint8_t*>(&held->neutral_chroma), 0, 0});
-  for (int c = 0; c < colour_channels(format); ++c) {
-    const AVComponentDescriptor& where = format.comp[c];
-    held->channels[c] = {frame->data[where.plane] + where.offset, frame->linesize[where.plane], where.step};
-  }
+  point_at_samples(*held, *frame);
   held->buffers = std::move(frame);
   return held;
 }

@@ -8,7 +8,10 @@ namespace thimble::ffmpeg {
 // False for palettes, single bits, big-endian words and the like, which have to be converted first.
 bool is_readable(int pixel_format);
 
-// `frame` is readable.
+// The format of the samples, wherever they are.
+AVPixelFormat layout_of(const AVFrame& frame);
+
+// `frame` has a readable layout, and is on the host or on a CUDA device.
 video::FramePtr describe(Owned<AVFrame> frame, const AVStream& stream);
 
 }  // namespace thimble::ffmpeg

@@ -27,10 +27,14 @@ struct Frame {
     return orientation.transposes ? vision::Size{stored_size.height, stored_size.width} : stored_size;
   }
 
+  // The same frame in the host's memory, fetched at the first call. Null if that fails.
+  virtual const Frame* on_host() const noexcept { return this; }
+
   vision::Size stored_size;
   media::Orientation orientation;
 
   std::array<Channel, 3> channels;  // Y, U and V, or R, G and B.
+  bool is_on_gpu = false;           // They are in the first GPU's primary context, and its default stream writes them.
   int chroma_shift_x = 0;           // The last two channels have a sample for each 1 << shift pixels.
   int chroma_shift_y = 0;
   int bits = 8;      // With more than 8, a sample is a 16-bit word,

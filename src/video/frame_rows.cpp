@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/error.h"
+
 namespace thimble::video {
 namespace {
 
@@ -19,22 +21,6 @@ struct Matrix {
   int green_from_v = 0;
   int blue_from_u = 0;
 };
-
-// The shares of red and of blue in luma, as ITU-T H.273 lists them.
-std::array<double, 2> luma_weights(Colours colours) {
-  switch (colours) {
-    case Colours::bt709:
-      return {0.2126, 0.0722};
-    case Colours::bt2020:
-      return {0.2627, 0.0593};
-    case Colours::smpte240:
-      return {0.212, 0.087};
-    case Colours::fcc:
-      return {0.30, 0.11};
-    default:
-      return {0.299, 0.114};
-  }
-}
 
 Matrix matrix_of(const Frame& frame) {
   const auto fixed = [](double value) { return static_cast<int>(std::lround(value * (1 << kFractionBits))); };
@@ -121,13 +107,30 @@ void convert_row(const Frame& frame, int y, std::uint8_t* row) {
 
 }  // namespace
 
+std::array<double, 2> luma_weights(Colours colours) {
+  switch (colours) {
+    case Colours::bt709:
+      return {0.2126, 0.0722};
+    case Colours::bt2020:
+      return {0.2627, 0.0593};
+    case Colours::smpte240:
+      return {0.212, 0.087};
+    case Colours::fcc:
+      return {0.30, 0.11};
+    default:
+      return {0.299, 0.114};
+  }
+}
+
 FrameRows::FrameRows(const Frame& frame) : frame_(frame), row_(3 * static_cast<std::size_t>(frame.size().width)) {}
 
 const std::uint8_t* FrameRows::row(int y) {
-  if (frame_.bits == 8) {
-    convert_row<std::uint8_t>(frame_, y, row_.data());
+  const Frame* frame = frame_.on_host();
+  if (frame == nullptr) fail("cannot fetch a frame from the GPU");
+  if (frame->bits == 8) {
+    convert_row<std::uint8_t>(*frame, y, row_.data());
   } else {
-    convert_row<std::uint16_t>(frame_, y, row_.data());
+    convert_row<std::uint16_t>(*frame, y, row_.data());
   }
   return row_.data();
 }

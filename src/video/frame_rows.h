@@ -1,6 +1,7 @@
 // A frame as upright RGB. Only the rows asked for are converted, so no RGB copy of the frame ever exists.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -8,6 +9,9 @@
 #include "video/frame.h"
 
 namespace thimble::video {
+
+// The shares of red and of blue in luma, as ITU-T H.273 lists them.
+std::array<double, 2> luma_weights(Colours colours);
 
 // Each pixel takes the chroma sample that covers it, as in OpenCV. Unlike other sources, rows may come in any order.
 class FrameRows final : public RowSource {

@@ -39,6 +39,7 @@ struct DecoderSettings {
   bool is_live = false;
   std::string transport;          // "tcp", "udp", or empty for one and then the other.
   std::string hardware = "none";  // Or "auto", or a kind of device. Software is always the fallback.
+  bool keeps_on_gpu = false;      // Frames that NVDEC decodes are not fetched; see Frame::is_on_gpu.
   double timeout_seconds = 5;     // For connecting to a camera, and for each of its packets of video.
   const std::atomic<bool>* stop = nullptr;
   Allowance* allowance = nullptr;  // It outlives the decoder and its frames.
