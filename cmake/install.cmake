@@ -69,6 +69,11 @@ function(thimble_install_libraries)
   if(TARGET thimble_conv_blas_library)
     thimble_install_library(thimble_conv_blas_library conv_blas "Convolution through BLAS and FFT" thimble blas blas)
   endif()
+  if(TARGET thimble_cuda_plugin)
+    install(TARGETS thimble_cuda_plugin DESTINATION ${libexec} COMPONENT cuda)
+    thimble_install_library(thimble_cuda_frames_library cuda_frames "YOLO's pre- and postprocessing on a GPU" "" cuda cuda)
+    thimble_install_library(thimble_conv_cuda_library conv_cuda "Convolution on a GPU" thimble cuda cuda)
+  endif()
 
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/thimble DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT development)
   # Every release keeps the interface of those before it.

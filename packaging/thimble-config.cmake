@@ -1,6 +1,6 @@
-# find_package(thimble) defines thimble::thimble, and where they are installed thimble::memory and thimble::conv_blas.
+# find_package(thimble) defines thimble::thimble, and where they are installed thimble::memory and the others below.
 # To insist on one of those, name it: find_package(thimble REQUIRED COMPONENTS conv_blas).
-foreach(_thimble_name thimble memory conv_blas)
+foreach(_thimble_name thimble memory conv_blas cuda_frames conv_cuda)
   include("${CMAKE_CURRENT_LIST_DIR}/thimble-${_thimble_name}-targets.cmake" OPTIONAL)
 endforeach()
 

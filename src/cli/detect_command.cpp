@@ -32,6 +32,7 @@ struct DetectArguments {
   VideoOptions video;
   pipeline::FinderOptions finder;
   pipeline::Settings settings;
+  DeviceChoice device = DeviceChoice::cpu;
   PictureFlags picture;
   std::string picture_folder;
   std::string text_folder;
@@ -145,6 +146,8 @@ class DetectRun {
 
 int detect(DetectArguments& arguments) {
   if (!arguments.picture_folder.empty() && kEdition.save_annotated == nullptr) become_full_program();
+  const bool wants_gpu = tries_gpu(arguments.device, arguments.settings);
+  if (wants_gpu && kEdition.move_to_gpu == nullptr) become_full_program();
   if (arguments.batch.format == "yolo" && arguments.text_folder.empty())
     arguments.text_folder = arguments.picture_folder;
   const Batch batch(arguments.batch);
@@ -152,7 +155,13 @@ int detect(DetectArguments& arguments) {
   require_apart_from_sources(arguments.picture_folder, batch.pictures());
   const std::string model = arguments.model ? *arguments.model : default_model_path();
   RunStats stats;
-  const int status = DetectRun(arguments, batch, pipeline::load_network(model), stats).run();
+  const pipeline::NetworkPtr network = pipeline::load_network(model);
+  Gpu gpu;
+  if (wants_gpu) {
+    const pipeline::FinderOptions options = finder_options(arguments, class_names(arguments, network));
+    gpu = kEdition.move_to_gpu(arguments.device, network, options, arguments.settings);
+  }
+  const int status = DetectRun(arguments, batch, network, stats).run();
   if (arguments.shows_stats) stats.print();
   return status;
 }
@@ -182,7 +191,7 @@ void define_detect(Command& command) {
   command.option("--save-txt", "DIR", arguments.text_folder, "Write a YOLO label file for each picture or frame here");
   command.flag("--save-conf", arguments.saves_scores, "End each line of YOLO text with the score");
   add_video_options(command, arguments.video);
-  add_resource_options(command, arguments.settings);
+  add_resource_options(command, arguments.settings, arguments.device);
   add_stats_option(command, arguments.shows_stats);
   add_head_option(command, arguments.finder.head);
   arguments.picture.add_to(command);

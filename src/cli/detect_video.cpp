@@ -26,7 +26,7 @@ class FrameDetector final : public FrameHandler {
   void add_frame(const video::Frame& frame, Print print_text) override {
     video::FrameRows rows(frame);
     const std::string stem = frame.is_still ? stem_ : format("{}_{}", stem_, frame.number);
-    PictureResult result{name_, stem, frame.size(), job_.finder.find(rows)};
+    PictureResult result{name_, stem, frame.size(), job_.finder.find(rows, &frame)};
     if (!frame.is_still) {
       result.frame = {frame.number, is_live_ ? frame.unix_seconds : frame.seconds, is_live_, frame.dropped};
     }

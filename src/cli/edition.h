@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/command_line.h"
+#include "cli/gpu.h"
 #include "media/annotate.h"
 
 namespace thimble::cli {
@@ -14,6 +15,7 @@ struct Edition {
   void (*define_pack)(Command&) = nullptr;
   decltype(&media::save_annotated) save_annotated = nullptr;
   int (*detect_in_video)(const VideoDetection&) = nullptr;
+  decltype(&cli::move_to_gpu) move_to_gpu = nullptr;
 };
 
 extern const Edition kEdition;

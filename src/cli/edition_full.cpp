@@ -4,7 +4,9 @@
 
 namespace thimble::cli {
 
-constinit const Edition kEdition{
-    .define_pack = define_pack, .save_annotated = media::save_annotated, .detect_in_video = detect_in_video};
+constinit const Edition kEdition{.define_pack = define_pack,
+                                 .save_annotated = media::save_annotated,
+                                 .detect_in_video = detect_in_video,
+                                 .move_to_gpu = move_to_gpu};
 
 }  // namespace thimble::cli

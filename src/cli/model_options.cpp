@@ -56,9 +56,7 @@ Fit parse_fit(std::string_view name) {
   return name == "crop" ? Fit::crop : Fit::centre;
 }
 
-}  // namespace
-
-void add_resource_options(Command& command, pipeline::Settings& settings) {
+void add_threads_and_budget(Command& command, pipeline::Settings& settings) {
   settings.whole_process = true;
   command.option("--threads", "N", settings.threads, "Threads to compute with")
       .range(1, ThreadPool::kMaxThreads)
@@ -68,10 +66,30 @@ void add_resource_options(Command& command, pipeline::Settings& settings) {
     if (settings.budget_bytes == 0) fail("nothing runs in 0 bytes");
   };
   command.custom("--budget", "SIZE", set_budget, "The most that the whole process may hold, such as 16M");
+}
+
+DeviceChoice parse_device(std::string_view name) {
+  if (name == "cpu") return DeviceChoice::cpu;
+  if (name == "auto") return DeviceChoice::any;
+  if (name != "cuda") fail("write cpu, cuda or auto; CUDA_VISIBLE_DEVICES chooses among GPUs");
+  return DeviceChoice::cuda;
+}
+
+}  // namespace
+
+void add_resource_options(Command& command, pipeline::Settings& settings) {
+  add_threads_and_budget(command, settings);
   const auto check_device = [](std::string_view name) {
-    if (name != "cpu" && name != "auto") fail("this build computes only on the CPU");
+    if (parse_device(name) == DeviceChoice::cuda) fail("only detect and plates can use a GPU");
   };
   command.custom("--device", "NAME", check_device, "Where to compute: cpu or auto");
+}
+
+void add_resource_options(Command& command, pipeline::Settings& settings, DeviceChoice& device) {
+  add_threads_and_budget(command, settings);
+  command.custom(
+      "--device", "NAME", [&device](std::string_view name) { device = parse_device(name); },
+      "Where to compute: cpu, cuda or auto. With cuda, --budget bounds the GPU's arena");
 }
 
 void add_input_size_option(Command& command, std::optional<vision::Size>& size) {

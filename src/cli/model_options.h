@@ -14,6 +14,16 @@ namespace thimble::cli {
 // --threads, --budget and --device. The budget bounds the whole process.
 void add_resource_options(Command& command, pipeline::Settings& settings);
 
+enum class DeviceChoice { cpu, cuda, any };
+
+// The same, for a command that can use a GPU.
+void add_resource_options(Command& command, pipeline::Settings& settings, DeviceChoice& device);
+
+// Only on the CPU can a budget bound the whole process, so under one `auto` stays there.
+inline bool tries_gpu(DeviceChoice device, const pipeline::Settings& settings) {
+  return device == DeviceChoice::cuda || (device == DeviceChoice::any && settings.budget_bytes == 0);
+}
+
 // --imgsz.
 void add_input_size_option(Command& command, std::optional<vision::Size>& size);
 

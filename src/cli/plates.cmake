@@ -5,4 +5,4 @@ target_link_libraries(thimble_command_parts PUBLIC thimble_command_line thimble_
 file(GLOB plates_sources CONFIGURE_DEPENDS plates_*.cpp)
 thimble_program(thimble_plates libexec/thimble/thimble-plates ${plates_sources} edition_lean.cpp)
 thimble_small(thimble_plates)
-target_link_libraries(thimble_plates PRIVATE thimble_video_sources thimble_command_parts)
+target_link_libraries(thimble_plates PRIVATE thimble_gpu_option thimble_video_sources thimble_command_parts)

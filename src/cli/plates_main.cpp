@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "cli/batch.h"
 #include "cli/detection_files.h"
+#include "cli/gpu.h"
 #include "cli/model_options.h"
 #include "cli/output_names.h"
 #include "cli/picture_budget.h"
@@ -27,16 +28,20 @@ struct PlatesArguments {
   VehicleOptions vehicles;
   pipeline::PlateOptions plates;
   pipeline::Settings settings;
+  DeviceChoice device = DeviceChoice::cpu;
   PictureFlags picture;
   std::string picture_folder;
   bool shows_stats = false;
 };
 
-pipeline::PlateFinder make_finder(const PlatesArguments& arguments) {
+pipeline::PlateFinder make_finder(PlatesArguments& arguments, Gpu& gpu) {
   pipeline::PlateOptions options = arguments.plates;
   options.finder.picture = arguments.picture.resolve();
-  return {pipeline::load_network(arguments.detector ? *arguments.detector : pipeline::built_in_plate_detector()),
-          pipeline::load_network(arguments.reader ? *arguments.reader : pipeline::built_in_plate_reader()),
+  const pipeline::NetworkPtr detector =
+      pipeline::load_network(arguments.detector ? *arguments.detector : pipeline::built_in_plate_detector());
+  if (tries_gpu(arguments.device, arguments.settings))
+    gpu = move_to_gpu(arguments.device, detector, options.finder, arguments.settings);
+  return {detector, pipeline::load_network(arguments.reader ? *arguments.reader : pipeline::built_in_plate_reader()),
           arguments.settings, options};
 }
 
@@ -104,7 +109,8 @@ int read_plates(PlatesArguments& arguments) {
     print_warning("--save writes only JPEG and PNG pictures; for the vehicles of a video, use --save-crops");
   require_apart_from_sources(arguments.picture_folder, batch.pictures());
   RunStats stats;
-  pipeline::PlateFinder finder = make_finder(arguments);
+  Gpu gpu;
+  pipeline::PlateFinder finder = make_finder(arguments, gpu);
   const int status = PlatesRun(arguments, batch, finder, stats).run();
   if (arguments.shows_stats) stats.print();
   return status;
@@ -126,7 +132,7 @@ void define_plates(Command& command) {
   command.option("--save", "DIR", arguments.picture_folder, "Write the pictures here, with their plates marked");
   add_vehicle_options(command, arguments.vehicles);
   add_video_options(command, arguments.video);
-  add_resource_options(command, arguments.settings);
+  add_resource_options(command, arguments.settings, arguments.device);
   add_stats_option(command, arguments.shows_stats);
   add_head_option(command, finder.head);
   arguments.picture.add_to(command);

@@ -18,7 +18,7 @@ class FrameReader final : public FrameHandler {
 
   void add_frame(const video::Frame& frame, Print print_text) override {
     video::FrameRows rows(frame);
-    const std::span<const Detection> detections = job_.finder.detector().find(rows);
+    const std::span<const Detection> detections = job_.finder.detector().find(rows, &frame);
     job_.stats.add_picture(job_.finder.detector().runner());
 
     const Stopwatch reading;

@@ -5,6 +5,7 @@
 #include "base/byte_size.h"
 #include "base/format.h"
 #include "base/system_limits.h"
+#include "pipeline/accelerator.h"
 #include "report/table.h"
 #include "report/text.h"
 
@@ -27,6 +28,14 @@ void RunStats::add_time(const char* stage, double ns) {
 }
 
 void RunStats::note_plan(const pipeline::Session& session) {
+  if (const pipeline::Accelerator* accelerator = session.settings().accelerator) {
+    const pipeline::Accelerator::Usage usage = accelerator->usage();
+    engine_ = usage.device;
+    arena_bytes_ = usage.arena_bytes;
+    weight_bytes_ = usage.weight_bytes;
+    resident_frames_ = usage.resident_frames;
+    return;
+  }
   const plan::Program& program = session.program();
   if (engine_.empty()) engine_ = format("{}, {}", program.kernels->name, report::count_of(program.threads, "thread"));
   arena_bytes_ = std::max(arena_bytes_, session.option().arena_bytes);
@@ -47,13 +56,14 @@ void RunStats::print() const {
     table.add_row({stage.name, milliseconds(stage.total_ns / static_cast<double>(stage.count)),
                    stage.count > 1 ? format("mean of {}", report::grouped(stage.count)) : ""});
   }
+  if (resident_frames_ > 0) table.add_row({"decoded on the GPU", report::count_of(resident_frames_, "frame")});
   table.add_row({"in all", milliseconds(since_start_.elapsed_ns())});
   if (!engine_.empty()) {
     table.add_row({"weights", format_byte_size(weight_bytes_)});
     table.add_row({"arena", format_byte_size(arena_bytes_)});
   }
   table.add_row({"peak RSS", format_byte_size(resident_set().peak_bytes),
-                 engine_.empty() ? "" : format("predicted {}", format_byte_size(predicted_bytes_))});
+                 predicted_bytes_ == 0 ? "" : format("predicted {}", format_byte_size(predicted_bytes_))});
   print_note(table.text());
 }
 

@@ -51,6 +51,7 @@ class RunStats {
   std::size_t arena_bytes_ = 0;  // The largest of each.
   std::size_t weight_bytes_ = 0;
   std::size_t predicted_bytes_ = 0;
+  std::size_t resident_frames_ = 0;
 };
 
 }  // namespace thimble::cli

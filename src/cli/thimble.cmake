@@ -33,9 +33,15 @@ if(TARGET thimble_ffmpeg)
   add_dependencies(thimble_video_sources thimble_ffmpeg)
 endif()
 
+add_library(thimble_gpu_option STATIC gpu.cpp)
+target_link_libraries(thimble_gpu_option PUBLIC thimble_command_line thimble_cuda)
+if(TARGET thimble_cuda_plugin)
+  add_dependencies(thimble_gpu_option thimble_cuda_plugin)
+endif()
+
 thimble_program(thimble_cli thimble edition_lean.cpp)
 thimble_program(thimble_full libexec/thimble/thimble-full detect_video.cpp edition_full.cpp pack_command.cpp)
-target_link_libraries(thimble_full PRIVATE thimble_video_sources)
+target_link_libraries(thimble_full PRIVATE thimble_gpu_option thimble_video_sources)
 add_dependencies(thimble_cli thimble_full)
 
 thimble_small(thimble_commands)

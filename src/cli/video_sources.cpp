@@ -51,6 +51,7 @@ class SourceLoop {
       : batch_(batch),
         options_(options),
         handlers_(handlers),
+        uses_gpu_(runner.session().settings().accelerator != nullptr),
         output_names_(batch.pictures()),
         budget_(runner, handlers.handler_bytes * std::max<std::size_t>(batch.cameras().size(), 1)) {}
 
@@ -63,13 +64,19 @@ class SourceLoop {
   }
 
  private:
-  video::DecoderSettings settings_for(const std::string& address, bool is_live) {
+  std::string decoding_hardware() {
+    if (options_.hardware != "auto") return options_.hardware;
+    if (uses_gpu_) return "cuda";
     // A driver's memory can be neither measured beforehand nor capped.
-    const bool avoids_devices = options_.hardware == "auto" && budget_.allowance().is_bounded();
+    return budget_.allowance().is_bounded() ? "none" : "auto";
+  }
+
+  video::DecoderSettings settings_for(const std::string& address, bool is_live) {
     return {.address = address,
             .is_live = is_live,
             .transport = options_.transport,
-            .hardware = avoids_devices ? "none" : options_.hardware,
+            .hardware = decoding_hardware(),
+            .keeps_on_gpu = uses_gpu_,
             .timeout_seconds = options_.timeout_seconds,
             .stop = &is_stopping,
             .allowance = &budget_.allowance()};
@@ -176,6 +183,7 @@ class SourceLoop {
   const Batch& batch_;
   const VideoOptions& options_;
   const SourceHandlers& handlers_;
+  const bool uses_gpu_;
   const OutputNames output_names_;
   VideoBudget budget_;
   int status_ = kSuccess;

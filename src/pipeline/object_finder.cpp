@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "media/labels.h"
+#include "pipeline/accelerator.h"
 
 namespace thimble::pipeline {
 namespace {
@@ -34,6 +35,7 @@ std::size_t candidate_capacity(const FinderOptions& options) {
 
 ObjectFinder::ObjectFinder(NetworkPtr network, const Settings& settings, FinderOptions options)
     : options_(checked(std::move(options))),
+      accelerator_(settings.accelerator),
       nms_(options_.nms),
       candidates_(candidate_capacity(options_)),
       runner_(std::move(network), settings, options_.picture, kUsualInputSide,
@@ -64,6 +66,7 @@ PictureRunner::Purpose ObjectFinder::inspect(const graph::Graph& graph, const pl
   }
 
   const std::size_t capacity = candidate_capacity(options_);
+  if (accelerator_ != nullptr) accelerator_->set_rules({threshold, every_class, options_.classes, capacity, nms_});
   detections_.reserve(std::min(nms_.max_detections, capacity));
   PictureRunner::Purpose purpose{
       .result = layout_ ? plan::Ends::Result::tensors : plan::Ends::Result::boxes,
@@ -95,9 +98,9 @@ std::span<const Detection> ObjectFinder::find(const PixelView& pixels) {
   return select(runner_.run(pixels, {.boxes = this}));
 }
 
-std::span<const Detection> ObjectFinder::find(RowSource& rows) {
+std::span<const Detection> ObjectFinder::find(RowSource& rows, const video::Frame* frame) {
   candidates_.clear();
-  return select(runner_.run(rows, {.boxes = this}));
+  return select(runner_.run(rows, {.boxes = this}, frame));
 }
 
 std::span<const Detection> ObjectFinder::select(const vision::Letterbox& box) {
@@ -109,7 +112,8 @@ std::span<const Detection> ObjectFinder::select(const vision::Letterbox& box) {
                             {confidence_, options_.multi_label, options_.classes}, candidates_);
   }
   detections_.clear();
-  for (const vision::Candidate& kept : vision::suppress(candidates_, nms_)) {
+  for (const vision::Candidate& kept :
+       accelerator_ != nullptr ? accelerator_->boxes() : vision::suppress(candidates_, nms_)) {
     detections_.push_back({kept.class_index, kept.score, box.source_x(kept.x1), box.source_y(kept.y1),
                            box.source_x(kept.x2), box.source_y(kept.y2)});
   }

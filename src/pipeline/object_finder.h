@@ -47,7 +47,7 @@ class ObjectFinder : private ops::BoxSink {
   // Best first, until the next call.
   std::span<const Detection> find(const media::Picture& picture);
   std::span<const Detection> find(const PixelView& pixels);
-  std::span<const Detection> find(RowSource& rows);
+  std::span<const Detection> find(RowSource& rows, const video::Frame* frame = nullptr);
 
   // Of the last picture.
   double suppression_ns() const { return suppression_ns_; }
@@ -58,6 +58,7 @@ class ObjectFinder : private ops::BoxSink {
   std::span<const Detection> select(const vision::Letterbox& box);
 
   const FinderOptions options_;
+  Accelerator* const accelerator_;
   HeadFacts head_;
   vision::NmsOptions nms_;
   std::optional<vision::OutputLayout> layout_;  // Unless the head is banded.

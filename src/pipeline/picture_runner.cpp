@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/arithmetic.h"
+#include "pipeline/accelerator.h"
 
 namespace thimble::pipeline {
 namespace {
@@ -170,9 +171,15 @@ vision::Letterbox PictureRunner::run(const PixelView& pixels, const ops::Streams
   return box;
 }
 
-vision::Letterbox PictureRunner::run(RowSource& rows, const ops::Streams& streams) {
+vision::Letterbox PictureRunner::run(RowSource& rows, const ops::Streams& streams, const video::Frame* frame) {
   const vision::Letterbox box = letterbox_for({rows.width(), rows.height()});
   session_.prepare(compile(box.target, media::usual_decoding_bytes(input_size_)));
+  Accelerator* accelerator = session_.settings().accelerator;
+  const Clock::time_point start = Clock::now();
+  if (accelerator != nullptr && frame != nullptr && accelerator->run(*frame, box)) {
+    times_ = {0, nanoseconds_since(start)};
+    return box;
+  }
   view_rows_.start(rows, box);
   stream(view_rows_, box, streams);
   return box;

@@ -9,6 +9,10 @@
 #include "pipeline/session.h"
 #include "vision/letterbox_rows.h"
 
+namespace thimble::video {
+struct Frame;
+}
+
 namespace thimble::pipeline {
 
 // The network gets (sample - mean) / deviation, with samples from 0 to 255 and both in its own channel order.
@@ -74,7 +78,8 @@ class PictureRunner {
   // Each prepares, runs, and returns where the picture was in the input. `streams.picture` is set here.
   vision::Letterbox run(const media::Picture& picture, const ops::Streams& streams = {});
   vision::Letterbox run(const PixelView& pixels, const ops::Streams& streams = {});
-  vision::Letterbox run(RowSource& rows, const ops::Streams& streams = {});
+  // If `rows` show a `frame`, an accelerator takes that as it is.
+  vision::Letterbox run(RowSource& rows, const ops::Streams& streams = {}, const video::Frame* frame = nullptr);
 
   const PictureTimes& times() const { return times_; }
 

@@ -5,6 +5,7 @@
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "base/system_limits.h"
+#include "pipeline/accelerator.h"
 #include "plan/fold.h"
 
 namespace thimble::pipeline {
@@ -52,6 +53,7 @@ void Session::compile(std::span<const graph::Shape> input_shapes) {
       std::ranges::find_if(compiled_, [&](const auto& each) { return std::ranges::equal(each->shapes, input_shapes); });
   if (found != compiled_.end() && found + 1 == compiled_.end()) return;
   executor_.reset();
+  if (settings_.accelerator != nullptr) settings_.accelerator->unload();
   if (found != compiled_.end()) {
     std::rotate(found, found + 1, compiled_.end());
     return;
@@ -112,6 +114,7 @@ plan::Option Session::choose(std::size_t buffer_bytes) {
 }
 
 void Session::prepare(std::size_t buffer_bytes) {
+  if (settings_.accelerator != nullptr) return settings_.accelerator->load(network_->name, program());
   overhead_.buffer_bytes = buffer_bytes;
   const bool may_do_better = limit_.bytes != SIZE_MAX && buffer_bytes + kWorthReplanningBytes <= planned_buffer_bytes_;
   if (executor_ && (settings_.choice || (option_.bytes() <= available_bytes() && !may_do_better))) return;
@@ -142,6 +145,7 @@ void Session::start_profile() {
 }
 
 void Session::run(std::span<const void* const> inputs, const ops::Streams& streams) {
+  if (settings_.accelerator != nullptr) return settings_.accelerator->run(*streams.picture);
   THIMBLE_CHECK(executor_.has_value());
   executor_->run(inputs, streams, pool_, stage_ns_);
 }

@@ -9,6 +9,7 @@
 
 namespace thimble::pipeline {
 
+class Accelerator;
 class Session;
 
 struct Settings {
@@ -18,6 +19,8 @@ struct Settings {
   int threads = 0;  // 0 for the default.
   // A second network that takes turns with this one. Its threads are used, and its plan comes out of the budget.
   Session* companion = nullptr;
+  // Runs a detector in place of the CPU. It has a budget of its own, and the session makes no plan.
+  Accelerator* accelerator = nullptr;
 
   // For tests and benchmarks.
   const kernels::KernelSet* kernels = nullptr;

@@ -79,7 +79,7 @@ TEST_F(Program, RefusesAWrongCommandLine) {
   expect_refusal({"classify", "a.jpg"}, 2, "--model");
   for (const char* wrong :
        {"--conf=25", "--iou=x", "--max-det=0", "--format=xml", "--budget=0", "--budget=lots", "--threads=0",
-        "--imgsz=0", "--imgsz=1x2x3", "--head=ssd", "--device=cuda", "--mean=1,2", "--std=0", "--nonsense"}) {
+        "--imgsz=0", "--imgsz=1x2x3", "--head=ssd", "--device=gpu", "--mean=1,2", "--std=0", "--nonsense"}) {
     const std::string word = wrong;
     expect_refusal({"detect", "-m", "a.onnx", "a.jpg", word}, 2, word.substr(0, word.find('=')));
   }

@@ -1,0 +1,26 @@
+#include "cli/gpu.h"
+
+#include "cuda/detect/detector.h"
+#include "cuda/detect/network.h"
+#include "cuda/detect/plugin.h"
+
+namespace thimble::cli {
+
+Gpu move_to_gpu(DeviceChoice choice, const pipeline::NetworkPtr& network, const pipeline::FinderOptions& options,
+                pipeline::Settings& settings) {
+  try {
+    // Starting CUDA takes a while, so the model is looked at first.
+    cuda::require_supported(pipeline::ObjectFinder(network, {.threads = 1}, options).runner().session().program());
+    Gpu gpu = cuda::make_detector(cuda::open_plugin_device(), settings.budget_bytes);
+    if (choice == DeviceChoice::any)
+      pipeline::ObjectFinder(network, {.threads = 1, .accelerator = gpu.get()}, options).runner().prepare();
+    settings.accelerator = gpu.get();
+    settings.budget_bytes = 0;
+    return gpu;
+  } catch (const Error&) {
+    if (choice == DeviceChoice::cuda) throw;
+    return nullptr;
+  }
+}
+
+}  // namespace thimble::cli

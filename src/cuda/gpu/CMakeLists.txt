@@ -1,0 +1,74 @@
+option(THIMBLE_CUDA "Build the CUDA plug-in and libraries, if the CUDA toolkit is installed" ${PROJECT_IS_TOP_LEVEL})
+set(THIMBLE_CUDA_ARCHITECTURES "" CACHE STRING "GPUs to compile for, such as 87 or 75;86; if empty, all that nvcc knows")
+# A wheel must not depend on the toolkit of the machine that built it.
+if(NOT THIMBLE_CUDA OR THIMBLE_SANITIZE OR CMAKE_CROSSCOMPILING OR SKBUILD)
+  return()
+endif()
+find_package(CUDAToolkit 11.4.100 QUIET)
+if(NOT CUDAToolkit_FOUND OR NOT TARGET CUDA::cublas OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+  message(STATUS "CUDA 11.4.2 or later with cuBLAS was not found, so thimble will not use a GPU")
+  return()
+endif()
+
+set(architectures ${THIMBLE_CUDA_ARCHITECTURES})
+if(NOT architectures)
+  execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE listed
+                  COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[0-9]+" architectures "${listed}")
+endif()
+list(SORT architectures COMPARE NATURAL)
+list(GET architectures 0 oldest)
+list(JOIN architectures ",sm_" codes)
+
+# nvcc is called directly, because CMake's CUDA language would run nvcc's slow front end for every architecture. Here
+# all machine code comes from the oldest one's PTX, which is also kept for GPUs to come.
+function(thimble_nvcc result source)
+  cmake_path(GET source STEM name)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
+  set(flags ${ARGN} -std=c++17 -O2 -Wno-deprecated-gpu-targets -ccbin=${CMAKE_CXX_COMPILER}
+            -Xcompiler=-fPIC,-fvisibility=hidden,-Wall -Xfatbin=-compress-all
+            "--generate-code=arch=compute_${oldest},code=[compute_${oldest},sm_${codes}]"
+            -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include)
+  if(THIMBLE_WERROR)
+    list(APPEND flags --Werror=all-warnings)
+  endif()
+  add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d VERBATIM COMMENT "Building CUDA object ${name}.o"
+                     COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} ${flags} -MD -MF ${object}.d
+                             -c ${source} -o ${object})
+  set(${result} ${object} PARENT_SCOPE)
+endfunction()
+
+thimble_nvcc(launcher_object ${PROJECT_SOURCE_DIR}/src/cuda/frames/gpu_launcher.cu --fmad=false)
+add_library(thimble_gpu_launcher STATIC ${launcher_object})
+set_target_properties(thimble_gpu_launcher PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(thimble_gpu_launcher INTERFACE CUDA::cudart_static)
+
+thimble_nvcc(layers_object ${CMAKE_CURRENT_SOURCE_DIR}/gpu_layers.cu)
+add_library(thimble_gpu STATIC gpu_device.cpp ${layers_object})
+target_include_directories(thimble_gpu PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(thimble_gpu PUBLIC thimble_gpu_launcher CUDA::cublas)
+
+add_library(thimble_cuda_plugin MODULE $<TARGET_OBJECTS:thimble_cuda_entry>)
+target_link_libraries(thimble_cuda_plugin PRIVATE thimble_gpu)
+set_target_properties(thimble_cuda_plugin PROPERTIES PREFIX "" OUTPUT_NAME thimble-cuda
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/thimble)
+
+add_library(thimble_cuda_frames_library SHARED $<TARGET_OBJECTS:thimble_cuda_frames>
+            $<TARGET_OBJECTS:thimble_cuda_c_interface>)
+add_library(thimble::cuda_frames ALIAS thimble_cuda_frames_library)
+target_link_libraries(thimble_cuda_frames_library PRIVATE thimble_gpu_launcher)
+target_include_directories(thimble_cuda_frames_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+set_target_properties(thimble_cuda_frames_library PROPERTIES OUTPUT_NAME thimble-cuda-frames)
+
+add_library(thimble_conv_cuda_library SHARED $<TARGET_OBJECTS:thimble_cuda_conv>)
+add_library(thimble::conv_cuda ALIAS thimble_conv_cuda_library)
+target_link_libraries(thimble_conv_cuda_library PRIVATE thimble_cuda thimble_convlib thimble_gpu INTERFACE thimble_library)
+set_target_properties(thimble_conv_cuda_library PROPERTIES OUTPUT_NAME thimble-conv-cuda)
+
+set_target_properties(thimble_cuda_frames_library thimble_conv_cuda_library PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+foreach(target thimble_cuda_plugin thimble_cuda_frames_library thimble_conv_cuda_library)
+  target_link_options(${target} PRIVATE LINKER:--gc-sections,--as-needed,--exclude-libs,ALL,--no-undefined)
+  # The toolkit's folder is often not on the system's library path.
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endforeach()
