@@ -1,0 +1,44 @@
+# The same tests are linked twice: with the host twin for CI, and with the GPU for scripts/gpu-check.
+
+# With the same flags, clang-tidy checks all of these files in one go.
+link_libraries(test_graph GTest::gtest)
+include_directories(SYSTEM ${conv_blas_libraries_INCLUDE_DIRS})
+
+add_library(test_cuda_generated STATIC generated.cpp)
+target_link_libraries(test_cuda_generated PUBLIC thimble_cuda)
+
+add_library(cuda_cases OBJECT frames_test.cpp network_test.cpp)
+if(NOT THIMBLE_SANITIZE)
+  target_sources(cuda_cases PRIVATE corpus_test.cpp)
+endif()
+target_link_libraries(cuda_cases PUBLIC test_cuda_generated test_yolo_model thimble_convlib GTest::gtest_main)
+set(under_test cuda_cases thimble_cuda_c_interface thimble_cuda_conv)
+foreach(target test_cuda_generated cuda_cases)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+
+if(TARGET thimble_gpu)
+  add_executable(cuda_gpu_tests)
+  target_link_libraries(cuda_gpu_tests PRIVATE ${under_test} thimble_gpu)
+endif()
+
+if(NOT TARGET PkgConfig::conv_blas_libraries)
+  return()
+endif()
+
+add_library(test_cuda_twin OBJECT twin.cpp)
+target_link_libraries(test_cuda_twin PUBLIC thimble_cuda INTERFACE $<LINK_ONLY:PkgConfig::conv_blas_libraries>)
+# Unoptimised, the kernels would take minutes.
+target_compile_options(test_cuda_twin PRIVATE $<$<NOT:$<CONFIG:Release>>:-O1>)
+
+add_executable(cuda_tests twin_test.cpp)
+target_link_libraries(cuda_tests PRIVATE ${under_test} test_cuda_twin)
+target_compile_options(cuda_tests PRIVATE -O0)
+gtest_discover_tests(cuda_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit TIMEOUT 600)
+add_dependencies(unit_tests cuda_tests)
+
+add_library(cuda_twin_plugin MODULE $<TARGET_OBJECTS:thimble_cuda_entry>)
+target_link_libraries(cuda_twin_plugin PRIVATE test_cuda_twin)
+add_test(NAME Cuda.command COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command_test.py)
+set_tests_properties(Cuda.command PROPERTIES LABELS system TIMEOUT 600
+                     ENVIRONMENT "THIMBLE_BUILD=${PROJECT_BINARY_DIR};THIMBLE_CUDA_PLUGIN=$<TARGET_FILE:cuda_twin_plugin>")

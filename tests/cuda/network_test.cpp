@@ -1,0 +1,259 @@
+// Convolutions against the oracle, and whole detectors against the CPU engine, on generated data.
+#include <functional>
+
+#include "cuda/fixture.h"
+#include "cuda/generated.h"
+#include "support/errors.h"
+#include "support/pixels.h"
+#include "support/yolo_model.h"
+#include "thimble/experimental/cuda_conv.h"
+#include "video/frame_rows.h"
+
+namespace thimble::testing {
+namespace {
+
+using experimental::cuda_conv_algorithms;
+using Id = graph::TensorId;
+using CudaConvolution = DeviceTest;
+
+ConvShape random_shape(Dice& dice) {
+  const auto up_to = [&](int least, int most) { return static_cast<int>(dice.between(least, most)); };
+  ConvShape s{up_to(1, 5), 0,           0,           up_to(1, 9), up_to(1, 20), up_to(1, 5), up_to(1, 5),
+              up_to(1, 3), up_to(1, 3), up_to(0, 3), up_to(0, 3), up_to(0, 3),  up_to(0, 3)};
+  s.height = std::max(s.kernel_height - s.pad_top - s.pad_bottom, 1) + up_to(0, 9);
+  s.width = std::max(s.kernel_width - s.pad_left - s.pad_right, 1) + up_to(0, 9);
+  return s;
+}
+
+// The bound is that of the CPU's direct algorithms in docs/convolution.md, with every weight at its largest.
+TEST_F(CudaConvolution, EveryAlgorithmMatchesTheOracle) {
+  for (int seed = 0; seed < 80; ++seed) {
+    Dice dice(seed);
+    const ConvShape shape = random_shape(dice);
+    const auto values = [&](std::size_t count) { return as_floats(dice.tensor({static_cast<std::int64_t>(count)})); };
+    const Floats input = values(shape.input_floats());
+    const Floats weights = values(shape.weight_floats());
+    const Floats bias = dice.one_in(2) ? values(shape.filters) : Floats();
+    Floats expected(shape.output_floats());
+    Convolution(ConvAlgorithm::named(conv_algorithms(), "plain"), shape, weights, bias, 1).run(input, expected);
+    const double bound = 8 * 0x1p-24 * (shape.kernel_height * shape.kernel_width * shape.channels + 1);
+
+    const OnDevice<float> input_on_device(device, input);
+    std::vector<Convolution> convolutions;
+    for (const ConvAlgorithm algorithm : cuda_conv_algorithms()) {
+      SCOPED_TRACE(format("{} with seed {}", algorithm.name(), seed));
+      Convolution& convolution = convolutions.emplace_back(algorithm, shape, weights, bias, 1);
+      const OnDevice<float> output(device, Floats(expected.size() + 1, NAN));
+      const OnDevice<std::byte> workspace(device, convolution.workspace_bytes() + 1);
+      convolution.run(input_on_device.span(), output.span().subspan(1), workspace.span().subspan(1));
+      const Floats found = output.fetch();
+      for (std::size_t i = 0; i < expected.size(); ++i) ASSERT_NEAR(found[i + 1], expected[i], bound) << i;
+    }
+  }
+}
+
+TEST_F(CudaConvolution, StatesItsWorkspaceAndLimits) {
+  const std::vector<ConvAlgorithm> all = cuda_conv_algorithms();
+  const ConvAlgorithm mec = ConvAlgorithm::named(all, "mec-cuda");
+  const ConvAlgorithm im2col = ConvAlgorithm::named(all, "im2col-cuda");
+  const ConvShape shape{1, 56, 56, 64, 64, 3, 3};
+  constexpr std::size_t kSlackForAlignment = 63;
+  EXPECT_EQ(mec.workspace_bytes(shape), 4 * 54 * 56 * 3 * 64 + 3 * 54 * sizeof(void*) + kSlackForAlignment);
+  EXPECT_EQ(im2col.workspace_bytes(shape), 4 * 54 * 54 * 3 * 3 * 64 + kSlackForAlignment);
+  EXPECT_EQ(ConvAlgorithm::fastest(all, shape, mec.workspace_bytes(shape)), mec);
+  const ConvShape huge{2, 2000, 2000, 64, 8, 3, 3};
+  EXPECT_TRUE(mec.supports(huge));
+  EXPECT_FALSE(im2col.supports(huge));
+}
+
+class CudaNetwork : public DeviceTest {
+ protected:
+  using Layers = std::function<Id(RandomDetector&, Id)>;
+
+  // Every prediction becomes a box, so that an error anywhere in the network shows.
+  static pipeline::FinderOptions keeping_all() { return {.confidence = 0, .nms = {1, 1000}}; }
+
+  // `layers` get 8 channels of 32 x 48, and keep the height and width.
+  static pipeline::NetworkPtr detector_with(const Layers& layers, std::int64_t channels = 3) {
+    RandomDetector g;
+    const Id features = layers(g, g.convolve(g.input({1, channels, 64, 96}), 8, 2, 2, {{"pads", Integers(4, 0)}}));
+    const Id fine = g.node("Tanh", {g.convolve(features, 4, 4, 4, {{"pads", Integers(4, 0)}})});
+    const Id middle = g.convolve(fine, 4, 1, 2);
+    return pipeline::make_network("generated", g.finish({fine, middle, g.convolve(middle, 4, 1, 2)}, 1));
+  }
+
+  void expect_as_on_cpu(const pipeline::NetworkPtr& network, const pipeline::FinderOptions& options = keeping_all()) {
+    pipeline::ObjectFinder cpu(network, {.threads = 1}, options);
+    const std::span<const Detection> expected = cpu.find(view);
+    ASSERT_GT(expected.size(), 300);
+    expect_same(OnGpu(network, options).finder.find(view), expected);
+  }
+
+  void expect_each_as_on_cpu(std::initializer_list<Layers> cases) {
+    for (const Layers& layers : cases) {
+      SCOPED_TRACE(&layers - cases.begin());
+      expect_as_on_cpu(detector_with(layers));
+    }
+  }
+
+  const Bytes pixels = noise({96, 64});
+  const PixelView view = rgb_view(pixels, {96, 64});
+};
+
+TEST_F(CudaNetwork, FindsTheObjectsOfEachFamily) {
+  for (const YoloFamily family : kYoloFamilies) {
+    if (family == YoloFamily::yolov7_nms) continue;
+    SCOPED_TRACE(static_cast<int>(family));
+    const YoloScene scene = make_yolo_scene({family});
+    std::vector<Detection> expected;
+    expected.reserve(scene.objects.size());
+    for (const vision::Candidate& c : scene.objects)
+      expected.push_back({c.class_index, c.score, c.x1, c.y1, c.x2, c.y2});
+    const pipeline::NetworkPtr network = pipeline::make_network("generated", make_yolo_model({family}));
+    expect_same(OnGpu(network, {}).finder.find(scene.view()), expected);
+    expect_same(OnGpu(network, {.classes = {1, 2}}).finder.find(scene.view()), std::span(expected).last(2));
+  }
+}
+
+TEST_F(CudaNetwork, RunsEveryKindOfConvolution) {
+  const auto groups = [](std::int64_t count) { return Attributes{{"group", count}}; };
+  expect_each_as_on_cpu({
+      [](auto& g, Id x) { return g.convolve(x, 5, 3); },
+      [](auto& g, Id x) {
+        return g.convolve(x, 5, 3, 1, {{"dilations", Integers{2, 3}}, {"pads", Integers{1, 4, 3, 2}}});
+      },
+      [&](auto& g, Id x) { return g.convolve(x, 6, 3, 1, groups(2)); },
+      [&](auto& g, Id x) { return g.convolve(g.concat({x, g.convolve(x, 3, 1)}), 11, 3, 1, groups(11)); },
+      [](auto& g, Id x) { return g.convolve(g.concat({g.convolve(x, 9, 1), x}), 5, 1); },
+      [](auto& g, Id x) { return g.convolve(g.concat({x, g.resize(g.convolve(x, 9, 3, 2), 2, "nearest")}), 5, 3); },
+      [](auto& g, Id x) { return g.convolve(g.node("Slice", {x, g.list({3}), g.list({7}), g.list({1})}), 5, 1); },
+  });
+}
+
+TEST_F(CudaNetwork, PoolsPadsAndResizes) {
+  const auto pool = [](const char* op, std::int64_t counts_padding) -> Layers {
+    Attributes window{{"kernel_shape", Integers{3, 4}}, {"pads", Integers{1, 1, 1, 2}}};
+    if (counts_padding != 0) window.emplace_back("count_include_pad", counts_padding);
+    return [=](auto& g, Id x) { return g.node(op, {g.concat({x, g.node("Relu", {x})})}, window); };
+  };
+  const auto pad = [](const char* mode) -> Layers {
+    return [=](auto& g, Id x) {
+      const Id inside = g.node("Slice", {x, g.list({2, 1}), g.list({-3, -4}), g.list({2, 3})});
+      return g.node("Pad", {inside, g.list({0, 0, 3, 2, 0, 0, 2, 3}), g.scalar(0.7F)}, {{"mode", std::string(mode)}});
+    };
+  };
+  const auto resize = [](const char* mode) -> Layers {
+    return [=](auto& g, Id x) { return g.resize(g.resize(x, 1.5F, mode), 0.67F, mode); };
+  };
+  expect_each_as_on_cpu({pool("MaxPool", 0), pool("AveragePool", 0), pool("AveragePool", 1), pad("constant"),
+                         pad("edge"), pad("reflect"), resize("linear"), resize("nearest")});
+}
+
+TEST_F(CudaNetwork, AppliesEveryFunctionAndOperation) {
+  for (const char* op : {"Relu", "LeakyRelu", "HardSigmoid", "HardSwish", "Sigmoid", "Exp", "Erf", "Gelu", "Neg"}) {
+    SCOPED_TRACE(op);
+    expect_as_on_cpu(detector_with([&](auto& g, Id x) { return g.node(op, {x}); }));
+  }
+  for (const char* op : {"Add", "Sub", "Mul", "Min", "Max", "PRelu"}) {
+    SCOPED_TRACE(op);
+    expect_as_on_cpu(detector_with([&](auto& g, Id x) { return g.node(op, {x, g.convolve(x, 8, 1)}); }));
+  }
+  expect_each_as_on_cpu({
+      [](auto& g, Id x) { return g.node("Gelu", {x}, {{"approximate", std::string("tanh")}}); },
+      [](auto& g, Id x) { return g.node("Div", {g.constant(g.dice.tensor({8, 1, 1})), g.node("Sigmoid", {x})}); },
+      [](auto& g, Id x) { return g.node("Mul", {x, g.node("GlobalAveragePool", {x})}); },
+      [](auto& g, Id x) { return g.node("Mul", {x, g.convolve(x, 1, 1)}); },
+      [](auto& g, Id x) { return g.node("Sub", {g.concat({g.convolve(x, 1, 1), x}), g.silu(g.convolve(x, 9, 1))}); },
+  });
+}
+
+// Only the picture's own samples are quantised: after a sum, rounding could tip a value into the next level.
+TEST_F(CudaNetwork, QuantisesAndLooksUpTables) {
+  const auto rounded = [](RandomDetector& g, Id x, float scale) {
+    const Id zero = g.constant(integers({}, {220}, DataType::uint8));
+    return g.node("DequantizeLinear", {g.node("QuantizeLinear", {x, g.scalar(scale), zero}), g.scalar(scale), zero});
+  };
+  const auto samples = [&](RandomDetector& g) {
+    const Attributes halves{{"kernel_shape", Integers{2, 2}}, {"strides", Integers{2, 2}}};
+    return rounded(g, g.node("MaxPool", {g.graph.inputs[0].tensor}, halves), 7.0F / 255);
+  };
+  expect_each_as_on_cpu(
+      {[&](auto& g, Id) { return samples(g); }, [&](auto& g, Id) { return rounded(g, g.silu(samples(g)), 0.03F); }});
+}
+
+TEST_F(CudaNetwork, TakesGreyInputsAndEveryFit) {
+  const Layers none = [](auto&, Id x) { return x; };
+  expect_as_on_cpu(detector_with(none, 1));
+  for (const vision::Fit fit : {vision::Fit::centre, vision::Fit::top_left, vision::Fit::stretch, vision::Fit::crop}) {
+    pipeline::FinderOptions options = keeping_all();
+    options.picture = {.fit = fit, .bgr = true, .mean = {{100, 110, 120}}, .deviation = {{50, 60, 70}}};
+    const RandomFrame frame({75, 131}, RandomFrame::Layout::nv12);
+    video::FrameRows rows(frame);
+    const pipeline::NetworkPtr network = detector_with(none);
+    pipeline::ObjectFinder cpu(network, {.threads = 1}, options);
+    expect_same(OnGpu(network, options).finder.find(rows, &frame), cpu.find(rows));
+  }
+}
+
+// One finder serves all of the frames, so its recording is replayed and its arena grows.
+TEST_F(CudaNetwork, TakesFramesOfEveryLayoutFromTheHostAndTheDevice) {
+  const pipeline::NetworkPtr network = detector_with([](auto&, Id x) { return x; });
+  pipeline::ObjectFinder cpu(network, {.threads = 1}, keeping_all());
+  OnGpu gpu(network, keeping_all());
+  for (int kind = 0; kind < 10; ++kind) {
+    SCOPED_TRACE(kind);
+    RandomFrame frame(kind == 6 ? vision::Size{901, 500} : vision::Size{121, 77},
+                      static_cast<RandomFrame::Layout>(kind % 5));
+    frame.orientation = {(kind & 1) != 0, (kind & 2) != 0, (kind & 4) != 0};
+    if (frame.colours != video::Colours::rgb) frame.colours = static_cast<video::Colours>(1 + kind / 2);
+    video::FrameRows rows(frame);
+    const std::span<const Detection> expected = cpu.find(rows);
+    expect_same(gpu.finder.find(rows, &frame), expected);
+    const OnDevice<std::uint8_t> bytes(device, frame.bytes);
+    const video::Frame moved = frame.moved_to(bytes.data());
+    video::FrameRows unreadable(moved);
+    expect_same(gpu.finder.find(unreadable, &moved), expected);
+  }
+  EXPECT_EQ(gpu.accelerator->usage().resident_frames, 10);
+  EXPECT_TRUE(gpu.accelerator->usage().is_recorded);
+}
+
+TEST_F(CudaNetwork, RunsYolov5InsideAnyBudgetDownToTheOneThatItNames) {
+  const pipeline::NetworkPtr network = pipeline::make_network("generated", random_yolov5(160, 8, 1));
+  const pipeline::FinderOptions options{.confidence = 0, .nms = {1, 2000}};
+  const RandomFrame frame({1280, 720}, RandomFrame::Layout::nv12);
+  video::FrameRows rows(frame);
+  pipeline::ObjectFinder cpu(network, {.threads = 1}, options);
+  const std::span<const Detection> expected = cpu.find(rows);
+  OnGpu unbounded(network, options);
+  expect_same(unbounded.finder.find(rows, &frame), expected, 1e-3F, 1);
+
+  std::size_t smallest = 0;
+  try {
+    OnGpu(network, options, 1).finder.runner().prepare();
+  } catch (const BudgetError& error) {
+    smallest = error.needed_bytes();
+  }
+  ASSERT_LT(smallest, unbounded.bytes());
+  EXPECT_ERROR(OnGpu(network, options, smallest - (256 << 10)).finder.runner().prepare(), "smallest budget");
+  // The frame does not fit this budget, so the CPU resizes it.
+  OnGpu tight(network, options, smallest);
+  expect_same(tight.finder.find(rows, &frame), expected, 1e-3F, 1);
+  EXPECT_LE(tight.bytes(), smallest);
+}
+
+TEST_F(CudaNetwork, RefusesOtherOperatorsByName) {
+  const auto prepare = [&](const pipeline::NetworkPtr& network, const pipeline::FinderOptions& options = {}) {
+    OnGpu(network, options).finder.runner().prepare();
+  };
+  EXPECT_ERROR(prepare(detector_with([](auto& g, Id x) { return g.node("Softmax", {x}); })), "\n  Softmax, first at");
+  EXPECT_ERROR(prepare(detector_with([](auto& g, Id x) { return g.node("Elu", {x}); })), "Elu, first at");
+  EXPECT_ERROR(
+      prepare(detector_with([](auto& g, Id x) { return g.node("MatMul", {x, g.constant(g.dice.tensor({48, 48}))}); })),
+      "\n  MatMul, first at");
+  EXPECT_ERROR(prepare(pipeline::make_network("a", make_yolo_model({YoloFamily::yolov7_nms}))), "NonMaxSuppression");
+  EXPECT_ERROR(prepare(pipeline::make_network("a", make_yolo_model({})), {.head = vision::HeadKind::yolov5}), "heads");
+}
+
+}  // namespace
+}  // namespace thimble::testing
