@@ -1,1 +1,2 @@
 add_subdirectory(conv)
+add_subdirectory(cuda)

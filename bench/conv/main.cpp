@@ -14,25 +14,13 @@
 #include "cli/command_line.h"
 #include "contenders.h"
 #include "kernels/kernel_set.h"
+#include "layers.h"
 
 namespace thimble::bench {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
-
-struct Layer {
-  int side;
-  int channels;
-  int kernel;
-  int filters;
-  int stride;
-};
-
-// cv1 to cv12.
-constexpr Layer kLayers[] = {{227, 3, 11, 96, 4}, {231, 3, 11, 96, 4},  {227, 3, 7, 64, 2},   {224, 64, 7, 64, 2},
-                             {24, 96, 5, 256, 1}, {12, 256, 3, 512, 1}, {224, 3, 3, 64, 1},   {112, 64, 3, 128, 1},
-                             {56, 64, 3, 64, 1},  {28, 128, 3, 128, 1}, {14, 256, 3, 256, 1}, {7, 512, 3, 512, 1}};
 
 // A turn repeats the run for this long, and counts the fastest. The pause lets the last turn's threads stop spinning.
 constexpr Milliseconds kTurn{12};
@@ -52,10 +40,6 @@ struct Entry {
   std::unique_ptr<Contender> contender;
   std::vector<double> turns_ms;
 };
-
-ConvShape shape_of(const Layer& layer, int batch, int stride) {
-  return {batch, layer.side, layer.side, layer.channels, layer.filters, layer.kernel, layer.kernel, stride, stride};
-}
 
 // The calling thread keeps the first CPU and its workers get the others. Left alone, the scheduler often wakes a worker
 // on its caller's CPU, and a turn is too short for that to be put right.

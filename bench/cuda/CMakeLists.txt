@@ -1,0 +1,29 @@
+if(NOT TARGET thimble_gpu)
+  return()
+endif()
+
+add_executable(cuda_bench EXCLUDE_FROM_ALL convolutions.cpp detector.cpp frames.cpp main.cpp)
+target_link_libraries(cuda_bench PRIVATE test_cuda_generated thimble_cuda_c_interface thimble_cuda_conv thimble_gpu)
+# Its own code only queues work.
+target_compile_options(cuda_bench PRIVATE -O0)
+
+# Each peer is left out unless its header and libraries are in the toolkit, the system or THIMBLE_CUDA_PEERS.
+set(THIMBLE_CUDA_PEERS "" CACHE STRING "Prefixes that hold cuDNN or NPP, for scripts/gpu-check")
+find_package(CUDAToolkit REQUIRED QUIET)
+function(thimble_cuda_peer name header)
+  find_path(THIMBLE_${name}_HEADERS ${header} HINTS ${THIMBLE_CUDA_PEERS} ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)
+  foreach(library ${ARGN})
+    # NVIDIA's wheels have only the versioned names.
+    find_library(THIMBLE_${library} NAMES ${library} lib${library}.so.${CUDAToolkit_VERSION_MAJOR} lib${library}.so.9
+                 HINTS ${THIMBLE_CUDA_PEERS} ${CUDAToolkit_LIBRARY_DIR} PATH_SUFFIXES lib)
+    if(NOT THIMBLE_${name}_HEADERS OR NOT THIMBLE_${library})
+      return()
+    endif()
+    list(APPEND libraries ${THIMBLE_${library}})
+  endforeach()
+  target_compile_definitions(cuda_bench PRIVATE THIMBLE_HAS_${name})
+  target_include_directories(cuda_bench SYSTEM PRIVATE ${THIMBLE_${name}_HEADERS})
+  target_link_libraries(cuda_bench PRIVATE ${libraries})
+endfunction()
+thimble_cuda_peer(CUDNN cudnn.h cudnn)
+thimble_cuda_peer(NPP nppi.h nppc nppial nppidei nppig)

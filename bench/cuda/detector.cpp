@@ -1,0 +1,72 @@
+// From a decoded 1080p frame to boxes, one frame at a time, with the CPU time that it takes.
+#include "cuda/detect/detector.h"
+
+#include <list>
+
+#include "base/byte_size.h"
+#include "base/system_limits.h"
+#include "bench.h"
+#include "cuda/generated.h"
+#include "pipeline/object_finder.h"
+#include "video/frame_rows.h"
+
+namespace thimble::bench {
+namespace {
+
+constexpr double kTurnMs = 150;
+
+struct Setup {
+  std::string name;
+  std::unique_ptr<pipeline::Accelerator> accelerator;
+  std::unique_ptr<pipeline::ObjectFinder> finder;
+  std::size_t boxes = 0;
+};
+
+}  // namespace
+
+void time_detector(cuda::Device& device, const std::string& model_path) {
+  const pipeline::NetworkPtr network =
+      model_path.empty() ? pipeline::make_network("YOLOv5n's layers", testing::random_yolov5(640, 16, 80))
+                         : pipeline::load_network(model_path);
+  const testing::RandomFrame on_host({1920, 1080}, testing::RandomFrame::Layout::nv12);
+  const testing::OnDevice<std::uint8_t> bytes(device, on_host.bytes);
+  const video::Frame on_gpu = on_host.moved_to(bytes.data());
+  video::FrameRows rows(on_host);
+
+  std::list<Setup> setups;
+  std::vector<std::function<void()>> runs;
+  const auto add = [&](const std::string& name, const video::Frame* frame, int threads, std::size_t budget_bytes) {
+    Setup setup{name,
+                frame != nullptr ? cuda::make_detector(cuda::require(cuda::open_device(true)), budget_bytes) : nullptr};
+    setup.finder = std::make_unique<pipeline::ObjectFinder>(
+        network, pipeline::Settings{.threads = threads, .accelerator = setup.accelerator.get()},
+        pipeline::FinderOptions());
+    setup.finder->runner().prepare();
+    runs.emplace_back([&rows, frame, &added = setups.emplace_back(std::move(setup))] {
+      added.boxes = added.finder->find(rows, frame).size();
+    });
+  };
+  add("GPU, frame on the device", &on_gpu, 1, 0);
+  add("GPU, frame uploaded", &on_host, 1, 0);
+  try {
+    add("", &on_host, 1, 1);
+  } catch (const BudgetError& error) {
+    add("GPU, uploaded, smallest budget", &on_host, 1, error.needed_bytes());
+  }
+  add("CPU, 1 thread", nullptr, 1, 0);
+  add("CPU, 4 threads", nullptr, 4, 0);
+
+  const std::vector<Timing> timings = time_in_turns(device, runs, kTurnMs);
+  print_line(format("\n| {} | ms | CPU ms | Of a core at 30 fps | On the device | Boxes |\n|---|--:|--:|--:|--:|--:|",
+                    network->name));
+  auto timing = timings.begin();
+  for (const Setup& setup : setups) {
+    const auto usage = setup.accelerator ? setup.accelerator->usage() : pipeline::Accelerator::Usage();
+    print_line(format("| {} | {:.2f} | {:.2f} | {:.1f}% | {} | {} |", setup.name, timing->wall_ms, timing->cpu_ms,
+                      timing->cpu_ms * 3, format_byte_size(usage.weight_bytes + usage.arena_bytes), setup.boxes));
+    ++timing;
+  }
+  print_line(format("\nPeak RSS, with CUDA's libraries: {}", format_byte_size(resident_set().peak_bytes)));
+}
+
+}  // namespace thimble::bench
