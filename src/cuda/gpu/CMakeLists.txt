@@ -10,6 +10,24 @@ if(NOT CUDAToolkit_FOUND OR NOT TARGET CUDA::cublas OR NOT CUDAToolkit_NVCC_EXEC
   return()
 endif()
 
+# Each nvcc takes only some host compilers, and one that does not fit must not stop the rest of the build.
+set(host_compiler ${CMAKE_CXX_COMPILER})
+if(CMAKE_CUDA_HOST_COMPILER)
+  set(host_compiler ${CMAKE_CUDA_HOST_COMPILER})
+endif()
+set(nvcc ${CUDAToolkit_NVCC_EXECUTABLE} -ccbin=${host_compiler} -std=c++17 -Wno-deprecated-gpu-targets)
+if(NOT "${nvcc}" STREQUAL "${THIMBLE_WORKING_NVCC}")
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/probe.cu "#include <vector>\n")
+  execute_process(COMMAND ${nvcc} --ptx probe.cu WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} RESULT_VARIABLE status
+                  ERROR_VARIABLE complaint)
+  if(NOT status EQUAL 0)
+    message(WARNING "nvcc does not work with ${host_compiler}, so thimble will not use a GPU. "
+                    "Name another compiler in CMAKE_CUDA_HOST_COMPILER.\n${complaint}")
+    return()
+  endif()
+  set(THIMBLE_WORKING_NVCC "${nvcc}" CACHE INTERNAL "")
+endif()
+
 set(architectures ${THIMBLE_CUDA_ARCHITECTURES})
 if(NOT architectures)
   execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE listed
@@ -25,15 +43,14 @@ list(JOIN architectures ",sm_" codes)
 function(thimble_nvcc result source)
   cmake_path(GET source STEM name)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
-  set(flags ${ARGN} -std=c++17 -O2 -Wno-deprecated-gpu-targets -ccbin=${CMAKE_CXX_COMPILER}
-            -Xcompiler=-fPIC,-fvisibility=hidden,-Wall -Xfatbin=-compress-all
+  set(flags ${ARGN} -O2 -Xcompiler=-fPIC,-fvisibility=hidden,-Wall -Xfatbin=-compress-all
             "--generate-code=arch=compute_${oldest},code=[compute_${oldest},sm_${codes}]"
             -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include)
   if(THIMBLE_WERROR)
     list(APPEND flags --Werror=all-warnings)
   endif()
   add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d VERBATIM COMMENT "Building CUDA object ${name}.o"
-                     COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} ${flags} -MD -MF ${object}.d
+                     COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${nvcc} ${flags} -MD -MF ${object}.d
                              -c ${source} -o ${object})
   set(${result} ${object} PARENT_SCOPE)
 endfunction()
