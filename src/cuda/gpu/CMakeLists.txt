@@ -1,5 +1,6 @@
 option(THIMBLE_CUDA "Build the CUDA plug-in and libraries, if the CUDA toolkit is installed" ${PROJECT_IS_TOP_LEVEL})
-set(THIMBLE_CUDA_ARCHITECTURES "" CACHE STRING "GPUs to compile for, such as 87 or 75;86; if empty, all that nvcc knows")
+set(THIMBLE_CUDA_ARCHITECTURES "$ENV{THIMBLE_CUDA_ARCHITECTURES}" CACHE STRING
+    "GPUs to compile for, such as 87 or 75;86; if empty, all that nvcc knows")
 # A wheel must not depend on the toolkit of the machine that built it.
 if(NOT THIMBLE_CUDA OR THIMBLE_SANITIZE OR CMAKE_CROSSCOMPILING OR SKBUILD)
   return()
