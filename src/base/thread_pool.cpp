@@ -9,6 +9,7 @@
 #include <climits>
 #include <csignal>
 
+#include "base/crowding.h"
 #include "base/error.h"
 
 namespace thimble {
@@ -16,6 +17,8 @@ namespace {
 
 // Long enough to bridge the gap between two steps of a network, short enough not to starve a busy machine.
 constexpr std::chrono::microseconds kSpinTime{100};
+// Finding out that the machine is still crowded costs a few per cent of this.
+constexpr timespec kTimeAside{.tv_sec = 0, .tv_nsec = 500'000'000};
 constexpr std::size_t kStackBytes = 512 * 1024;
 
 void relax() {
@@ -39,8 +42,8 @@ bool spin_until(Done done) {
   return false;
 }
 
-void sleep_while_equal(std::atomic<std::uint32_t>& word, std::uint32_t value) {
-  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr, nullptr, 0);
+void sleep_while_equal(std::atomic<std::uint32_t>& word, std::uint32_t value, const timespec* longest = nullptr) {
+  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, longest, nullptr, 0);
 }
 
 void wake_all(std::atomic<std::uint32_t>& word) {
@@ -107,7 +110,8 @@ ThreadPool::ThreadPool(int threads) : shares_(checked_thread_count(threads)) {
 ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::stop() {
-  stopping_ = true;
+  stopping_ = 1;
+  wake_all(stopping_);
   ++generation_;
   wake_all(generation_);
   for (const pthread_t worker : workers_) pthread_join(worker, nullptr);
@@ -138,6 +142,7 @@ void ThreadPool::run(int count, Task task) {
 }
 
 void ThreadPool::work(int thread) {
+  const auto start = std::chrono::steady_clock::now();
   std::uint32_t finished = 0;
   for (int i = 0; i < threads(); ++i) {
     auto& share = shares_[static_cast<std::size_t>((thread + i) % threads())].unclaimed;
@@ -145,6 +150,14 @@ void ThreadPool::work(int thread) {
     for (int task = claim(share, i == 0); task >= 0; task = claim(share, i == 0), ++finished) (*task_)(task, thread);
   }
   if (finished != 0 && unfinished_.fetch_sub(finished) == finished && caller_sleeps_) wake_all(unfinished_);
+  constinit thread_local CrowdingMeter meter;
+  if (meter.is_crowded_after(std::chrono::steady_clock::now() - start)) is_crowded_ = true;
+}
+
+// At least half of the threads go on: on a machine that is busy throughout, each still wins its share of a core.
+void ThreadPool::stand_aside() {
+  if (++standing_aside_ <= threads() / 2) sleep_while_equal(stopping_, 0, &kTimeAside);
+  --standing_aside_;
 }
 
 void ThreadPool::work_until_stopped(int thread) {
@@ -155,8 +168,9 @@ void ThreadPool::work_until_stopped(int thread) {
       --sleepers_;
     }
     seen = generation_;
-    if (stopping_) return;
+    if (stopping_ != 0) return;
     work(thread);
+    if (is_crowded_ && is_crowded_.exchange(false)) stand_aside();
   }
 }
 

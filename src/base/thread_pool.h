@@ -1,5 +1,5 @@
-// Workers for short parallel loops. Nothing waits for a worker that has not claimed a task, so a core lost to
-// another process costs at most one task.
+// Workers for short parallel loops. Nothing waits for a worker that has not claimed a task. One that is preempted
+// with a task holds up the loop for a time slice, so when that keeps happening a worker stands aside for a while.
 #pragma once
 
 #include <pthread.h>
@@ -41,6 +41,7 @@ class ThreadPool {
 
   void work_until_stopped(int thread);
   void work(int thread);
+  void stand_aside();
   void stop();
 
   std::vector<Share> shares_;
@@ -48,8 +49,10 @@ class ThreadPool {
   std::atomic<int> next_worker_{1};
   alignas(64) std::atomic<std::uint32_t> generation_{0};
   const Task* task_ = nullptr;
-  std::atomic<bool> stopping_{false};
+  std::atomic<std::uint32_t> stopping_{0};
   std::atomic<int> sleepers_{0};
+  std::atomic<int> standing_aside_{0};
+  std::atomic<bool> is_crowded_{false};
   alignas(64) std::atomic<std::uint32_t> unfinished_{0};
   std::atomic<bool> caller_sleeps_{false};
 };
