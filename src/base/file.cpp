@@ -17,6 +17,15 @@
 namespace thimble {
 namespace {
 
+// The temporary names that exist. No command has more than a few files open.
+std::atomic<const char*> unfinished[4];
+
+void replace_unfinished(const char* old_name, const char* new_name) {
+  for (std::atomic<const char*>& slot : unfinished) {
+    if (const char* expected = old_name; slot.compare_exchange_strong(expected, new_name)) return;
+  }
+}
+
 std::string folder_of(const std::string& path) {
   const std::size_t slash = path.rfind('/');
   return slash == std::string::npos ? "." : path.substr(0, slash + 1);
@@ -89,16 +98,32 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
       descriptor_ = FileDescriptor(open(folder_of(target_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
     }
     if (descriptor_.get() < 0) {
-      temporary_ = temporary_name_beside(target_);
+      set_temporary(temporary_name_beside(target_));
       descriptor_ = FileDescriptor(open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
     }
     if (exists && descriptor_.get() >= 0) fchmod(descriptor_.get(), status.st_mode & 0777);
   }
-  if (descriptor_.get() < 0) fail_with_errno("write", path_);
+  if (descriptor_.get() < 0) {
+    set_temporary({});
+    fail_with_errno("write", path_);
+  }
 }
 
 AtomicFile::~AtomicFile() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
+  set_temporary({});
+}
+
+void AtomicFile::set_temporary(std::string name) {
+  if (!temporary_.empty()) replace_unfinished(temporary_.c_str(), nullptr);
+  temporary_ = std::move(name);
+  if (!temporary_.empty()) replace_unfinished(nullptr, temporary_.c_str());
+}
+
+void AtomicFile::remove_unfinished() noexcept {
+  for (const char* name : unfinished) {
+    if (name != nullptr) unlink(name);
+  }
 }
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
@@ -116,15 +141,14 @@ void AtomicFile::commit() {
   if (target_.empty()) return;
   if (fsync(descriptor_.get()) != 0) fail_with_errno("write", path_);
   if (temporary_.empty()) {
-    std::string name = temporary_name_beside(target_);
+    set_temporary(temporary_name_beside(target_));
     const std::string unnamed = format("/proc/self/fd/{}", descriptor_.get());
-    if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+    if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
       fail_with_errno("write", path_);
     }
-    temporary_ = std::move(name);
   }
   if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno("write", path_);
-  temporary_.clear();
+  set_temporary({});
 }
 
 std::string read_text_file(const std::string& path, std::size_t limit_bytes) {
@@ -134,13 +158,17 @@ std::string read_text_file(const std::string& path, std::size_t limit_bytes) {
 }
 
 std::string read_text(int descriptor, std::string_view name, std::size_t limit_bytes) {
+  const auto check_size = [&](std::size_t bytes) {
+    if (bytes > limit_bytes) fail("{} is larger than the limit of {}", name, format_byte_size(limit_bytes));
+  };
+  if (struct stat status{}; fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)) check_size(status.st_size);
   std::string text;
   for (char chunk[4096];;) {
     const ssize_t count = read(descriptor, chunk, sizeof chunk);
     if (count == 0) return text;
     if (count < 0 && errno != EINTR) fail_with_errno("read", name);
     if (count > 0) text.append(chunk, static_cast<std::size_t>(count));
-    if (text.size() > limit_bytes) fail("{} is larger than the limit of {}", name, format_byte_size(limit_bytes));
+    check_size(text.size());
   }
 }
 

@@ -57,7 +57,12 @@ class AtomicFile {
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes);
   void commit();
 
+  // For a signal handler that is about to end the program.
+  static void remove_unfinished() noexcept;
+
  private:
+  void set_temporary(std::string name);
+
   std::string path_;
   std::string target_;     // `path_` with links followed; empty when writing directly.
   std::string temporary_;  // Set while a temporary name exists.

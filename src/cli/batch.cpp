@@ -12,6 +12,7 @@
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "cli/command_line_signals.h"
 #include "cli/progress_bar.h"
 #include "media/scratch_file.h"
 #include "media/source_kind.h"
@@ -139,7 +140,7 @@ void Batch::print_listing_messages() const {
   for (const std::string& message : listing_errors_) print_error(message);
 }
 
-int Batch::run(FunctionRef<void(const BatchItem&, Print)> process, const std::atomic<bool>* stop) const {
+int Batch::run(FunctionRef<void(const BatchItem&, Print)> process) const {
   print_listing_messages();
   int status = listing_errors_.empty() ? kSuccess : kFailure;
   ProgressBar progress(pictures_.size());
@@ -147,11 +148,26 @@ int Batch::run(FunctionRef<void(const BatchItem&, Print)> process, const std::at
     progress.hide();
     print(text);
   };
-  for (std::size_t index = 0; index < pictures_.size() && (stop == nullptr || !*stop); ++index) {
+  const auto say_where_it_ended = [&](std::string_view cause, std::size_t index) {
+    progress.hide();
+    print_error(format("{} at {}, which is {} of {}", cause, pictures_.path(index), index + 1, pictures_.size()));
+  };
+  // A lone picture has no output to finish, and may be a terminal that is waiting for input.
+  const std::atomic<bool>* const stop = pictures_.size() > 1 || has_video() ? &defer_interruptions() : nullptr;
+  for (std::size_t index = 0; index < pictures_.size(); ++index) {
     progress.show(index);
     const std::string source = pictures_.path(index);
     const BatchItem item{.index = index, .source = source, .is_video = videos_ > 0 && media::needs_ffmpeg(source)};
-    attempt(source, [&] { process_source(item, process, print_result); }, print_result, status);
+    try {
+      attempt(source, [&] { process_source(item, process, print_result); }, print_result, status);
+    } catch (const ClosedPipe&) {
+      say_where_it_ended("standard output was closed", index);
+      throw;
+    }
+    if (stop != nullptr && *stop) {
+      say_where_it_ended("interrupted", index);
+      return interrupted_status();
+    }
   }
   return status;
 }

@@ -1,7 +1,6 @@
 // What the commands that take pictures share: finding them, and going on past a bad one.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -57,8 +56,8 @@ class Batch {
   bool has_plain_pictures() const { return cameras_.empty() && videos_ < pictures_.size(); }
 
   // If `process` throws an Error, that is printed and the batch goes on. Returns the exit status.
-  // Cameras are left out.
-  int run(FunctionRef<void(const BatchItem&, Print)> process, const std::atomic<bool>* stop = nullptr) const;
+  // SIGINT and SIGTERM end it between pictures. Cameras are left out.
+  int run(FunctionRef<void(const BatchItem&, Print)> process) const;
 
   // If `work` throws an Error, this prints it as that of `source`, makes `status` worse, and returns false.
   bool attempt(const std::string& source, FunctionRef<void()> work, Print print_text, int& status) const;

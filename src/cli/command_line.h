@@ -192,8 +192,11 @@ class Command {
 // 1, or 2 for a UsageError, or 3 for a BudgetError.
 int run_main(int argc, char** argv, std::string name, std::string summary, FunctionRef<void(Command&)> define);
 
-// Writes to standard output at once. A failure ends the command, with an exception that only run_main() catches:
-// a full disk is an error, while a closed pipe ends it without a word, as it does other filters.
+// It is no Error, so that a command does not take it for one bad input among many.
+struct ClosedPipe {};
+
+// Writes to standard output at once. A failure ends the command, with an exception that run_main() catches: a full
+// disk is an error, while ClosedPipe ends it without a word, as other filters end, unless work was left undone.
 void print(std::string_view text);
 
 // Write "error: ...", "warning: ..." or the bare message to standard error, with control characters spelled out.

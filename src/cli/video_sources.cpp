@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <csignal>
 #include <new>
 #include <vector>
 
 #include "base/error.h"
+#include "cli/command_line_signals.h"
 #include "cli/output_names.h"
 #include "cli/video_budget.h"
 #include "media/source_kind.h"
@@ -17,20 +17,6 @@ namespace thimble::cli {
 namespace {
 
 constexpr std::chrono::milliseconds kSignalPatience{100};
-
-std::atomic<bool> is_stopping = false;
-volatile std::sig_atomic_t stopping_signal = 0;
-
-// The same signal again ends the program at once.
-void stop_on_signals() {
-  struct sigaction action{};
-  action.sa_handler = [](int signal) {
-    stopping_signal = signal;
-    is_stopping = true;
-  };
-  action.sa_flags = SA_RESTART | SA_RESETHAND;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-}
 
 constexpr auto kPrint = [](std::string_view text) { print(text); };
 
@@ -56,10 +42,9 @@ class SourceLoop {
         budget_(runner, handlers.handler_bytes * std::max<std::size_t>(batch.cameras().size(), 1)) {}
 
   int run() {
-    status_ = batch_.run([this](const BatchItem& item, Print print_text) { process(item, print_text); }, &is_stopping);
-    // Files were left unfinished. For cameras, a signal is the usual way to end.
-    if (is_stopping && batch_.pictures().size() > 0) return 128 + stopping_signal;
-    if (!batch_.cameras().empty()) watch_cameras();
+    status_ = batch_.run([this](const BatchItem& item, Print print_text) { process(item, print_text); });
+    // For cameras, a signal is the usual way to end, and does not change the status.
+    if (!is_stopping_ && !batch_.cameras().empty()) watch_cameras();
     return status_;
   }
 
@@ -78,7 +63,7 @@ class SourceLoop {
             .hardware = decoding_hardware(),
             .keeps_on_gpu = uses_gpu_,
             .timeout_seconds = options_.timeout_seconds,
-            .stop = &is_stopping,
+            .stop = &is_stopping_,
             .allowance = &budget_.allowance()};
   }
 
@@ -113,7 +98,7 @@ class SourceLoop {
   void play(const BatchItem& item, FrameHandler& handler, Print print_text) {
     const std::unique_ptr<video::Decoder> decoder(video::load_plugin().new_decoder(settings_for(item.path, false)));
     if (!decoder) throw std::bad_alloc();
-    for (std::int64_t handled = 0; !is_stopping && !has_had_enough(handled);) {
+    for (std::int64_t handled = 0; !is_stopping_ && !has_had_enough(handled);) {
       video::FramePtr frame;
       budget_.require(decoder->next(frame), handlers_.records);
       if (!frame) break;
@@ -137,7 +122,7 @@ class SourceLoop {
     }
     video::Cameras cameras(std::move(settings), {.stride = options_.stride, .retries = options_.retries},
                            [&](const auto& each) { return std::unique_ptr<video::Decoder>(plugin.new_decoder(each)); });
-    while (!is_stopping && !std::ranges::all_of(watches, &Watch::is_over)) {
+    while (!is_stopping_ && !std::ranges::all_of(watches, &Watch::is_over)) {
       const std::optional<video::CameraEvent> event = cameras.next(kSignalPatience);
       if (!event) continue;
       Watch& watch = watches[event->camera];
@@ -180,6 +165,7 @@ class SourceLoop {
         format("{}: looked at {}, and dropped {}", watch.name, report::count_of(watch.frames, "frame"), watch.dropped));
   }
 
+  const std::atomic<bool>& is_stopping_ = defer_interruptions();
   const Batch& batch_;
   const VideoOptions& options_;
   const SourceHandlers& handlers_;
@@ -193,9 +179,6 @@ class SourceLoop {
 
 int run_sources(const Batch& batch, const VideoOptions& options, pipeline::PictureRunner& runner,
                 const SourceHandlers& handlers) {
-  stop_on_signals();
-  // A camera that hangs up while we write to it must not end the program. print() sees a closed pipe by itself.
-  std::signal(SIGPIPE, SIG_IGN);
   return SourceLoop(batch, options, runner, handlers).run();
 }
 

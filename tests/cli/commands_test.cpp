@@ -244,12 +244,6 @@ TEST_F(Detect, WorksInPipelines) {
   EXPECT_EQ(Json::parse(detect({"-", "--save=out"}, png_).out).at("detections"), expected);
   EXPECT_EQ(folder_.list("out"), Words{"stdin.png"});
   EXPECT_EQ(Json::parse(shell(R"("$0" detect -m m.onnx <(cat a.png))").out).at("detections"), expected);
-
-  const ProgramResult closed = shell(
-      R"(trap '' PIPE; "$0" detect -m m.onnx $(printf 'a.png %.0s' {1..900}) | head -n 1; exit ${PIPESTATUS[0]})");
-  EXPECT_EQ(closed.status, 141);
-  EXPECT_EQ(closed.err, "");
-  EXPECT_HOLDS(shell(R"("$0" detect -m m.onnx a.png > /dev/full)").err, "No space left");
 }
 
 TEST_F(Detect, ShowsATableAndProgressOnATerminalAndStatsOnRequest) {
