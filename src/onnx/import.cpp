@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/byte_size.h"
 #include "base/error.h"
 #include "graph/edit.h"
 #include "onnx/expand.h"
@@ -13,6 +14,9 @@
 
 namespace thimble::onnx {
 namespace {
+
+// Protobuf's own limit. Larger models keep their weights in other files.
+constexpr std::uint64_t kMaxFileBytes = 2 * kGiB;
 
 // Walks the top level only, which is enough to tell a model from another file, and a whole one from a part.
 void check_is_model(const Message& model) {
@@ -70,6 +74,9 @@ graph::Graph convert(const Message& model, ModelFiles& files) {
 
 graph::Graph import_model(const std::string& path) {
   ModelFiles files(path);
+  if (files.model()->size() > kMaxFileBytes) {
+    fail("{} is larger than the limit of {} for an ONNX file", path, format_byte_size(kMaxFileBytes));
+  }
   FileWindow window(*files.model());
   const Message model(window, {0, files.model()->size()});
   check_is_model(model);

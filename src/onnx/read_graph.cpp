@@ -16,9 +16,10 @@ using graph::kNone;
 using graph::Node;
 using graph::TensorId;
 
+constexpr std::size_t kMaxNodes = 200'000;
+constexpr std::size_t kMaxTensors = 400'000;
 // Functions that call each other can grow a small file without bound.
 constexpr int kMaxCallDepth = 32;
-constexpr std::size_t kMaxNodes = 200'000;
 constexpr std::uint64_t kMaxInliningGrowthBytes = 64 * kMiB;
 constexpr std::size_t kMaxPrefixLength = 100;
 
@@ -77,6 +78,10 @@ void add_attribute(const Message& attribute, const Scope& scope, MessagesByName&
   }
 }
 
+void check_node_count(std::size_t count) {
+  if (count > kMaxNodes) fail("the model has more than {} nodes, which is the limit", kMaxNodes);
+}
+
 class GraphReader {
  public:
   explicit GraphReader(ModelFiles& files) : files_(files) {}
@@ -113,6 +118,9 @@ class GraphReader {
   }
 
   void read_body(Message body) {
+    // Counting first makes the refusal cost no memory.
+    std::size_t nodes = 0;
+    for (Message cursor = body; cursor.next();) check_node_count(nodes += cursor.field() == GraphField::node ? 1 : 0);
     Scope scope;
     std::vector<Message> inputs;
     while (body.next()) {
@@ -133,8 +141,10 @@ class GraphReader {
   TensorId tensor_named(const std::string& name, Scope& scope) {
     if (name.empty()) return kNone;
     const auto [entry, is_new] = scope.tensors.try_emplace(name, kNone);
-    if (is_new) entry->second = graph_.add({.name = scope.prefix + name});
-    return entry->second;
+    if (!is_new) return entry->second;
+    if (graph_.tensors.size() >= kMaxTensors)
+      fail("the model has more than {} tensors, which is the limit", kMaxTensors);
+    return entry->second = graph_.add({.name = scope.prefix + name});
   }
 
   void define_constant(TensorId id, graph::Tensor value) {
@@ -171,7 +181,7 @@ class GraphReader {
   }
 
   void read_node(const Message& message, Scope& scope) {
-    if (++nodes_read_ > kMaxNodes) fail("the model has more than {} nodes, which is the limit", kMaxNodes);
+    check_node_count(++nodes_read_);
     Node node;
     node.op = qualified_name(message.text_of(NodeField::domain), message.text_of(NodeField::op_type),
                              message.text_of(NodeField::overload));

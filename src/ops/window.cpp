@@ -52,6 +52,7 @@ Window read_window(const graph::Node& node, const Shape& input, const Shape* wei
     if (weights != nullptr && axis.kernel != (*weights)[2 + index]) {
       fail("kernel_shape disagrees with weights of {}", weights->to_string());
     }
+    checked_extent(window.tap_count(), 1, "the number of elements in the kernel");
     axis.stride = entry(node, "strides", rank, index, 1);
     axis.dilation = entry(node, "dilations", rank, index, 1);
     if (auto_pad_of(node) != AutoPad::none) continue;

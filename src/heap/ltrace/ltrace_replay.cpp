@@ -15,6 +15,7 @@ using report::count_of;
 constexpr int kNoArgument = -1;
 constexpr std::size_t kDeepestNesting = 256;
 constexpr std::uint64_t kDayNs = std::uint64_t{86'400} * 1'000'000'000;
+constexpr std::uint64_t kLatestNs = std::uint64_t{1} << 62;  // Over a century. The timeline would overflow past it.
 
 // Which arguments say what. ltrace prints made-up further ones for functions that it has no prototype of.
 struct Signature {
@@ -103,10 +104,11 @@ void LtraceReplay::advance_clock(const LtraceLine& line) {
   if (!line.time_ns) return;
   const std::uint64_t time = *line.time_ns;
   const std::uint64_t last = last_time_ns_.value_or(time);
+  const auto advance = [&](std::uint64_t step) { clock_.now += std::min(step, kLatestNs - clock_.now); };
   if (line.time_is_relative) {
-    clock_.now += time;
+    advance(time);
   } else if (time >= last || last - time > kDayNs / 2) {
-    clock_.now += time >= last ? time - last : (time + kDayNs - last) % kDayNs;  // Past midnight.
+    advance(time >= last ? time - last : (time + kDayNs - last) % kDayNs);  // Past midnight.
   } else {
     return;  // The clock was set back.
   }

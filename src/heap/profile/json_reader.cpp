@@ -16,6 +16,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::size_t kLargestJsonBytes = kGiB;
+constexpr int kDeepestJson = 64;
 
 // nlohmann's own conversion would turn -1 into the largest count there is.
 std::uint64_t count_in(const Json& value, std::string_view name) {
@@ -94,6 +95,22 @@ Profile profile_from(const Json& json) {
   return profile;
 }
 
+// The library has no limit of its own, and the callback that could set one makes parsing quadratic.
+void check_depth(std::string_view text, const std::string& name) {
+  int depth = 0;
+  bool is_in_string = false;
+  for (std::size_t index = 0; index < text.size(); ++index) {
+    const char symbol = text[index];
+    if (symbol == '\\') ++index;
+    if (symbol == '"') is_in_string = !is_in_string;
+    if (is_in_string) continue;
+    if (symbol == ']' || symbol == '}') --depth;
+    if ((symbol == '[' || symbol == '{') && ++depth > kDeepestJson) {
+      fail("{} is nested more than {} deep, which is the limit", name, kDeepestJson);
+    }
+  }
+}
+
 // Without the library's "[json.exception.parse_error.101] ".
 std::string_view cause_of(const std::exception& error) {
   const std::string_view text = error.what();
@@ -103,6 +120,7 @@ std::string_view cause_of(const std::exception& error) {
 }  // namespace
 
 Profile profile_from_json(std::string_view text, const std::string& name) {
+  check_depth(text, name);
   Json json;
   try {
     json = Json::parse(text);
@@ -135,9 +153,6 @@ Profile load_profile(const std::string& path) {
     std::uint64_t magic = 0;
     InputFile(path).read_some(0, std::as_writable_bytes(std::span(&magic, 1)));
     if (magic == record::kMagic) return read_record_file(path);
-    if (static_cast<std::uint64_t>(status.st_size) > kLargestJsonBytes) {
-      fail("{} is larger than the limit of {}", path, format_byte_size(kLargestJsonBytes));
-    }
   }
   return profile_from_json(read_text_file(path, kLargestJsonBytes), path);
 }
