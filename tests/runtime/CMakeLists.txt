@@ -1,2 +1,1 @@
 thimble_tests(runtime unit thimble_runtime test_graph test_onnx_writer test_yolo_model)
-add_subdirectory(fuzz)

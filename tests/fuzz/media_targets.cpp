@@ -1,0 +1,34 @@
+#include <vector>
+
+#include "base/byte_size.h"
+#include "fuzz/targets.h"
+#include "media/labels.h"
+#include "media/npy.h"
+#include "media/picture.h"
+
+namespace thimble::fuzz {
+
+// The size that a header claims has been checked against the file's.
+void npy_file(std::string_view input) {
+  const media::NpyFile file(as_file(input));
+  std::vector<std::byte> data(file.data_bytes());
+  file.read(data);
+}
+
+// Our part is the markers and chunks around the pixels, EXIF, and turning and resizing what the codecs give.
+void picture(std::string_view input) {
+  constexpr std::int64_t kMostPixelsDecoded = 1 << 16;
+  const media::Picture opened(std::as_bytes(std::span(input)));
+  const vision::Letterbox box = vision::letterbox(opened.size(), {24, 16}, vision::Fit::centre);
+  if (opened.decoding_bytes(box) > 16 * kMiB) return;
+  if (std::int64_t{opened.size().width} * opened.size().height > kMostPixelsDecoded) return;
+  const std::unique_ptr<RowSource> rows = opened.rows(box);
+  for (int y = 0; y < rows->height(); ++y) rows->row(y);
+}
+
+// The first byte chooses the file's ending, and so its syntax.
+void label_file(std::string_view input) {
+  if (!input.empty()) media::read_labels(as_file(input.substr(1), input[0] == 'y' ? "labels.yaml" : "labels.txt"));
+}
+
+}  // namespace thimble::fuzz

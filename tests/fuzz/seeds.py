@@ -1,0 +1,130 @@
+"""Makes the first inputs of each fuzz target.
+
+usage: seeds.py BUILD FOLDER
+"""
+
+import io
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+TESTS = Path(__file__).resolve().parents[1]
+NODE_TESTS = Path("/usr/share/libonnx-testdata/data/node")
+ORIENTATION_TAG = 0x0112
+
+VARIABLES = """
+int counter = 1, zeros[1500], common;
+__thread int local = 2;
+const char *const names[] = {"a", "b"};
+static int twice(int x) { static int calls; return 2 * x + ++calls; }
+int (*handlers[])(int) = {twice};
+extern int alias __attribute__((alias("counter")));
+"""
+LTRACE = """malloc(16) = 0x10
+[pid 7] 08:50:16.145918 exe->calloc(3, 10) = 0x20 <0.000349>
+7 1671958216.145918 libstdc++.so.6->realloc(0x10, 100 <unfinished ...>
+8 free(0x20) = <void>
+7 <... realloc resumed> ) = 0x30
+exe->_Znwm(40, 1, 2, 3) = 0x40
+operator delete(void*, unsigned long)(0x40, 40, 0) = 0
+posix_memalign(0x7ffc, 64, 4096, 0) = 0
+strdup("a) = b") = "a) = b"
+--- SIGUSR1 (User defined signal 1) ---
++++ exited (status 0) +++
+"""
+LITERAL = """{0: 'person', 1: "driver's cab", 2: 'caf\\xe9 \\u4e2d'}"""
+METADATA = f"names={LITERAL}\nstride=32\nimgsz=[64, 64]\ntask=detect\nend2end=False\nanchors={list(range(1, 19))}"
+
+
+def run(*command: object, folder: Path | None = None, check: bool = True) -> None:
+    subprocess.run([str(word) for word in command], cwd=folder, check=check, capture_output=True)
+
+
+def write_models(build: Path, models: Path, packed: Path) -> None:
+    run(build / "tests/fuzz/write_detectors", models)
+    with tempfile.TemporaryDirectory() as cases:
+        runner = build / "tests/onnx/conformance/run_cases"
+        run(sys.executable, "-B", TESTS / "onnx/conformance/against_onnxruntime.py", runner, cases)
+        for model in [*Path(cases).glob("*/model.onnx"), *NODE_TESTS.glob("*/model.onnx")]:
+            shutil.copy(model, models / model.parent.name)
+    for model in models.iterdir():
+        # Models with unsupported operators seed only the ONNX target.
+        run(build / "thimble", "pack", model, "--no-winograd", "-o", packed / model.name, check=False)
+
+
+def arrays() -> Iterator[bytes]:
+    for kind, order, version in product(("<f4", ">f2", "u1", ">i8", "?"), "CF", (1, 2, 3)):
+        file = io.BytesIO()
+        array = np.arange(24).astype(kind).reshape(2, 3, 4)
+        np.lib.format.write_array(file, np.asfortranarray(array) if order == "F" else array, (version, 0))
+        yield file.getvalue()
+
+
+def pictures() -> Iterator[bytes]:
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (11, 19, 3), np.uint8))
+    kinds = [("JPEG", mode) for mode in ("RGB", "L", "CMYK")] + [("PNG", mode) for mode in ("RGBA", "P", "1")]
+    for (form, mode), orientation, endian in product(kinds, (1, 3, 6, 7), "<>"):
+        exif = Image.Exif()
+        exif.endian = endian
+        exif[ORIENTATION_TAG] = orientation
+        file = io.BytesIO()
+        noise.convert(mode).save(file, form, exif=exif, progressive=orientation == 3)
+        yield file.getvalue()
+
+
+def elf_files() -> Iterator[bytes]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "source.c").write_text(VARIABLES)
+        for target in ("x86_64", "i686", "powerpc", "s390x", "mips64el"):
+            compiler = "clang-19", f"--target={target}-linux-gnu", "-fPIC", "-fcommon", "-g", "source.c"
+            run(*compiler, "-c", "-fdata-sections", "-o", f"{target}.o", folder=folder)
+            for packing in ("none", "relr", "android"):
+                linking = f"-Wl,--build-id,-z,max-page-size=4096,--pack-dyn-relocs={packing}"
+                output = f"{target}-{packing}.so"
+                run(*compiler, "-shared", "-nostdlib", "-fuse-ld=lld", linking, "-o", output, folder=folder)
+        (folder / "i686.o").rename(folder / "a name of more than sixteen letters.o")
+        for form in ("--format=gnu", "--format=bsd", "--thin"):
+            run("llvm-ar-19", form, "rc", f"{form[-3:]}.a", "x86_64.o", *folder.glob("a name*"), folder=folder)
+        yield from (path.read_bytes() for path in sorted(folder.iterdir()))
+    yield Path("/etc/ld.so.cache").read_bytes()[:4096]
+
+
+def in_each_encoding(text: str, prefix: bytes = b"") -> list[bytes]:
+    return [prefix + text.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16")]
+
+
+def main(build: Path, folder: Path) -> None:
+    seeds = {
+        "onnx": [],
+        "packed": [path.read_bytes() for path in (TESTS / "runtime/data").iterdir()],
+        "metadata": [bytes([family]) + METADATA.encode() for family in range(7)],
+        "npy": list(arrays()),
+        "picture": list(pictures()),
+        "labels": [
+            *in_each_encoding("person\r\nbicycle\n\n", b"t"),
+            *in_each_encoding(LITERAL, b"t"),
+            *in_each_encoding('["a", "b\\n"]', b"t"),
+            *in_each_encoding("path: x\nnames:\n  0: person\n  1: 'a: b'\nnc: 2\n", b"y"),
+            *in_each_encoding("all: &all [a, b]\nnames: *all\n", b"y"),
+        ],
+        "elf": list(elf_files()),
+        "ltrace": in_each_encoding(LTRACE),
+        "heap": [path.read_bytes() for path in (TESTS / "heap/records").iterdir()],
+    }
+    for target, inputs in seeds.items():
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        for index, content in enumerate(inputs):
+            (folder / target / f"seed-{index}").write_bytes(content)
+    write_models(build, folder / "onnx", folder / "packed")
+
+
+if __name__ == "__main__":
+    main(*(Path(argument).resolve() for argument in sys.argv[1:]))

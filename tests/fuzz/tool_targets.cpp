@@ -1,0 +1,58 @@
+// The inputs of the memory tools, through to every form of their reports.
+#include "base/error.h"
+#include "base/file.h"
+#include "cli/cow_output.h"
+#include "elf/cow/survey.h"
+#include "elf/library_cache.h"
+#include "fuzz/targets.h"
+#include "heap/ltrace/ltrace_import.h"
+#include "heap/profile/profile_json.h"
+#include "heap/profile/record_reader.h"
+#include "heap/report/reports.h"
+
+namespace thimble::fuzz {
+namespace {
+
+void report(const heap::Profile& profile) {
+  const std::string json = heap::profile_to_json(profile);
+  require_json(json);
+  require_plain_text(heap::text_report(profile, {}));
+  require_plain_text(heap::text_diff(profile, profile, 5));
+  heap::html_report(profile);
+  require_plain_text(heap::folded_stacks(profile, &heap::Usage::peak_bytes));
+}
+
+// Without symbols, which would come from whatever files the record names.
+heap::Profile profile_of_record(std::string_view input) {
+  heap::Profile profile;
+  const auto locate = [&](const heap::ModuleFile* module, std::uint64_t address) {
+    profile.locations.push_back({.module = module != nullptr ? module->path : "", .address = address});
+    return std::vector{static_cast<std::uint32_t>(profile.locations.size() - 1)};
+  };
+  profile.processes.push_back(heap::read_record("record", std::as_bytes(std::span(input)), locate).process);
+  return profile;
+}
+
+}  // namespace
+
+void elf_file(std::string_view input) {
+  const std::string path = as_file(input);
+  elf::read_library_cache(path);
+  const elf::Survey survey = elf::survey_files({path}, {.page_bytes = 4096});
+  const cli::CowView view{.top = 20};
+  require_plain_text(cli::cow_text(survey, view));
+  require_json(cli::cow_json(survey, view));
+  cli::cow_csv(survey, view);
+  if (!survey.errors.empty()) fail("refused");
+}
+
+void ltrace_log(std::string_view input) {
+  report(heap::import_ltrace(InputFile(as_file(input)).descriptor(), "log", 0));
+}
+
+// As the probe writes it, or as JSON.
+void heap_record(std::string_view input) {
+  report(input.starts_with('{') ? heap::profile_from_json(input, "record") : profile_of_record(input));
+}
+
+}  // namespace thimble::fuzz
