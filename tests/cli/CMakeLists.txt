@@ -5,3 +5,4 @@ add_dependencies(cli_tests thimble_cli thimble_cow thimble_fetch)
 target_compile_definitions(cli_tests PRIVATE THIMBLE_PROGRAM="$<TARGET_FILE:thimble_cli>"
                            THIMBLE_FETCH_PROGRAM="$<TARGET_FILE:thimble_fetch>")
 add_subdirectory(plates)
+add_subdirectory(whole)

@@ -1,0 +1,102 @@
+"""The commands, flags, choices and JSON keys that scripts rely on are those of interface.txt.
+
+Lines may be added to that file. Removing or changing one that has been released breaks somebody's script.
+"""
+
+import json
+import os
+import re
+import subprocess
+import unittest
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from colorimeter import THIMBLE
+from command_case import PLATE_PICTURE, CommandCase
+
+PINNED = Path(__file__).with_name("interface.txt")
+OPTION = re.compile(r"^  (?:(-\w), |    )(--[\w-]+)(?: (\S+))?", re.MULTILINE)
+JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "text"}
+
+
+def keys_of(value: Any, path: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from keys_of(item, f"{path}.{key}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from keys_of(item, f"{path}[]")
+    elif value is not None:
+        yield f"{path} {JSON_TYPES[type(value)]}"
+
+
+class InterfaceTest(CommandCase):
+    def flags(self, *command: str) -> Iterator[str]:
+        text = self.thimble(*command, "--help").stdout.decode()
+        for short, long, value in OPTION.findall(text):
+            for choice in value.split("|") if "|" in value else ["VALUE" if value else ""]:
+                yield " ".join(filter(None, ["thimble", *command, short, long, choice]))
+        for listing in re.findall(r"^Commands:\n(.*?)\n\n", text, re.MULTILINE | re.DOTALL):
+            for name in re.findall(r"^  (\w+)", listing, re.MULTILINE):
+                yield from self.flags(*command, name)
+
+    def json_keys(self) -> Iterator[str]:
+        sleeper = subprocess.Popen(["sleep", "600"])
+        self.addCleanup(sleeper.wait)
+        self.addCleanup(sleeper.kill)
+        source = b'int table[2000] = {1}; const char *name = "a"; __thread int own;'
+        subprocess.run(["cc", "-xc", "-c", "-g", "-fPIC", "-o", "v.o", "-"], input=source, cwd=self.folder, check=True)
+        subprocess.run(["cc", "-shared", "-o", "v.so", "v.o"], cwd=self.folder, check=True)
+        detector = self.detect[2], *self.detect[3:5]
+        commands: dict[str, list[Any]] = {
+            "detect": [*self.detect, "a.png"],
+            "detect --format coco": [*self.detect, "a.png", "--format", "coco"],
+            "classify": [*self.classify, "a.png"],
+            "plates": ["plates", PLATE_PICTURE],
+            "plan": ["plan", *detector, "--budget", "1G", "--json"],
+            "bench": ["bench", "means.onnx", "--runs", "1", "--profile", "--json"],
+            "bench --image": ["bench", *detector, "--runs", "1", "--image", "a.png", "--json"],
+            "cow": ["cow", "v.o", "v.so", "--processes", "2", "--json"],
+            "cow --diff": ["cow", "--diff", "v.o", "v.so", "--json"],
+            "mem ledger": ["mem", "ledger", str(sleeper.pid), "--json"],
+            "mem report": ["mem", "report", PINNED.parents[2] / "heap" / "records" / "version1.heap", "--json"],
+        }
+        for name, words in commands.items():
+            yield from (f"{name}: {key}" for key in keys_of(json.loads(self.thimble(*words).stdout)))
+        yield from (
+            f"detect: {key}" for key in keys_of(json.loads(self.thimble(*self.detect, "b.png", status=1).stdout))
+        )
+
+    def assert_pinned(self, found: Iterator[str], are_flags: bool) -> None:
+        pinned = {line for line in PINNED.read_text().splitlines() if line.startswith("thimble") == are_flags}
+        present = set(found)
+        self.assertFalse(pinned - present, "scripts rely on these")
+        self.assertFalse(present - pinned, f"add to {PINNED.name}:\n" + "\n".join(sorted(present - pinned)))
+
+    def test_flags(self) -> None:
+        self.assert_pinned(self.flags(), are_flags=True)
+
+    def test_json_keys(self) -> None:
+        self.assert_pinned(self.json_keys(), are_flags=False)
+
+    def test_exit_statuses(self) -> None:
+        for good, bad, over in (
+            ([*self.detect, "a.png"], [*self.detect, "x.npy"], "--budget=1K"),
+            ([*self.classify, "a.png"], [*self.classify, "x.npy"], "--budget=1K"),
+            (["plates", PLATE_PICTURE], ["plates", "x.npy"], "--budget=1K"),
+            (["run", "means.onnx", "-i", "x.npy", "-o", "."], ["run", "a.png", "-o", "."], "--budget=1K"),
+            (["plan", "means.onnx"], ["plan", "a.png"], "--budget=1K"),
+            (["bench", "means.onnx", "--runs=1"], ["bench", "a.png"], "--budget=1K"),
+            (["mem", "ltrace", "calls.log"], ["mem", "ltrace", os.devnull + "/log"], "--max-peak=10"),
+            (["cow", THIMBLE], ["cow", "a.png"], "--max-bytes=1"),
+        ):
+            with self.subTest(good[0]):
+                self.thimble(*good, status=0)
+                self.thimble(*bad, status=1)
+                self.thimble(*good, "--no-such-flag", status=2)
+                self.thimble(*good, over, status=3)
+
+
+if __name__ == "__main__":
+    unittest.main()
