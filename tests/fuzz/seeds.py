@@ -4,6 +4,7 @@ usage: seeds.py BUILD FOLDER
 """
 
 import io
+import json
 import shutil
 import subprocess
 import sys
@@ -97,6 +98,21 @@ def elf_files() -> Iterator[bytes]:
     yield Path("/etc/ld.so.cache").read_bytes()[:4096]
 
 
+def server_requests() -> Iterator[bytes]:
+    fields = (
+        ('name="api_key"', "key"),
+        ("name=min_confidence", "0,45"),
+        ('name="image"; filename="a\\";b"', "\r\n--edg"),
+    )
+    form = "".join(f"--edge\r\nContent-Disposition: form-data; {name}\r\n\r\n{value}\r\n" for name, value in fields)
+    for piece, kind in product("\0\6", ('multipart/form-data; a=b; boundary="edge"', "image/jpeg")):
+        yield f"{piece}{kind}\nBearer key\n{form}--edge--\r\n".encode()
+    for shape, kind in product(([1, 3, 2, 2], [1, 2, 2, 3], [4, 3, 1]), ("uint8", "float32")):
+        header = json.dumps({"shape": shape, "dtype": kind, "model_type": "yolox"})
+        yield f"z{header}\n".encode() + np.arange(12).astype(kind).tobytes()
+    yield from (b'z{"model_%s": true, "model_name": "\\u00e9.onnx"}\n' % step for step in (b"request", b"data"))
+
+
 def in_each_encoding(text: str, prefix: bytes = b"") -> list[bytes]:
     return [prefix + text.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16")]
 
@@ -117,6 +133,7 @@ def main(build: Path, folder: Path) -> None:
         ],
         "elf": list(elf_files()),
         "ltrace": in_each_encoding(LTRACE),
+        "request": list(server_requests()),
         "heap": [path.read_bytes() for path in (TESTS / "heap/records").iterdir()],
     }
     for target, inputs in seeds.items():

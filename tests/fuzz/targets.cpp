@@ -15,9 +15,10 @@ namespace thimble::fuzz {
 
 Target find_target(std::string_view name) {
   const std::pair<std::string_view, Target> targets[] = {
-      {"onnx", onnx_model}, {"packed", packed_model}, {"metadata", model_metadata},
-      {"npy", npy_file},    {"picture", picture},     {"labels", label_file},
-      {"elf", elf_file},    {"ltrace", ltrace_log},   {"heap", heap_record},
+      {"onnx", onnx_model},        {"packed", packed_model}, {"metadata", model_metadata},
+      {"npy", npy_file},           {"picture", picture},     {"labels", label_file},
+      {"elf", elf_file},           {"ltrace", ltrace_log},   {"heap", heap_record},
+      {"request", server_request},
   };
   for (const auto& [known, target] : targets) {
     if (known == name) return target;

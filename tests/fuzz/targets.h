@@ -24,6 +24,7 @@ void label_file(std::string_view input);
 void elf_file(std::string_view input);
 void ltrace_log(std::string_view input);
 void heap_record(std::string_view input);
+void server_request(std::string_view input);
 
 // Gives the path of a file with this content, which lasts until the next call.
 std::string as_file(std::string_view content, std::string_view name = "input");
