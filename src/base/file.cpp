@@ -6,13 +6,12 @@
 
 #include <atomic>
 #include <cerrno>
-#include <climits>
 #include <cstdio>
-#include <cstdlib>
 #include <utility>
 
 #include "base/byte_size.h"
 #include "base/error.h"
+#include "base/paths.h"
 
 namespace thimble {
 namespace {
@@ -24,11 +23,6 @@ void replace_unfinished(const char* old_name, const char* new_name) {
   for (std::atomic<const char*>& slot : unfinished) {
     if (const char* expected = old_name; slot.compare_exchange_strong(expected, new_name)) return;
   }
-}
-
-std::string folder_of(const std::string& path) {
-  const std::size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
 }
 
 std::string temporary_name_beside(const std::string& path) {
@@ -91,8 +85,7 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {
   if (exists && !S_ISREG(status.st_mode)) {
     descriptor_ = FileDescriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
   } else {
-    char resolved[PATH_MAX];
-    target_ = exists && realpath(path_.c_str(), resolved) != nullptr ? resolved : path_;
+    target_ = real_path(path_);
     // Naming an unnamed file later goes through /proc.
     if (access("/proc/self/fd", X_OK) == 0) {
       descriptor_ = FileDescriptor(open(folder_of(target_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <optional>
 #include <utility>
 
@@ -29,8 +28,7 @@ constexpr std::size_t kMaxCameraListBytes = 64 * kKiB;
 media::ScratchFile copy_pipe(const std::string& source) {
   const FileDescriptor pipe(source == "-" ? dup(STDIN_FILENO) : open(source.c_str(), O_RDONLY | O_CLOEXEC));
   if (pipe.get() < 0) fail_with_errno("open", source);
-  const char* folder = std::getenv("TMPDIR");
-  media::ScratchFile copy(folder != nullptr && *folder != '\0' ? folder : "/tmp");
+  media::ScratchFile copy(media::scratch_folder());
   std::byte chunk[8192];
   for (std::uint64_t total = 0; total <= kMaxPipedBytes;) {
     const ssize_t count = read(pipe.get(), chunk, sizeof chunk);

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "media/labels.h"
-#include "media/paths.h"
 
 namespace thimble::cli {
 
@@ -44,7 +44,7 @@ int ClassNames::find(std::string_view word) const {
   int number = -1;
   if (std::from_chars(word.begin(), word.end(), number).ptr == word.end() && number >= 0) return number;
   for (std::size_t i = 0; i < names_.size(); ++i) {
-    if (media::lower_case(names_[i]) == media::lower_case(word)) return static_cast<int>(i);
+    if (lower_case(names_[i]) == lower_case(word)) return static_cast<int>(i);
   }
   throw UsageError(format("--classes: no class is called \"{}\"", word));
 }

@@ -4,6 +4,7 @@
 
 #include "base/byte_size.h"
 #include "base/format.h"
+#include "base/paths.h"
 #include "cli/cow_output.h"
 #include "elf/cow/advice.h"
 #include "elf/cow/difference.h"
@@ -90,9 +91,9 @@ class SurveyText {
   // Enough to tell the files apart in a list of variables.
   std::string short_name(const elf::FileUsage& file) const {
     if (!several_files()) return "";
-    if (file.member.empty()) return file.pages ? std::string(elf::file_name_of(file.path)) : file.path;
+    if (file.member.empty()) return file.pages ? std::string(file_name(file.path)) : file.path;
     const bool one_archive = survey_.files.front().path == survey_.files.back().path;
-    return one_archive ? file.member : format("{}({})", elf::file_name_of(file.path), file.member);
+    return one_archive ? file.member : format("{}({})", file_name(file.path), file.member);
   }
 
   static std::string describe(const elf::Entry& entry) {

@@ -6,9 +6,9 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "cli/command_line.h"
 #include "cli/helper_program.h"
-#include "media/paths.h"
 
 namespace thimble::cli {
 namespace {
@@ -27,14 +27,14 @@ std::string_view environment(const char* name) {
 std::string cache_folder() {
   // The XDG specification says to ignore a relative path.
   const std::string_view cache = environment("XDG_CACHE_HOME");
-  if (cache.starts_with('/')) return media::join_path(cache, "thimble");
+  if (cache.starts_with('/')) return join_path(cache, "thimble");
   if (environment("HOME").empty()) fail("neither XDG_CACHE_HOME nor HOME is set");
-  return media::join_path(environment("HOME"), ".cache/thimble");
+  return join_path(environment("HOME"), ".cache/thimble");
 }
 
 void download(const std::string& path) {
   const std::string_view mirror = environment("THIMBLE_MODEL_MIRROR");
-  const std::string url = media::join_path(mirror.empty() ? kRelease : mirror, kFileName);
+  const std::string url = join_path(mirror.empty() ? kRelease : mirror, kFileName);
   if (isatty(STDERR_FILENO) != 0) print_note("Downloading the default model, YOLOX-Nano (3.5 MiB)...");
   const std::string arguments[] = {"--sha256", kSha256, "--max-size", "16M", "--output", path, "--", url};
   if (const auto problem = run_helper("fetch", arguments)) fail("{}: {}", url, *problem);
@@ -46,9 +46,9 @@ void download(const std::string& path) {
 std::string default_model_path() {
   try {
     const std::string folder = cache_folder();
-    std::string path = media::join_path(folder, kCachedName);
+    std::string path = join_path(folder, kCachedName);
     if (access(path.c_str(), F_OK) != 0) {
-      media::make_folders(folder);
+      make_folders(folder);
       download(path);
     }
     return path;

@@ -2,6 +2,7 @@
 
 #include "base/byte_size.h"
 #include "base/error.h"
+#include "base/paths.h"
 #include "cli/batch.h"
 #include "cli/class_names.h"
 #include "cli/comma_list.h"
@@ -14,7 +15,6 @@
 #include "cli/output_names.h"
 #include "cli/picture_budget.h"
 #include "cli/run_stats.h"
-#include "media/paths.h"
 #include "pipeline/object_finder.h"
 
 namespace thimble::cli {
@@ -92,7 +92,7 @@ class DetectRun {
     const bool plays = loads_ffmpeg(arguments_, batch_);
     if (!plays) budget_.prepare_for(batch_.pictures());
     for (const std::string& folder : {arguments_.picture_folder, arguments_.text_folder}) {
-      if (!folder.empty()) media::make_folders(folder);
+      if (!folder.empty()) make_folders(folder);
     }
     stats_.finish_loading();
     const auto process_picture = [this](const BatchItem& item, Print print_text) { process(item, print_text); };

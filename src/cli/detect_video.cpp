@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "base/format.h"
+#include "base/paths.h"
 #include "cli/detection_files.h"
 #include "cli/video_sources.h"
-#include "media/paths.h"
 #include "video/frame_rows.h"
 #include "video/recorder.h"
 
@@ -20,7 +20,7 @@ class FrameDetector final : public FrameHandler {
   FrameDetector(const VideoDetection& job, const VideoSource& source)
       : job_(job), name_(source.name), stem_(source.stem), is_live_(source.is_live) {
     if (job.save_folder.empty()) return;
-    recorder_.emplace(media::join_path(job.save_folder, source.stem), source.is_live, source.allowance);
+    recorder_.emplace(join_path(job.save_folder, source.stem), source.is_live, source.allowance);
   }
 
   void add_frame(const video::Frame& frame, Print print_text) override {

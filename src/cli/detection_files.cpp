@@ -7,9 +7,9 @@
 
 #include "base/file.h"
 #include "base/format.h"
+#include "base/paths.h"
 #include "cli/edition.h"
 #include "media/annotate.h"
-#include "media/paths.h"
 
 namespace thimble::cli {
 namespace {
@@ -20,19 +20,19 @@ constexpr std::size_t kMostDrawn = 1000;
 // The source's own, unless that is wrong for its content.
 std::string_view extension_for(std::string_view source, media::PictureFormat format) {
   const bool is_png = format == media::PictureFormat::png;
-  const std::string own = media::lower_case_extension(source);
+  const std::string own = lower_case_extension(source);
   if (is_png ? own == "png" : own == "jpg" || own == "jpeg") return source.substr(source.size() - own.size());
   return is_png ? "png" : "jpg";
 }
 
 bool lies_in(const std::string& folder, std::string_view path) {
-  return media::is_same_file(folder, format("{}.", path.substr(0, path.size() - media::file_name(path).size())));
+  return is_same_file(folder, format("{}.", path.substr(0, path.size() - file_name(path).size())));
 }
 
 }  // namespace
 
 void require_apart_from_sources(const std::string& folder, const media::PictureList& pictures) {
-  if (!media::is_folder(folder)) return;
+  if (!is_folder(folder)) return;
   for (std::size_t index = 0; index < pictures.size(); ++index) {
     const std::string source = pictures.path(index);
     char target[PATH_MAX];  // Of a link.
@@ -62,7 +62,7 @@ std::size_t drawing_bytes(int width, std::size_t max_detections) {
 void save_picture(const std::string& folder, const media::Picture& picture, const PictureResult& result,
                   const ClassNames& names) {
   const std::string name = format("{}.{}", result.stem, extension_for(result.source, picture.format()));
-  kEdition.save_annotated(picture, annotations_of(result.detections, names), media::join_path(folder, name));
+  kEdition.save_annotated(picture, annotations_of(result.detections, names), join_path(folder, name));
 }
 
 std::size_t save_picture_bytes(const media::Picture& picture, std::size_t max_detections) {
@@ -71,7 +71,7 @@ std::size_t save_picture_bytes(const media::Picture& picture, std::size_t max_de
 }
 
 void save_label_text(const std::string& folder, const PictureResult& result, bool with_scores) {
-  AtomicFile file(media::join_path(folder, format("{}.txt", result.stem)));
+  AtomicFile file(join_path(folder, format("{}.txt", result.stem)));
   make_yolo_format(with_scores, false)->add(result, [&](std::string_view text) { file.write(text); });
   file.commit();
 }

@@ -17,6 +17,5 @@ void define_mem_report(Command& command);
 void define_mem_diff(Command& command);
 
 void add_text_options(Command& command, heap::TextOptions& options);
-bool is_same_file(const std::string& one, const std::string& other);
 
 }  // namespace thimble::cli

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/installation.h"
+#include "base/paths.h"
 #include "cli/mem_commands.h"
 #include "heap/attach/attachment.h"
 #include "heap/ltrace/ltrace_import.h"

@@ -1,10 +1,9 @@
 // `thimble mem ledger`, `report` and `diff`.
-#include <sys/stat.h>
-
 #include <climits>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/paths.h"
 #include "cli/mem_commands.h"
 #include "heap/ledger/ledger.h"
 #include "heap/profile/profile_json.h"
@@ -119,13 +118,6 @@ void define_mem_diff(Command& command) {
     print(options.json ? heap::json_diff(before, after) : heap::text_diff(before, after, options.top));
     return kSuccess;
   });
-}
-
-bool is_same_file(const std::string& one, const std::string& other) {
-  struct stat first{};
-  struct stat second{};
-  return stat(one.c_str(), &first) == 0 && stat(other.c_str(), &second) == 0 && S_ISREG(first.st_mode) &&
-         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
 }  // namespace thimble::cli

@@ -4,12 +4,12 @@
 #include <numeric>
 
 #include "base/format.h"
-#include "media/paths.h"
+#include "base/paths.h"
 
 namespace thimble::cli {
 
 OutputNames::OutputNames(const media::PictureList& pictures) : pictures_(pictures), suffixes_(pictures.size()) {
-  const auto key = [&](std::uint32_t index) { return media::lower_case(own_stem(index)); };
+  const auto key = [&](std::uint32_t index) { return lower_case(own_stem(index)); };
   std::vector<std::uint32_t> order(pictures.size());
   std::iota(order.begin(), order.end(), 0);
   std::sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
@@ -30,7 +30,7 @@ std::string OutputNames::stem(std::size_t index) const {
 }
 
 std::string_view OutputNames::own_stem(std::size_t index) const {
-  return pictures_.name(index) == "-" ? "stdin" : media::file_stem(pictures_.name(index));
+  return pictures_.name(index) == "-" ? "stdin" : file_stem(pictures_.name(index));
 }
 
 }  // namespace thimble::cli

@@ -1,11 +1,10 @@
 #include "cli/pack_command.h"
 
-#include <sys/stat.h>
-
 #include <string>
 
 #include "base/byte_size.h"
 #include "base/error.h"
+#include "base/paths.h"
 #include "runtime/packed_model.h"
 
 namespace thimble::cli {
@@ -16,12 +15,6 @@ struct PackArguments {
   std::string output;
   bool without_winograd = false;
 };
-
-bool is_same_file(const std::string& first, const std::string& second) {
-  struct stat a{};
-  struct stat b{};
-  return stat(first.c_str(), &a) == 0 && stat(second.c_str(), &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
 
 std::string default_output(const std::string& model) {
   const std::size_t dot = model.find_last_of("./");

@@ -7,10 +7,10 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/pages.h"
+#include "base/paths.h"
 #include "cli/comma_list.h"
 #include "cli/model_options.h"
 #include "cli/plan_output.h"
-#include "media/paths.h"
 #include "media/python_literal.h"
 #include "pipeline/classifier.h"
 #include "pipeline/object_finder.h"
@@ -138,7 +138,7 @@ void check_and_complete(PlanArguments& arguments) {
     throw UsageError("--image and --imgsz are for pictures; `thimble run` takes tensors, whose size is --shape");
   }
   for (const std::string* input : {&arguments.model, &arguments.image}) {
-    if (media::is_same_file(arguments.html, *input)) throw UsageError(format("--html would overwrite {}", *input));
+    if (is_same_file(arguments.html, *input)) throw UsageError(format("--html would overwrite {}", *input));
   }
 }
 

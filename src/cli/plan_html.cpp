@@ -3,8 +3,8 @@
 
 #include "base/byte_size.h"
 #include "base/format.h"
+#include "base/paths.h"
 #include "cli/plan_output.h"
-#include "media/paths.h"
 #include "report/chart.h"
 #include "report/html.h"
 #include "report/text.h"
@@ -138,7 +138,7 @@ void add_tradeoffs(report::HtmlPage& page, const PlanView& view) {
 
 std::string plan_html(const PlanView& view) {
   const PlanReport& plan = view.plan;
-  report::HtmlPage page(format("Memory plan of {}", media::file_name(view.model)), plan_conditions(view));
+  report::HtmlPage page(format("Memory plan of {}", file_name(view.model)), plan_conditions(view));
   page.add_style(kStyle);
   page.add_figures({{format_byte_size(plan.predicted_peak_bytes), "predicted peak"},
                     {budget_flag_value(plan.smallest_budget_bytes), "smallest budget"},

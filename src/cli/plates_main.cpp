@@ -1,5 +1,6 @@
 // thimble plates. It is a program of its own, so that its code counts towards no other command's budget.
 #include "base/error.h"
+#include "base/paths.h"
 #include "cli/batch.h"
 #include "cli/detection_files.h"
 #include "cli/gpu.h"
@@ -11,7 +12,6 @@
 #include "cli/reader_options.h"
 #include "cli/run_stats.h"
 #include "media/annotate.h"
-#include "media/paths.h"
 #include "pipeline/plate_finder.h"
 #include "pipeline/plate_models.h"
 
@@ -59,7 +59,7 @@ class PlatesRun {
 
   int run() {
     if (!batch_.has_video()) budget_.prepare_for(batch_.pictures());
-    if (!arguments_.picture_folder.empty()) media::make_folders(arguments_.picture_folder);
+    if (!arguments_.picture_folder.empty()) make_folders(arguments_.picture_folder);
     stats_.finish_loading();
     const auto process_picture = [this](const BatchItem& item, Print print_text) { process(item, print_text); };
     if (!batch_.has_video()) return batch_.run(process_picture);
@@ -91,7 +91,7 @@ class PlatesRun {
       annotations.push_back({box.x1, box.y1, box.x2, box.y2, 0, label, reading.confidence});
     }
     const std::string name = stem + (picture.format() == media::PictureFormat::png ? ".png" : ".jpg");
-    media::save_annotated(picture, annotations, media::join_path(arguments_.picture_folder, name));
+    media::save_annotated(picture, annotations, join_path(arguments_.picture_folder, name));
   }
 
   const PlatesArguments& arguments_;

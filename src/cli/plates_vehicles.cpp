@@ -4,7 +4,7 @@
 #include <ctime>
 
 #include "base/format.h"
-#include "media/paths.h"
+#include "base/paths.h"
 #include "media/picture_writer.h"
 
 namespace thimble::cli {
@@ -88,7 +88,7 @@ void VehicleWatch::report(const vision::Vehicle& vehicle, Print print_text) cons
 std::string VehicleWatch::save_crop(const vision::Vehicle& vehicle, std::string_view time) const {
   std::string when = time.empty() ? "" : format("{}-", time);
   std::erase(when, ':');
-  std::string path = media::join_path(options_.crop_folder, format("{}-{}{}.jpg", stem_, when, vehicle.number));
+  std::string path = join_path(options_.crop_folder, format("{}-{}{}.jpg", stem_, when, vehicle.number));
   try {
     vision::ViewRows rows(vehicle.crop.view());
     media::write_picture(rows, media::PictureFormat::jpeg, path);

@@ -1,8 +1,8 @@
 #include "cli/plates_video.h"
 
 #include "base/byte_size.h"
+#include "base/paths.h"
 #include "cli/video_sources.h"
-#include "media/paths.h"
 #include "video/frame_rows.h"
 
 namespace thimble::cli {
@@ -42,7 +42,7 @@ class FrameReader final : public FrameHandler {
 }  // namespace
 
 int read_plates_in_video(const VideoReading& job) {
-  if (!job.vehicles.crop_folder.empty()) media::make_folders(job.vehicles.crop_folder);
+  if (!job.vehicles.crop_folder.empty()) make_folders(job.vehicles.crop_folder);
   pipeline::PictureRunner& runner = job.finder.detector().runner();
   runner.keep_free(job.finder.reading_bytes() + media::usual_decoding_bytes(runner.input_size()) + kRowBytes);
   const auto open_video = [&](const VideoSource& source) { return std::make_unique<FrameReader>(job, source); };

@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "base/paths.h"
 #include "cli/model_options.h"
 #include "cli/run_stats.h"
 #include "media/npy.h"
-#include "media/paths.h"
 #include "pipeline/tensor_runner.h"
 #include "report/table.h"
 
@@ -67,9 +67,8 @@ std::string output_file_name(std::string_view tensor_name, std::vector<std::stri
   std::ranges::replace_if(stem, [](unsigned char c) { return c == '/' || c < ' '; }, '_');
   if (stem.empty() || stem[0] == '.') stem.insert(stem.begin(), '_');
   std::string name = stem + ".npy";
-  for (int copy = 2; std::ranges::count(taken, media::lower_case(name)) > 0; ++copy)
-    name = format("{}-{}.npy", stem, copy);
-  taken.push_back(media::lower_case(name));
+  for (int copy = 2; std::ranges::count(taken, lower_case(name)) > 0; ++copy) name = format("{}-{}.npy", stem, copy);
+  taken.push_back(lower_case(name));
   return name;
 }
 
@@ -79,7 +78,7 @@ void write_outputs(const graph::Graph& graph, std::span<const TensorView> output
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const TensorView& output = outputs[i];
     const graph::Shape shape(output.shape);
-    const std::string path = media::join_path(folder, output_file_name(graph.outputs[i].name, taken));
+    const std::string path = join_path(folder, output_file_name(graph.outputs[i].name, taken));
     media::write_npy(path, output.type, output.shape,
                      {static_cast<const std::byte*>(output.data), graph::tensor_bytes(output.type, shape)});
     table.add_row({graph.outputs[i].name, std::string(graph::type_name(output.type)), shape.to_string(), path});
@@ -99,7 +98,7 @@ int run(const RunArguments& arguments) {
   }
   pipeline::TensorRunner runner(network, arguments.settings);
   runner.prepare(inputs, input_bytes);
-  media::make_folders(arguments.output_folder);
+  make_folders(arguments.output_folder);
 
   std::vector<Pages> data;
   for (std::size_t i = 0; i < files.size(); ++i) {

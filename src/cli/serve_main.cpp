@@ -2,12 +2,12 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "cli/class_names.h"
 #include "cli/comma_list.h"
 #include "cli/default_model.h"
 #include "cli/model_options.h"
 #include "cli/reader_options.h"
-#include "media/paths.h"
 #include "pipeline/plate_models.h"
 #include "server/intake/form.h"
 #include "server/server.h"
@@ -46,7 +46,7 @@ struct Offer {
 void add_detector(Offer& offer, const std::string& name, const std::string& path, pipeline::FinderOptions options,
                   const std::string& labels = {}, std::span<const std::string> class_lists = {}) {
   for (const server::Catalogue::Detector& other : offer.catalogue.detectors) {
-    if (media::lower_case(other.name) == media::lower_case(name))
+    if (lower_case(other.name) == lower_case(name))
       throw UsageError(format("two models are called \"{}\"; rename one of the files", name));
   }
   const pipeline::NetworkPtr network = pipeline::load_network(path);
@@ -67,12 +67,12 @@ Offer load_models(const ServeArguments& arguments) {
   Offer offer;
   pipeline::FinderOptions first = arguments.finder;
   first.picture = arguments.picture.resolve();
-  add_detector(offer, std::string(arguments.model ? media::file_stem(*arguments.model) : "yolox_nano"),
+  add_detector(offer, std::string(arguments.model ? file_stem(*arguments.model) : "yolox_nano"),
                arguments.model ? *arguments.model : default_model_path(), first, arguments.labels,
                arguments.class_lists);
   const pipeline::FinderOptions others{.confidence = arguments.finder.confidence, .nms = arguments.finder.nms};
   for (const std::string& path : arguments.custom_models)
-    add_detector(offer, std::string(media::file_stem(path)), path, others);
+    add_detector(offer, std::string(file_stem(path)), path, others);
   if (arguments.has_no_plates) return offer;
 
   const auto load = [](const std::optional<std::string>& path, std::string (*built_in)()) {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/arithmetic.h"
+#include "base/paths.h"
 
 namespace thimble::elf {
 namespace {

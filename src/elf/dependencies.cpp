@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "elf/dynamic.h"
 #include "elf/library_cache.h"
 

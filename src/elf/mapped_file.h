@@ -31,9 +31,4 @@ class MappedFile {
 
 inline std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 
-// The absolute path with links followed, or `path` itself if there is no such file.
-std::string real_path(const std::string& path);
-std::string folder_of(const std::string& path);
-std::string_view file_name_of(std::string_view path);
-
 }  // namespace thimble::elf

@@ -6,8 +6,8 @@
 #include <ranges>
 
 #include "base/format.h"
+#include "base/paths.h"
 #include "media/font.h"
-#include "media/paths.h"
 #include "media/picture_writer.h"
 
 namespace thimble::media {

@@ -8,7 +8,7 @@
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "media/paths.h"
+#include "base/paths.h"
 #include "media/python_literal.h"
 #include "media/unicode.h"
 

@@ -9,7 +9,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "media/paths.h"
+#include "base/paths.h"
 #include "media/picture.h"
 #include "media/source_kind.h"
 

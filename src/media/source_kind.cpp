@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "media/byte_source.h"
-#include "media/paths.h"
 
 namespace thimble::media {
 namespace {

@@ -4,15 +4,10 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/paths.h"
 
 namespace thimble::onnx {
 namespace {
-
-// With its final slash.
-std::string folder_of(const std::string& path) {
-  const std::size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
-}
 
 std::string follow_links(const std::string& path) {
   char resolved[PATH_MAX];
@@ -36,11 +31,10 @@ ModelFiles::ModelFiles(const std::string& path) : model_(std::make_shared<InputF
 FilePtr ModelFiles::open_external(const std::string& location) {
   if (!is_plain_relative_path(location)) fail_outside_folder(location);
   const std::string folder = folder_of(model_->path());
-  const std::string path = follow_links(folder + location);
+  const std::string path = follow_links(join_path(folder, location));
   // Download caches link both the model and its data into one store, so the model's real folder counts as its own.
-  const bool is_inside =
-      path.starts_with(folder_of(follow_links(model_->path()))) || path.starts_with(follow_links(folder) + "/");
-  if (!is_inside) fail_outside_folder(location);
+  const auto is_in = [&](const std::string& parent) { return path.starts_with(join_path(parent, "")); };
+  if (!is_in(folder_of(follow_links(model_->path()))) && !is_in(follow_links(folder))) fail_outside_folder(location);
 
   for (const FilePtr& file : external_) {
     if (file->path() == path) return file;

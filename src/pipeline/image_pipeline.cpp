@@ -1,7 +1,7 @@
 #include "thimble/experimental/image_pipeline.h"
 
 #include "base/error.h"
-#include "media/paths.h"
+#include "base/paths.h"
 #include "media/picture.h"
 #include "media/picture_writer.h"
 #include "media/scratch_file.h"
@@ -80,7 +80,7 @@ class FileSource final : public Source {
 };
 
 media::PictureFormat format_of(const std::string& path) {
-  const std::string extension = media::lower_case_extension(path);
+  const std::string extension = lower_case_extension(path);
   if (extension == "png") return media::PictureFormat::png;
   if (extension == "jpg" || extension == "jpeg") return media::PictureFormat::jpeg;
   fail("cannot write {}: its name must end in .png, .jpg or .jpeg", path);
@@ -167,7 +167,7 @@ void ImagePipeline::write(const PixelView& input, const std::string& output_path
 
 void ImagePipeline::write(const std::string& input_path, const std::string& output_path) {
   // Beside the result there is room for a picture that must be turned, while /tmp is often in memory.
-  FileSource source(input_path, output_path.substr(0, output_path.size() - media::file_name(output_path).size()) + ".");
+  FileSource source(input_path, output_path.substr(0, output_path.size() - file_name(output_path).size()) + ".");
   state_->write(source, output_path);
 }
 

@@ -11,7 +11,7 @@
 #include <list>
 #include <utility>
 
-#include "media/paths.h"
+#include "base/paths.h"
 #include "server/routes.h"
 
 namespace thimble::server {
@@ -68,7 +68,7 @@ RequestHead read_head(MHD_Connection* handle, const char* method, const char* pa
                    .api_key = trimmed(find("X-API-Key")),
                    .min_confidence = find("min_confidence", MHD_GET_ARGUMENT_KIND)};
   if (head.api_key.empty()) head.api_key = bearer_token(find("Authorization"));
-  const std::string encoding = media::lower_case(find("Transfer-Encoding"));
+  const std::string encoding = lower_case(find("Transfer-Encoding"));
   if (!encoding.empty() && encoding != "chunked") fail("the only Transfer-Encoding understood is chunked");
   if (encoding.empty()) {
     // The library has refused a length that is not a number.

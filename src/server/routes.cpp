@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "base/paths.h"
 #include "base/system_limits.h"
-#include "media/paths.h"
 #include "report/json.h"
 #include "report/text.h"
 #include "server/page.h"
@@ -47,7 +47,7 @@ std::optional<std::size_t> detector_for(std::string_view path, const Catalogue& 
   const std::string_view name = tidied(path).substr(kCustomPrefix.size());
   std::string names;
   for (std::size_t i = 0; i < catalogue.detectors.size(); ++i) {
-    if (media::lower_case(catalogue.detectors[i].name) == media::lower_case(name)) return i;
+    if (lower_case(catalogue.detectors[i].name) == lower_case(name)) return i;
     names += (i == 0 ? "" : ", ") + catalogue.detectors[i].name;
   }
   throw Refusal(Status::not_found,

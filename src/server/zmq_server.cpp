@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "media/paths.h"
+#include "base/paths.h"
 #include "report/json.h"
 
 namespace thimble::server {
@@ -132,7 +132,7 @@ void ZmqServer::queue_detection(const Sender& sender, const TensorForm& form, Zm
 
 void ZmqServer::compare_names(std::string_view wanted_model) {
   const std::string& served = service_.catalogue.detectors[0].name;
-  if (media::file_stem(wanted_model) == served || std::exchange(has_warned_of_name_, true)) return;
+  if (file_stem(wanted_model) == served || std::exchange(has_warned_of_name_, true)) return;
   service_.options.warn(format("a ZeroMQ peer asks for \"{}\" and gets {}; its labels must be those of {}",
                                wanted_model, served, served));
 }

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "base/paths.h"
 #include "media/labels.h"
 #include "media/npy.h"
-#include "media/paths.h"
 #include "media/picture_list.h"
 #include "support/corpus.h"
 #include "support/errors.h"

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "elf/archive.h"
 #include "elf/cow/linked_usage.h"
 #include "elf/cow/object_usage.h"

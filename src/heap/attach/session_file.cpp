@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "base/paths.h"
 #include "heap/agent/control.h"
 #include "heap/core/record_space.h"
 #include "heap/proc/proc_files.h"
@@ -55,7 +56,7 @@ void SessionFile::read_record(std::uint64_t offset, std::span<std::byte> out) co
 // The path comes from the process's memory, so only a name that we could have made is touched.
 void SessionFile::remove_stale(pid_t pid, const std::string& path) {
   for (const char* folder : kFolders) {
-    const std::string name = path.substr(path.rfind('/') + 1);
+    const std::string name(file_name(path));
     if (path == format("{}/{}", folder, name) && name.starts_with(kNameStart)) {
       unlinkat(open_folder(pid, folder).get(), name.c_str(), 0);
     }

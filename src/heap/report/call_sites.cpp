@@ -6,13 +6,12 @@
 #include <utility>
 
 #include "base/format.h"
+#include "base/paths.h"
 
 namespace thimble::heap {
 namespace {
 
 constexpr char kOverflowLabel[] = "(other call sites)";
-
-std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 // The length of "operator<<", "operator()" or "operator new[]" at the start of `text`; 0 for anything else.
 std::size_t operator_length(std::string_view text) {
@@ -36,7 +35,7 @@ std::size_t bracket_length(std::string_view text) {
 
 // Containers and the usual wrappers of malloc say nothing about who wanted the memory.
 bool is_plumbing(const Location& location) {
-  if (base_name(location.module).starts_with("libstdc++") || location.file.find("/include/c++/") != std::string::npos) {
+  if (file_name(location.module).starts_with("libstdc++") || location.file.find("/include/c++/") != std::string::npos) {
     return true;
   }
   const std::string name = short_function_name(location.function);
@@ -47,7 +46,7 @@ bool is_plumbing(const Location& location) {
   return name == "xmalloc" || name == "xcalloc" || name == "xrealloc" || name == "xstrdup";
 }
 
-bool is_in_loader(const Location& location) { return base_name(location.module).starts_with("ld-"); }
+bool is_in_loader(const Location& location) { return file_name(location.module).starts_with("ld-"); }
 
 bool is_start_up(const Location& location) {
   const std::string& name = location.function;
@@ -69,7 +68,7 @@ class Grouper {
     if (first != stack.end() && first != stack.begin() && is_in_loader(profile_.locations[*first]) &&
         !is_in_loader(profile_.locations[first[-1]])) {
       // Such as the reserve for exceptions that the C++ library takes in every program.
-      key = {format("(start-up of {})", base_name(profile_.locations[first[-1]].module)), ""};
+      key = {format("(start-up of {})", file_name(profile_.locations[first[-1]].module)), ""};
       stack = {};
     } else if (!stack.empty()) {
       if (first != stack.end()) stack = {first, stack.end()};
@@ -149,15 +148,15 @@ std::string short_function_name(std::string_view name) {
 
 std::string function_label(const Location& location) {
   if (location.function.empty()) {
-    return format("{}{}{:#x}", base_name(location.module), location.module.empty() ? "" : "+", location.address);
+    return format("{}{}{:#x}", file_name(location.module), location.module.empty() ? "" : "+", location.address);
   }
   const std::string name = short_function_name(location.function);
   return name.empty() ? location.function : name;
 }
 
 std::string place_label(const Location& location) {
-  if (!location.file.empty()) return format("{}:{}", base_name(location.file), location.line);
-  return location.function.empty() ? "" : base_name(location.module);
+  if (!location.file.empty()) return format("{}:{}", file_name(location.file), location.line);
+  return location.function.empty() ? "" : std::string(file_name(location.module));
 }
 
 std::span<const std::uint32_t> shown_stack(const Profile& profile, const Site& site) {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "media/paths.h"
+#include "base/paths.h"
 
 namespace thimble::server {
 
@@ -22,7 +22,7 @@ std::optional<float> parse_confidence(std::string_view text) {
 
 std::string_view bearer_token(std::string_view authorization) {
   constexpr std::string_view kScheme = "bearer ";
-  if (media::lower_case(authorization.substr(0, kScheme.size())) != kScheme) return {};
+  if (lower_case(authorization.substr(0, kScheme.size())) != kScheme) return {};
   return trimmed(authorization.substr(kScheme.size()));
 }
 
@@ -35,7 +35,7 @@ bool is_right_key(std::string_view offered, std::string_view key) {
 
 FormReader::FormReader(std::string_view content_type, AddToPicture add_to_picture)
     : add_to_picture_(std::move(add_to_picture)) {
-  if (media::lower_case(trimmed(content_type)).starts_with("multipart/"))
+  if (lower_case(trimmed(content_type)).starts_with("multipart/"))
     multipart_.emplace(content_type, static_cast<Sink&>(*this));
 }
 

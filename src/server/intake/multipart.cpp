@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "media/paths.h"
+#include "base/paths.h"
 
 namespace thimble::server {
 namespace {
@@ -40,7 +40,7 @@ std::string_view trimmed(std::string_view text) {
 std::optional<std::string> header_parameter(std::string_view header_value, std::string_view name) {
   for (take_until(header_value, ";"); !header_value.empty();) {
     header_value.remove_prefix(1);
-    const std::string key = media::lower_case(trimmed(take_until(header_value, "=;")));
+    const std::string key = lower_case(trimmed(take_until(header_value, "=;")));
     if (!header_value.starts_with('=')) continue;
     header_value.remove_prefix(1);
     std::string value = take_value(header_value);
@@ -107,7 +107,7 @@ void MultipartReader::read_header(std::string_view line) {
     if (!name_) fail("a part of the form has no name");
     state_ = State::content;
     sink_.begin_part(*name_, is_file_);
-  } else if (media::lower_case(trimmed(take_until(line, ":"))) == "content-disposition") {
+  } else if (lower_case(trimmed(take_until(line, ":"))) == "content-disposition") {
     name_ = header_parameter(line, "name");
     is_file_ = header_parameter(line, "filename").has_value();
   }

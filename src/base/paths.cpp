@@ -1,12 +1,14 @@
-#include "media/paths.h"
+#include "base/paths.h"
 
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <climits>
+#include <cstdlib>
 
 #include "base/error.h"
 
-namespace thimble::media {
+namespace thimble {
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
@@ -19,6 +21,17 @@ std::string_view file_stem(std::string_view path) {
 std::string lower_case_extension(std::string_view path) {
   const std::string_view dotted = file_name(path).substr(file_stem(path).size());
   return dotted.empty() ? std::string() : lower_case(dotted.substr(1));
+}
+
+std::string folder_of(const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  if (slash == std::string::npos) return ".";
+  return path.substr(0, slash == 0 ? 1 : slash);
+}
+
+std::string real_path(const std::string& path) {
+  char resolved[PATH_MAX];
+  return realpath(path.c_str(), resolved) != nullptr ? resolved : path;
 }
 
 std::string lower_case(std::string_view text) {
@@ -42,7 +55,7 @@ bool is_same_file(const std::string& a, const std::string& b) {
   struct stat first{};
   struct stat second{};
   return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
+         first.st_ino == second.st_ino && (S_ISREG(first.st_mode) || S_ISDIR(first.st_mode));
 }
 
 void make_folders(const std::string& path) {
@@ -57,4 +70,4 @@ void make_folders(const std::string& path) {
   }
 }
 
-}  // namespace thimble::media
+}  // namespace thimble
