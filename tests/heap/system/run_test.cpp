@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/byte_size.h"
+#include "base/paths.h"
 #include "heap/ledger/ledger.h"
 #include "heap/proc/proc_files.h"
 #include "heap/report/call_sites.h"
@@ -162,11 +163,11 @@ TEST(MemRun, RecordsOutliveThimbleAndTheProgram) {
 
 TEST(MemRun, WorksFromAFolderWithASpaceAndLeavesNothingBehind) {
   const TemporaryFolder folder;
-  const std::string built = std::string(THIMBLE_MEM).substr(0, std::string(THIMBLE_MEM).rfind('/'));
-  mkdir(folder.path("my tools").c_str(), 0700);
-  run_program({"cp", THIMBLE_MEM, built + "/libthimble_probe.so", folder.path("my tools")});
-  const ProgramResult result = run_program(Words{folder.path("my tools/thimble-mem"), "run"} + kMixed,
-                                           {.environment = {"TMPDIR=" + folder.path()}});
+  const std::string helpers = folder.path("my tools/libexec/thimble");
+  make_folders(helpers);
+  run_program({"cp", THIMBLE_MEM, folder_of(THIMBLE_MEM) + "/libthimble_probe.so", helpers});
+  const ProgramResult result =
+      run_program(Words{helpers + "/thimble-mem", "run"} + kMixed, {.environment = {"TMPDIR=" + folder.path()}});
   EXPECT_TRUE(result.err.starts_with("Allocated: 62323 ")) << result;
   EXPECT_EQ(folder.list(), Words{"my tools"});
 }
