@@ -1,6 +1,7 @@
 #include "base/system_limits.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -191,6 +192,13 @@ std::uint64_t untouched_file_bytes() {
     if (is_readable_file && line.starts_with("Rss:")) resident += size_in(line);
   });
   return mapped - resident;
+}
+
+void keep_heap_small() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 64 * 1024);
+  mallopt(M_ARENA_MAX, 1);
+#endif
 }
 
 }  // namespace thimble

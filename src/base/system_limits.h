@@ -32,4 +32,8 @@ ResidentSet resident_set();
 // What is mapped from files but not yet resident: the most that running more of the program's code can add.
 std::uint64_t untouched_file_bytes();
 
+// For programs, not libraries. Otherwise freed frames and tensors stay resident, and each thread gets a heap of its
+// own.
+void keep_heap_small();
+
 }  // namespace thimble

@@ -1,7 +1,5 @@
 #include "cli/video_budget.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 
 #include "base/arithmetic.h"
@@ -18,14 +16,6 @@ constexpr std::size_t kDecoderCodeBytes = 6 * kMiB;
 constexpr std::size_t kParts = 8;
 // Two starts differ by less, as the libraries land at other addresses.
 constexpr std::size_t kVariationBytes = 1536 * kKiB;
-
-// Otherwise freed frames stay in the heap, and each camera's thread gets a heap of its own.
-void keep_heap_small() {
-#ifdef __GLIBC__
-  mallopt(M_MMAP_THRESHOLD, 64 * kKiB);
-  mallopt(M_ARENA_MAX, 1);
-#endif
-}
 
 // Returns the bytes that are mapped but that no run is expected to touch.
 std::size_t load_ffmpeg() {

@@ -1,6 +1,5 @@
 #include "server/server.h"
 
-#include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 
@@ -9,6 +8,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/system_limits.h"
 #include "media/scratch_file.h"
 #include "server/http_server.h"
 #include "server/memory_plan.h"
@@ -21,15 +21,6 @@ namespace {
 // Bounds the files of waiting pictures, which count as memory where the folder is a tmpfs.
 constexpr std::uint64_t kBodiesOnDisk = 8;
 constexpr std::uint64_t kLeastDiskBytes = 256 * kMiB;
-
-// Otherwise each thread gets a heap of its own, freed tensors stay resident, and a stack can take a huge page.
-void keep_memory_tight() {
-#ifdef __GLIBC__
-  mallopt(M_MMAP_THRESHOLD, 64 * kKiB);
-  mallopt(M_ARENA_MAX, 1);
-#endif
-  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
-}
 
 // Threads that start later inherit the mask, so the signals arrive only here.
 FileDescriptor catch_stop_signals() {
@@ -70,7 +61,8 @@ bool is_local(std::string_view endpoint) {
 
 void serve(Models models, const Catalogue& catalogue, const Options& options, const pipeline::Settings& settings,
            FunctionRef<void(const Addresses&)> on_ready) {
-  keep_memory_tight();
+  keep_heap_small();
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // Or a stack could take a huge page.
   const FileDescriptor stop = catch_stop_signals();
   // Clients that come while the models load wait in the kernel's queue.
   Listener listener = listen_on(options.host, options.port);
