@@ -16,6 +16,17 @@ namespace {
 constexpr std::size_t kLongestList = 64 * kMiB;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
+constexpr std::string_view kBlanks = " \t";
+
+// Blanks around a path were typed by accident, unless there is such a file.
+std::string as_meant(std::string_view path) {
+  if (access(std::string(path).c_str(), F_OK) != 0) {
+    path.remove_prefix(path.find_first_not_of(kBlanks));
+    path = path.substr(0, path.find_last_not_of(kBlanks) + 1);
+  }
+  return std::string(path);
+}
+
 void add_paths(std::string_view list, std::string_view source, std::vector<std::string>& paths) {
   const elf::FileKind kind = elf::identify(std::as_bytes(std::span(list)));
   if (kind == elf::FileKind::kElf || kind == elf::FileKind::kArchive) {
@@ -29,7 +40,7 @@ void add_paths(std::string_view list, std::string_view source, std::vector<std::
   for (std::size_t start = 0; start < list.size();) {
     const std::size_t end = std::min(list.find_first_of(separators, start), list.size());
     const std::string_view path = list.substr(start, end - start);
-    if (path.find_first_not_of(" \t") != std::string_view::npos) paths.emplace_back(path);
+    if (path.find_first_not_of(kBlanks) != std::string_view::npos) paths.push_back(as_meant(path));
     start = end + 1;
   }
   if (paths.size() == before) fail("{} lists no files", source);

@@ -135,7 +135,7 @@ bool is_literal(std::string_view text) {
 
 Labels parse_labels(const std::string& text, const std::string& extension) {
   if (extension == "yaml" || extension == "yml") return DatasetYaml(text).names();
-  return is_literal(text) ? parse_label_literal(text) : parse_lines(text);
+  return extension == "json" || is_literal(text) ? parse_label_literal(text) : parse_lines(text);
 }
 
 }  // namespace

@@ -141,7 +141,7 @@ class Inputs(CowCase):
         (self.folder / "two/link.o").symlink_to("same.o")
         (self.folder / "two/loop").symlink_to("..")
         os.mkfifo(self.folder / "two/pipe")
-        self.write("list", "\ufeff" + "\r\n\r\n".join(self.objects))
+        self.write("list", "\ufeff" + " \r\n\r\n\t".join(self.objects))
         for arguments, stdin in [(["."], ""), (["@list"], ""), (["-"], "one\0two\0"), (["two", "-"], "one\ntwo\n")]:
             with self.subTest(arguments):
                 report = self.report(*arguments, stdin=stdin)

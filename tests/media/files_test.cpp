@@ -44,6 +44,7 @@ TEST(Labels, ReadsTextHoweverItWasSaved) {
     EXPECT_EQ(labels_in(content), (Names{"cat", "é x"})) << content;
   }
   EXPECT_EQ(labels_in("[none]\n\ncat\n"), (Names{"[none]", "1", "cat"}));
+  EXPECT_ERROR(labels_in("```\n[\"cat\"]\n```\n", "names.json"), "expected");
   EXPECT_ERROR(labels_in("cat\ncaf\xE9\n"), "line 2 is not UTF-8");
   EXPECT_ERROR(labels_in("\n\n"), "there are none");
 }
