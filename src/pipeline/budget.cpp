@@ -36,7 +36,7 @@ Overhead measure_overhead(const Settings& settings, int threads, std::size_t gra
   return {.code_bytes = now - std::min(now, held_weights) + stacks + kGrowthBytes,
           .earlier_peak_bytes = resident.peak_bytes,
           // Mostly the C library's. The kernels and decoders that have yet to run are the rest.
-          .idle_code_bytes = untouched / 4 * 3};
+          .idle_code_bytes = untouched / 8 * 7};
 }
 
 std::size_t heap_bytes(const graph::Graph& graph) {
