@@ -1,6 +1,7 @@
 import ctypes
 import os
 import shutil
+import sys
 import threading
 import unittest
 from ctypes.util import find_library
@@ -139,6 +140,18 @@ class MeasureMemoryTest(PythonCase):
             is_done.set()
             for thread in threads:
                 thread.join()
+
+    def test_a_new_thread_in_the_systems_python_which_is_not_position_independent(self) -> None:
+        python = shutil.which(f"python3.{sys.version_info.minor}", path="/usr/bin") or self.skipTest("there is none")
+        program = """
+            import threading, thimble
+            with thimble.measure_memory() as usage:
+                thread = threading.Thread(target=bytearray, args=[3 << 20])
+                thread.start()
+                thread.join()
+            print(usage.peak_bytes >> 20)
+        """
+        self.assertEqual(self.run_python(program, python), "3")
 
     def test_a_child_measures_for_itself(self) -> None:
         program = """

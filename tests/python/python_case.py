@@ -91,9 +91,9 @@ class PythonCase(unittest.TestCase):
         np.testing.assert_allclose(found.scores, [each["score"] for each in printed], atol=2e-4)
         np.testing.assert_allclose(found.boxes.ravel(), [side for each in printed for side in each["box"]], atol=0.1)
 
-    def run_python(self, program: str, **environment: str) -> str:
+    def run_python(self, program: str, python: str = sys.executable, **environment: str) -> str:
         """In a new process, in the test's folder. It must end well and warn of nothing."""
-        command = [sys.executable, "-B", "-W", "ignore::DeprecationWarning", "-c", textwrap.dedent(program)]
+        command = [python, "-B", "-W", "ignore::DeprecationWarning", "-c", textwrap.dedent(program)]
         result = subprocess.run(
             command, cwd=self.folder, env=os.environ | environment, capture_output=True, text=True, timeout=300
         )

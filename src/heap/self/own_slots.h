@@ -27,8 +27,9 @@ class Uncounted {
   Uncounted& operator=(const Uncounted&) = delete;
   ~Uncounted() { is_set = was_set_; }
 
-  // The loader allocates each thread's copy without going through a slot.
-  static inline constinit thread_local bool is_set = false;
+  // In the usual model the loader would allocate each thread's copy at its first use. In a program that is not
+  // position-independent, such as Debian's Python, that call goes through a hooked slot, and so never ends.
+  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local bool is_set = false;
 
  private:
   bool was_set_;
