@@ -11,8 +11,6 @@
 
 namespace thimble::report {
 
-inline constexpr int kSeriesColours = 8;
-
 // `text`, safe between tags and inside a quoted attribute.
 std::string escape_html(std::string_view text);
 

@@ -73,10 +73,6 @@ Letterbox letterbox(Size source, Size target, Fit fit, double crop_fraction) {
   return box;
 }
 
-Size smallest_rectangle(Size source, Size limit, int stride) {
-  return rectangular_letterbox(source, limit, stride).target;
-}
-
 Letterbox rectangular_letterbox(Size source, Size limit, int stride, Fit fit) {
   THIMBLE_CHECK(stride > 0 && (fit == Fit::centre || fit == Fit::top_left));
   Letterbox box = letterbox(source, round_up_sides(limit, stride), fit);

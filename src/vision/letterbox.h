@@ -45,10 +45,7 @@ inline constexpr double kDefaultCropFraction = 0.875;
 Letterbox letterbox(Size source, Size target, Fit fit, double crop_fraction = kDefaultCropFraction);
 
 // For models with dynamic sizes: the smallest input with sides in multiples of `stride` that holds the picture once
-// it is scaled to fit `limit`. `limit` is first rounded up to such multiples.
-Size smallest_rectangle(Size source, Size limit, int stride);
-
-// The picture scaled to fit `limit`, on the canvas of smallest_rectangle(). Calling letterbox() with that canvas
+// it is scaled to fit `limit`, which is first rounded up to such multiples. Calling letterbox() with that canvas
 // instead could scale by a hair less. `fit` is Fit::centre or Fit::top_left.
 Letterbox rectangular_letterbox(Size source, Size limit, int stride, Fit fit = Fit::centre);
 

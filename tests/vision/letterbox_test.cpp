@@ -39,7 +39,7 @@ TEST(Letterbox, RoundsAndPadsAsYolo) {
     const Letterbox box = letterbox(source, {side, side}, Fit::centre);
     EXPECT_EQ(box.resized, resized);
     EXPECT_EQ(box.top, top);
-    EXPECT_EQ(smallest_rectangle(source, {side, side}, 32), rectangle);
+    EXPECT_EQ(rectangular_letterbox(source, {side, side}, 32).target, rectangle);
     EXPECT_EQ(rectangular_letterbox(source, {side, side}, 32).resized, resized);
   }
 }
