@@ -3,7 +3,9 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <protozero/pbf_writer.hpp>
 
 #include "base/float16.h"
@@ -33,17 +35,14 @@ TEST(Float16, WidensKnownValues) {
   EXPECT_TRUE(std::signbit(float16_to_float(0x8000)));
 }
 
-TEST(Float16, NarrowsToTheNearestWithTiesToEven) {
-  for (std::uint16_t bits = 0; bits < 0x7bff; ++bits) {
-    const float middle = (float16_to_float(bits) + float16_to_float(bits + 1)) / 2;
-    ASSERT_EQ(float_to_float16(-float16_to_float(bits)), bits | 0x8000);
-    ASSERT_EQ(float_to_float16(std::nextafter(middle, 0.0F)), bits);
-    ASSERT_EQ(float_to_float16(middle), bits + bits % 2);
-    ASSERT_EQ(float_to_float16(std::nextafter(middle, INFINITY)), bits + 1);
+TEST(Float16, WidensEveryFiniteValueExactly) {
+  for (std::uint16_t bits = 0; bits < 0x7c00; ++bits) {
+    const int exponent = bits >> 10;
+    const int significand = (bits & 0x3ff) + (exponent > 0 ? 0x400 : 0);
+    const float value = std::ldexp(static_cast<float>(significand), std::max(exponent, 1) - 25);
+    ASSERT_EQ(float16_to_float(bits), value);
+    ASSERT_EQ(float16_to_float(bits | 0x8000), -value);
   }
-  EXPECT_EQ(float_to_float16(65519.0F), 0x7bff);
-  EXPECT_EQ(float_to_float16(65520.0F), 0x7c00);
-  EXPECT_TRUE(std::isnan(float16_to_float(float_to_float16(NAN))));
 }
 
 class Import : public ::testing::Test {
@@ -123,7 +122,7 @@ TEST_F(Import, LeavesWeightsInTheFileEvenIfItIsRemoved) {
 
 TEST_F(Import, ReadsPartsOfFloat16WeightsAsFloat32) {
   std::vector<std::uint16_t> halves(300);
-  for (std::size_t i = 0; i < halves.size(); ++i) halves[i] = float_to_float16(static_cast<float>(i) / 4);
+  std::iota(halves.begin(), halves.end(), 0x6400);  // 1024, from where halves count in ones.
   GraphSketch sketch;
   const TensorId x = sketch.input({300}, DataType::float16);
   sketch.output(sketch.node("Add", {x, sketch.constant(DataType::float16, {300}, halves)}));
@@ -132,7 +131,7 @@ TEST_F(Import, ReadsPartsOfFloat16WeightsAsFloat32) {
   EXPECT_EQ(graph.tensor(graph.inputs[0].tensor).type, DataType::float32);
   std::vector<float> part(3);
   graph.tensor(graph.nodes[0].inputs[1]).constant->read(201 * sizeof(float), std::as_writable_bytes(std::span(part)));
-  EXPECT_EQ(part, (std::vector{50.25F, 50.5F, 50.75F}));
+  EXPECT_EQ(part, (std::vector{1225.0F, 1226.0F, 1227.0F}));
 }
 
 TEST_F(Import, ReadsValuesListedOneByOne) {
