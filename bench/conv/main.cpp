@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <filesystem>
+#include <fstream>
 #include <limits>
 #include <random>
 #include <thread>
@@ -22,9 +24,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
-// A turn repeats the run for this long, and counts the fastest. The pause lets the last turn's threads stop spinning.
+// A turn repeats the run for this long, and counts the fastest.
 constexpr Milliseconds kTurn{12};
-constexpr Milliseconds kPause{3};
+constexpr std::chrono::seconds kLongestSpin{2};
 
 struct Options {
   std::vector<std::string> algorithms;
@@ -77,8 +79,27 @@ Pages random_floats(std::size_t count) {
   return pages;
 }
 
+int running_threads() {
+  int count = 0;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string status;
+    std::getline(std::ifstream(task.path() / "stat"), status);
+    if (status.find(") R ") != std::string::npos) ++count;
+  }
+  return count;
+}
+
+// OpenMP's workers spin for some milliseconds after their work, on the cores that the next contender needs.
+void wait_for_workers_to_sleep() {
+  const Clock::time_point start = Clock::now();
+  do {
+    if (Clock::now() - start > kLongestSpin) fail("idle threads keep spinning; unset OMP_WAIT_POLICY");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  } while (running_threads() > 1);
+}
+
 double take_turn(Contender& contender) {
-  std::this_thread::sleep_for(kPause);
+  wait_for_workers_to_sleep();
   Milliseconds fastest = Milliseconds::max();
   const Clock::time_point start = Clock::now();
   for (Clock::time_point before = start; before - start < kTurn;) {
