@@ -58,8 +58,9 @@ def table(headings: list[str], rows: Iterable[list[str]]) -> str:
 
 
 def machine() -> str:
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{len(os.sched_getaffinity(0))} cores of {name[1] if name else platform.machine()}"
+    fields = dict(re.findall(r"^(model name|cpu family)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.M))
+    family = f" (family {fields['cpu family']})" if "cpu family" in fields else ""
+    return f"{len(os.sched_getaffinity(0))} cores of {fields.get('model name', platform.machine())}{family}"
 
 
 def versions() -> str:
