@@ -4,10 +4,11 @@
 
 #ifdef THIMBLE_HAS_ONEDNN
 
-#include <omp.h>
-
 #include <dnnl.hpp>
 #include <unordered_map>
+
+// clang-tidy does not see GCC's <omp.h>, and the package with its own conflicts with those of other Clang versions.
+extern "C" void omp_set_num_threads(int threads);
 
 namespace thimble::bench {
 namespace {
