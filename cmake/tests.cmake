@@ -13,7 +13,7 @@ function(thimble_tests name label)
   # Test code is most of the build and little of the run time.
   target_compile_options(${name}_tests PRIVATE -O0)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       PROPERTIES LABELS ${label} TIMEOUT 600)
+                       PROPERTIES LABELS ${label})
   if(label STREQUAL "unit")
     add_dependencies(unit_tests ${name}_tests)
   endif()

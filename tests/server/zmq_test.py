@@ -1,5 +1,6 @@
 """`thimble serve --zmq`, with pyzmq sending what Frigate sends."""
 
+import contextlib
 import json
 import tempfile
 import unittest
@@ -31,6 +32,12 @@ OPTIONS = "--imgsz", 320, "--conf", 0.002
 EXPECTED = printed(encoded(REGION, "PNG"), "detect", "-m", MODEL, *OPTIONS)
 
 
+def offer(peer: Any, *frames: bytes) -> None:
+    """Sends from a peer that may have been refused already, whose socket would then wait for ever."""
+    with contextlib.suppress(zmq.Again):
+        peer.send_multipart(frames, zmq.DONTWAIT)
+
+
 class ZmqTest(unittest.TestCase):
     def start(self, *options: object, endpoint: str = "tcp://127.0.0.1:*") -> Server:
         self.server = self.enterContext(Server("--no-plates", "--zmq", endpoint, *OPTIONS, *options))
@@ -38,7 +45,8 @@ class ZmqTest(unittest.TestCase):
 
     def connect(self, kind: int = zmq.REQ) -> Any:
         peer: Any = self.enterContext(zmq.Context.instance().socket(kind))
-        peer.linger, peer.rcvtimeo = 0, 1000 * PATIENCE_SECONDS
+        peer.linger = 0
+        peer.sndtimeo = peer.rcvtimeo = 1000 * PATIENCE_SECONDS
         peer.connect(self.server.endpoint)
         return peer
 
@@ -103,7 +111,7 @@ class ZmqTest(unittest.TestCase):
             self.assert_detects(peer)
         largest = tensor_request(np.zeros((1, 3, 320, 320), np.float32))
         for _ in range(20):
-            self.connect().send_multipart(largest)
+            offer(self.connect(), *largest)
             for peer in admitted:
                 peer.send_multipart(largest)
         for peer in admitted * 20:
@@ -115,7 +123,7 @@ class ZmqTest(unittest.TestCase):
 
         def gets_in() -> bool:
             with self.connect() as peer:
-                peer.send(b'{"model_request": true}')
+                offer(peer, b'{"model_request": true}')
                 return bool(peer.poll(500))
 
         wait_until(gets_in)
