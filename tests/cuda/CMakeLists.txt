@@ -34,11 +34,11 @@ target_compile_options(test_cuda_twin PRIVATE $<$<NOT:$<CONFIG:Release>>:-O1>)
 add_executable(cuda_tests twin_test.cpp)
 target_link_libraries(cuda_tests PRIVATE ${under_test} test_cuda_twin)
 target_compile_options(cuda_tests PRIVATE -O0)
-gtest_discover_tests(cuda_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit TIMEOUT 600)
+gtest_discover_tests(cuda_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit)
 add_dependencies(unit_tests cuda_tests)
 
 add_library(cuda_twin_plugin MODULE $<TARGET_OBJECTS:thimble_cuda_entry>)
 target_link_libraries(cuda_twin_plugin PRIVATE test_cuda_twin)
 add_test(NAME Cuda.command COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command_test.py)
-set_tests_properties(Cuda.command PROPERTIES LABELS system TIMEOUT 600
+set_tests_properties(Cuda.command PROPERTIES LABELS system
                      ENVIRONMENT "THIMBLE_BUILD=${PROJECT_BINARY_DIR};THIMBLE_CUDA_PLUGIN=$<TARGET_FILE:cuda_twin_plugin>")

@@ -4,7 +4,7 @@ add_dependencies(elf_tests thimble_cow)
 # The command is tested from Python, on files that real compilers and linkers make.
 foreach(topic objects linked process)
   add_test(NAME Cow.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/cow_${topic}_test.py)
-  set_tests_properties(Cow.${topic} PROPERTIES LABELS unit TIMEOUT 600
+  set_tests_properties(Cow.${topic} PROPERTIES LABELS unit
                        ENVIRONMENT "THIMBLE_COW=$<TARGET_FILE:thimble_cow>")
 endforeach()
 

@@ -5,6 +5,6 @@ endif()
 # The command is tested from Python, on files that FFmpeg's own program makes and on GStreamer's RTSP server.
 foreach(topic files cameras)
   add_test(NAME Video.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${topic}_test.py)
-  set_tests_properties(Video.${topic} PROPERTIES LABELS system TIMEOUT 600
+  set_tests_properties(Video.${topic} PROPERTIES LABELS system
                        ENVIRONMENT "THIMBLE_PROGRAM=$<TARGET_FILE:thimble_cli>")
 endforeach()

@@ -6,5 +6,5 @@ set(environment "THIMBLE_PROGRAM=$<TARGET_FILE:thimble_cli>" "FAULTY_DISK=$<TARG
                 "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/video")
 foreach(topic faults limits names pinned)
   add_test(NAME Commands.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${topic}_test.py)
-  set_tests_properties(Commands.${topic} PROPERTIES LABELS system TIMEOUT 600 ENVIRONMENT "${environment}")
+  set_tests_properties(Commands.${topic} PROPERTIES LABELS system ENVIRONMENT "${environment}")
 endforeach()

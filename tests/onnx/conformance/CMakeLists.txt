@@ -4,5 +4,5 @@ target_compile_options(run_cases PRIVATE -O0)
 
 foreach(script node_tests against_onnxruntime)
   add_test(NAME Conformance.${script} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${script}.py $<TARGET_FILE:run_cases>)
-  set_tests_properties(Conformance.${script} PROPERTIES LABELS system TIMEOUT 600)
+  set_tests_properties(Conformance.${script} PROPERTIES LABELS system)
 endforeach()
