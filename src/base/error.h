@@ -1,8 +1,9 @@
-// Bad input throws thimble::Error; a broken invariant aborts.
+// Bad input throws thimble::Error; a broken invariant aborts, through the checks of base/check.h.
 #pragma once
 
 #include <string_view>
 
+#include "base/check.h"
 #include "base/format.h"
 #include "thimble/error.h"
 
@@ -18,14 +19,4 @@ template <class... Args>
 // Throws "cannot <action> <subject>: <the text of errno>".
 [[noreturn]] void fail_with_errno(std::string_view action, std::string_view subject);
 
-[[noreturn]] void abort_on_broken_invariant(const char* condition, const char* file, int line) noexcept;
-
 }  // namespace thimble
-
-#define THIMBLE_CHECK(condition)               \
-  (__builtin_expect(!!(condition), 1) ? void() \
-                                      : ::thimble::abort_on_broken_invariant(#condition, __FILE_NAME__, __LINE__))
-
-#ifndef __FILE_NAME__
-#define __FILE_NAME__ __FILE__
-#endif
