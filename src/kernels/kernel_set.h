@@ -1,6 +1,12 @@
-// The SIMD kernels of one instruction set. They work on pointers and counts, accept any alignment, touch nothing
-// outside their arrays and allocate nothing. A value never depends on its position in a call, which is why band
-// heights and thread counts change no bit of a result.
+// The SIMD kernels of one instruction set, as a table of functions that is chosen once for a process.
+//
+// Kernels know nothing of graphs, bands or threads. They work on pointers and counts, with each pixel's channels side
+// by side in memory. All of them accept any alignment, touch nothing outside their arrays and allocate nothing.
+// A value never depends on its position in a call: the last pixel of a row is summed in the same order as the first.
+// That is why band heights and thread counts change no bit of a result.
+//
+// Debug builds check the counts and pointers that the comments here ask for. No kernel can see how long an array is,
+// so the tests put each array against an inaccessible page. Each family's theory of operation opens its -inl.h file.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +17,7 @@ namespace thimble::kernels {
 
 // Weights are packed in panels of this many output channels, whatever the vector width.
 inline constexpr int kPanel = 16;
+// The largest KernelSet::tile_pixels of any set, for callers' arrays.
 inline constexpr int kMaxTilePixels = 8;
 
 enum class Function : std::uint8_t {
@@ -31,6 +38,7 @@ enum class Function : std::uint8_t {
   look_up,   // table[clamp(round(x / scale), a, b) - a]
 };
 
+// A function of one value, with the parameters that its line above names.
 struct Unary {
   Function function = Function::copy;
   float a = 0;
@@ -58,7 +66,8 @@ struct Target {
 
 // A few output pixels of a convolution. Each one's input is a list of runs of consecutive floats:
 //   out[p][c] = bias[c] + sum over r, k of inputs[r * tile_pixels + p][k] * weights[c / 16][start(r) + k][c % 16]
-// All tile_pixels pointers of a run must be readable, even if fewer pixels are wanted.
+// where start(r) is the sum of the lengths of the runs before r. There is at least one run, and none is empty.
+// `pixels` is from 1 to tile_pixels, but all tile_pixels pointers of a run must be readable.
 struct Tile {
   const float* const* inputs = nullptr;
   const int* run_lengths = nullptr;
@@ -66,9 +75,10 @@ struct Tile {
   int pixels = 0;
   float* const* outputs = nullptr;
 
-  // The same again further along a row: each time, run r's pointers move by advances[r] floats.
+  // Neighbouring tiles of a row differ only by an offset, so one Tile can stand for several. For each repeat, run r's
+  // pointers move by advances[r] floats, and the outputs by output_advance.
   int repeats = 1;
-  const std::ptrdiff_t* advances = nullptr;  // Not read unless it repeats.
+  const std::ptrdiff_t* advances = nullptr;  // May be null if `repeats` is 1.
   std::ptrdiff_t output_advance = 0;
 };
 
@@ -78,22 +88,22 @@ struct Clamp {
   float high = 0;
 };
 
-// Consecutive output channels of packed weights.
+// The weights of some consecutive output channels, packed as [channel / kPanel][input][channel % kPanel].
 struct Panels {
   const float* weights = nullptr;
   std::ptrdiff_t stride = 0;    // Floats from one panel to the next.
-  const float* bias = nullptr;  // Readable up to a whole panel.
+  const float* bias = nullptr;  // Null for none. It is read in whole panels, past `channels`.
   int channels = 0;
   int output_offset = 0;  // Added to each output pointer.
   const Clamp* clamp = nullptr;
-  bool prefetches = false;  // Whether the panels after these come next, and are worth fetching meanwhile.
+  bool prefetches = false;  // Whether to fetch the panels that follow these into the cache, for the next call.
 };
 
 // Part of one output row of a window that treats channels separately. Columns outside the input are never read.
 struct WindowRow {
-  const float* const* rows = nullptr;  // The input rows under the window that exist.
+  const float* const* rows = nullptr;  // The input rows under the window, less those above or below the image.
   int row_count = 0;
-  std::ptrdiff_t pixel_stride = 0;
+  std::ptrdiff_t pixel_stride = 0;  // Of the input, in floats.
   int input_width = 0;
   int kernel_width = 1;
   int stride = 1;
@@ -108,7 +118,7 @@ struct WindowRow {
   const Clamp* clamp = nullptr;
 };
 
-// Tiles side by side. `pixels` has a pointer to each pixel of the first tile, row by row, and from one tile to the next
+// Winograd tiles side by side. `pixels` has a pointer to each pixel of the first tile, row by row, and from one tile to the next
 // those of row y move by advances[y] floats.
 template <class Float>
 struct TileRow {
@@ -122,12 +132,12 @@ struct TileRow {
 // Transformed values are at [tile * stride + position * position_stride + channel].
 struct Winograd {
   void (*transform_input)(const TileRow<const float>& in, Target transformed, std::ptrdiff_t position_stride);
-  // Reads `products` and `bias` up to a whole panel.
+  // Reads `products` and `bias` in whole panels, past `out.channels`.
   void (*transform_output)(Source products, std::ptrdiff_t position_stride, const float* bias, const Clamp* clamp,
                            const TileRow<float>& out);
 };
 
-// One matrix product for each position, for up to tile_panels panels:
+// Winograd's middle step: one matrix product for each position, for 1 to tile_panels panels and a depth of at least 1:
 //   out[tile][position][c] = sum over k of in[tile][position][k] * weights[c / 16][position][k][c % 16]
 // Both `in` and `out` must have room for `tiles` rounded up to a multiple of tile_pixels.
 struct PositionProducts {
@@ -149,12 +159,12 @@ struct Between {
 };
 
 struct KernelSet {
-  const char* name;
-  int tile_pixels;
-  int tile_panels;
-  int lanes;
+  const char* name;  // As THIMBLE_TARGET spells it.
+  int tile_pixels;   // The matrix kernel keeps the sums of this many pixels in registers,
+  int tile_panels;   // for this many panels of output channels.
+  int lanes;         // Floats in a vector.
 
-  // `panels.channels` is at most tile_panels * kPanel.
+  // `panels.channels` is from 1 to tile_panels * kPanel.
   void (*convolve)(const Tile* tiles, int count, const Panels& panels);
   void (*multiply_positions)(const PositionProducts& products);
   Winograd winograd2;
@@ -173,9 +183,10 @@ struct KernelSet {
 
   // Widens [*least, *most] to hold every value.
   void (*widen_range)(Block block, Source in, float* least, float* most);
-  // out[pixel] = the mean channel index under the softmax of the pixel's channels. `in` is packed, and may be `out`.
+  // out[pixel] = the mean channel index under the softmax of the pixel's channels, of which there is at least one.
+  // The pixels of `in` have no gaps between them, and `in` may be `out`.
   void (*softmax_mean)(Block block, const float* in, float* out);
-  // out[pixel] = the largest of the pixel's channels
+  // out[pixel] = the largest of the pixel's channels, of which there is at least one.
   void (*largest)(Block block, Source in, float* out);
 
   // out[channel * out.stride + pixel] = in[pixel * in.stride + channel]
