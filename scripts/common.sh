@@ -43,7 +43,7 @@ pip_install() {
 
 # Makes `python3`, `ruff` and `mypy` those of the project's own environment.
 use_python() {
-  pip_install "$THIMBLE_VENV" scripts/packages/*.pip.txt
+  pip_install "$THIMBLE_VENV" scripts/packages/python.pip.txt
   export PATH=$THIMBLE_VENV/bin:$PATH
 }
 
