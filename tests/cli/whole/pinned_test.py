@@ -16,6 +16,7 @@ from colorimeter import THIMBLE
 from command_case import PLATE_PICTURE, CommandCase
 
 PINNED = Path(__file__).with_name("interface.txt")
+RECORDS = PINNED.parents[2] / "heap" / "records"
 OPTION = re.compile(r"^  (?:(-\w), |    )(--[\w-]+)(?: (\S+))?", re.MULTILINE)
 JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "text"}
 
@@ -60,10 +61,14 @@ class InterfaceTest(CommandCase):
             "cow": ["cow", "v.o", "v.so", "--processes", "2", "--json"],
             "cow --diff": ["cow", "--diff", "v.o", "v.so", "--json"],
             "mem ledger": ["mem", "ledger", str(sleeper.pid), "--json"],
-            "mem report": ["mem", "report", PINNED.parents[2] / "heap" / "records" / "version1.heap", "--json"],
         }
         for name, words in commands.items():
             yield from (f"{name}: {key}" for key in keys_of(json.loads(self.thimble(*words).stdout)))
+        # A .heap file holds addresses, which get names only while this machine has the very libraries that it was made
+        # with. The .json file of the same run holds the names themselves.
+        for record in ("version1.heap", "version1.json"):
+            report = json.loads(self.thimble("mem", "report", RECORDS / record, "--json").stdout)
+            yield from (f"mem report: {key}" for key in keys_of(report))
         yield from (
             f"detect: {key}" for key in keys_of(json.loads(self.thimble(*self.detect, "b.png", status=1).stdout))
         )
