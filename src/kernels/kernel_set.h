@@ -118,8 +118,8 @@ struct WindowRow {
   const Clamp* clamp = nullptr;
 };
 
-// Winograd tiles side by side. `pixels` has a pointer to each pixel of the first tile, row by row, and from one tile to the next
-// those of row y move by advances[y] floats.
+// Winograd tiles side by side. `pixels` has a pointer to each pixel of the first tile, row by row, and from one tile to
+// the next those of row y move by advances[y] floats.
 template <class Float>
 struct TileRow {
   Float* const* pixels = nullptr;

@@ -1,8 +1,24 @@
 // The matrix product behind every dense convolution: a tile of sums stays in registers while weights stream past.
+//
+// A tile is a few output pixels by a few panels of output channels. For each input k, the kernel loads one row of
+// weights, spreads each pixel's input k over a vector, and adds their products to the sums:
+//
+//                        weights[k]: 48 channels
+//                        [ 16 ][ 16 ][ 16 ]
+//     pixel 0, input k   [ += ][ += ][ += ]      With AVX-512, 3 + 8 loads feed 24 multiply-adds,
+//     ...                ...                     and no sum touches memory until the tile is done.
+//     pixel 7, input k   [ += ][ += ][ += ]
+//
+// A pixel's inputs need not be in one piece. They come as runs, such as the 3 x channels floats under each row of a
+// 3 x 3 window, and the weights are packed in the order of the runs. So nothing is copied into a matrix first.
+//
+// Each sum starts at its bias and takes its inputs in order, whatever the size of the tile. The smaller tiles that
+// finish a row therefore give the same bits as a full one. Winograd's products use the same Sums, with a single run.
 
 constexpr int kPanelVectors = kPanel / kLanes;
 
-// As many sums as leave registers for one row of weights and one input.
+// The tile is the largest that leaves registers for one row of weights and one input. In sums + weights + inputs:
+// AVX-512 takes 24 + 3 + 1 of its 32 registers and AVX2 12 + 2 + 1 of 16. SSE4 has 12 sums in its 16.
 #if HWY_ARCH_ARM_A64
 constexpr int kTilePixels = 5;  // NEON keeps every pixel's inputs too, four to a register: 20 + 4 + 5 of 32.
 #else
@@ -11,6 +27,10 @@ constexpr int kTilePixels = kLanes == 16 ? 8 : kLanes == 8 ? 6 : kLanes == 4 ? 3
 constexpr int kTilePanels = kLanes == 16 ? 3 : 1;
 constexpr int kHalfTilePixels = (kTilePixels + 1) / 2;
 static_assert(kTilePixels <= kMaxTilePixels);
+
+// The arguments of __builtin_prefetch() that ask for a read into the second-level cache.
+constexpr int kForReading = 0;
+constexpr int kIntoLevel2 = 2;
 
 template <int kPixels, int kPanels>
 struct Sums {
@@ -29,12 +49,12 @@ struct Sums {
   template <bool kPrefetches, int kStep = 0>
   HWY_INLINE void add_four(const Vector (&fours)[kPixels], const float* weights, std::ptrdiff_t ahead) {
     static_assert(kPanels == 1);
-    if constexpr (kPrefetches) __builtin_prefetch(weights + ahead, 0, 2);
+    if constexpr (kPrefetches) __builtin_prefetch(weights + ahead, kForReading, kIntoLevel2);
     Vector row[kVectors];
     THIMBLE_UNROLL for (int v = 0; v < kVectors; ++v) row[v] = Whole().load(weights + v * kLanes);
     THIMBLE_UNROLL for (int v = 0; v < kVectors; ++v) {
       THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) {
-        // Given the intrinsic, GCC moves the sums from register to register.
+        // In assembly, because with the intrinsic GCC copies each sum to another register around every multiply-add.
         asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sums[p][v].raw) : "w"(row[v].raw), "w"(fours[p].raw), "i"(kStep));
       }
     }
@@ -42,10 +62,11 @@ struct Sums {
   }
 #endif
 
-  // Adds inputs [k, end). With kPrefetches, it also fetches one panel's worth from `ahead` floats after the weights.
+  // Adds inputs [k, end). With kPrefetches, each step also fetches the cache line `ahead` floats after its weights.
   template <bool kPrefetches = false>
   HWY_INLINE void add_run(const float* const (&inputs)[kPixels], std::ptrdiff_t k, std::ptrdiff_t end,
                           const float* weights, std::ptrdiff_t panel_stride, std::ptrdiff_t ahead = 0) {
+    THIMBLE_DEBUG_CHECK(k < end);
 #if HWY_ARCH_ARM_A64
     for (; k + 4 <= end; k += 4, weights += 4 * kPanel) {
       Vector fours[kPixels];
@@ -55,7 +76,7 @@ struct Sums {
     if (k == end) return;
 #endif
     do {
-      if constexpr (kPrefetches) __builtin_prefetch(weights + ahead, 0, 2);
+      if constexpr (kPrefetches) __builtin_prefetch(weights + ahead, kForReading, kIntoLevel2);
       Vector row[kVectors];
       THIMBLE_UNROLL for (int v = 0; v < kVectors; ++v) {
         row[v] = Whole().load(weights + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
@@ -88,6 +109,7 @@ HWY_NOINLINE void copy_sums(const float* sums, int stride, const Tile& tile, int
   }
 }
 
+// A tile that is not full goes through the stack, so that no store from the registers needs a branch.
 template <int kPixels, int kPanels>
 HWY_INLINE void store_tile(const Sums<kPixels, kPanels>& sums, const Tile& tile, int channels, std::ptrdiff_t offset) {
   constexpr int kChannels = kPanels * kPanel;
@@ -101,9 +123,14 @@ HWY_INLINE void store_tile(const Sums<kPixels, kPanels>& sums, const Tile& tile,
   copy_sums(spare, kChannels, tile, channels, offset);
 }
 
-// `first_pass` counts the passes over these weights so far. Each of the first few fetches one of the next panels.
+// Each repeat of each tile is one pass over the same weights, and `first_pass` is the number of passes before this
+// tile. Pass 0 waits for those weights to come from memory. Passes 1 to kPanels find them in the cache, so each uses
+// the idle bus to fetch one of the panels that the next call will need.
 template <int kPixels, int kPanels>
 HWY_NOINLINE void convolve_tile(const Tile& tile, const Panels& panels, int first_pass) {
+  THIMBLE_DEBUG_CHECK(tile.pixels >= 1 && tile.pixels <= kPixels);
+  THIMBLE_DEBUG_CHECK(tile.runs >= 1);
+  THIMBLE_DEBUG_CHECK(tile.repeats == 1 || tile.advances != nullptr);
   for (int repeat = 0; repeat < tile.repeats; ++repeat) {
     Sums<kPixels, kPanels> sums;
     sums.start(panels.bias);
@@ -129,6 +156,7 @@ HWY_NOINLINE void convolve_tile(const Tile& tile, const Panels& panels, int firs
   }
 }
 
+// Finds the smallest compiled tile that holds the channels, and then each tile's pixels.
 template <int kPanels = kTilePanels>
 void convolve_panels(const Tile* tiles, int count, const Panels& panels) {
   if constexpr (kPanels > 1) {
@@ -146,7 +174,10 @@ void convolve_panels(const Tile* tiles, int count, const Panels& panels) {
   }
 }
 
-void convolve(const Tile* tiles, int count, const Panels& panels) { convolve_panels(tiles, count, panels); }
+void convolve(const Tile* tiles, int count, const Panels& panels) {
+  THIMBLE_DEBUG_CHECK(panels.channels >= 1 && panels.channels <= kTilePanels * kPanel);
+  convolve_panels(tiles, count, panels);
+}
 
 template <int kPixels, int kPanels>
 HWY_INLINE void multiply_position(const PositionProducts& products, int position, int tile) {
@@ -177,4 +208,7 @@ void multiply_position_panels(const PositionProducts& products) {
   }
 }
 
-void multiply_positions(const PositionProducts& products) { multiply_position_panels(products); }
+void multiply_positions(const PositionProducts& products) {
+  THIMBLE_DEBUG_CHECK(products.panels >= 1 && products.panels <= kTilePanels);
+  multiply_position_panels(products);
+}

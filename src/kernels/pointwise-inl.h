@@ -1,4 +1,9 @@
-// Functions of one or two values, over blocks of pixels.
+// Functions of one or two values, and reductions, over blocks of pixels.
+//
+// The function is chosen once for a call, outside the loops, and each case compiles a loop of its own around an inlined
+// lambda. A block whose pixels lie end to end is treated as one long pixel: 80 pixels of 3 channels are then 15 full
+// vectors of 16 lanes, not 80 partial ones. Every value is loaded before its result is stored, so a target may be a
+// source. Broadcasting needs no code: a stride of 0 repeats a pixel, and `one_channel` a value.
 
 template <class Apply>
 HWY_INLINE void map_block(Block block, Source in, Target out, const Apply& apply) {
@@ -14,6 +19,8 @@ HWY_INLINE void map_block(Block block, Source in, Target out, const Apply& apply
 }
 
 void unary(const Unary& unary, Block block, Source in, Target out) {
+  THIMBLE_DEBUG_CHECK(!in.one_channel);
+  THIMBLE_DEBUG_CHECK(unary.function != Function::look_up || (unary.table != nullptr && unary.a <= unary.b));
   const float a = unary.a;
   const float b = unary.b;
   const float scale = unary.scale;
@@ -95,6 +102,7 @@ void binary(Binary binary, Block block, Source left, Source right, Target out) {
 }
 
 void largest(Block block, Source in, float* out) {
+  THIMBLE_DEBUG_CHECK(block.channels >= 1 && !in.one_channel);
   for (int p = 0; p < block.pixels; ++p, in.data += in.stride) {
     Vector most = splat(in.data[0]);
     int c = 0;
@@ -106,6 +114,7 @@ void largest(Block block, Source in, float* out) {
 }
 
 void widen_range(Block block, Source in, float* least, float* most) {
+  THIMBLE_DEBUG_CHECK(!in.one_channel);
   Vector low = splat(*least);
   Vector high = splat(*most);
   for (int p = 0; p < block.pixels; ++p, in.data += in.stride) {
@@ -123,7 +132,10 @@ void widen_range(Block block, Source in, float* least, float* most) {
   *most = hn::GetLane(hn::MaxOfLanes(Floats(), high));
 }
 
+// sum(c * exp(in[c] - peak)) / sum(exp(in[c] - peak)), where taking off the largest logit keeps exp() finite. Lanes
+// past the last channel are given the lowest float, so they weigh nothing.
 void softmax_mean(Block block, const float* in, float* out) {
+  THIMBLE_DEBUG_CHECK(block.channels >= 1);
   const Vector first_indices = hn::Iota(Floats(), 0);
   const Vector count = splat(static_cast<float>(block.channels));
   for (int p = 0; p < block.pixels; ++p, in += block.channels) {

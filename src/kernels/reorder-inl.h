@@ -1,4 +1,8 @@
 // Changes of layout and type at the edges of a network.
+//
+// Inside a network each pixel's channels lie side by side, while ONNX tensors hold a plane for each channel.
+// transpose() goes either way, in squares of 4 x 4, which every instruction set can shuffle within 128 bits; the edges
+// are copied singly. widen_rgb() turns a picture's bytes into the first layer's floats, and normalises them on the way.
 
 #if HWY_TARGET != HWY_SCALAR
 HWY_INLINE void transpose_4x4(const float* in, std::ptrdiff_t in_stride, float* out, std::ptrdiff_t out_stride) {
@@ -19,8 +23,10 @@ HWY_INLINE void transpose_4x4(const float* in, std::ptrdiff_t in_stride, float* 
 #endif
 
 void transpose(Block block, Source in, Target out) {
+  THIMBLE_DEBUG_CHECK(!in.one_channel);
   int c = 0;
-  if (block.pixels == 3 && out.stride == 3) {  // Three planes of a picture.
+  // A picture's three planes come as three "pixels", too few for a square, and are interleaved instead.
+  if (block.pixels == 3 && out.stride == 3) {
     for (; c + kLanes <= block.channels; c += kLanes) {
       hn::StoreInterleaved3(Whole().load(in.data + c), Whole().load(in.data + in.stride + c),
                             Whole().load(in.data + 2 * in.stride + c), Floats(), out.data + 3 * c);
@@ -71,6 +77,7 @@ void widen_rgb(const std::uint8_t* in, int pixels, bool swap, const float* scale
   std::ptrdiff_t done = 0;
   for (; done + kGroup <= samples; done += kGroup) widen_group(in + done, out + done);
   if (done == samples) return;
+  // The last pixels pass through the stack, so that nothing past the ends of the arrays is touched.
   std::uint8_t last_in[kGroup] = {};
   float last_out[kGroup];
   std::memcpy(last_in, in + done, samples - done);

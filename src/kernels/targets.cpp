@@ -6,6 +6,8 @@
 #include <cstring>
 #include <limits>
 
+#include "base/check.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/targets.cpp"
 #include <hwy/foreach_target.h>  // NOLINT(bugprone-suspicious-include)

@@ -1,4 +1,8 @@
 // The vector type, and loads and stores that stop at the end of an array.
+//
+// A kernel writes its loop body once, for a `lanes` object that loads and stores. for_each_vector() calls the body with
+// a Whole for each full vector and with a Part for what is left: 37 floats in 16 lanes are Whole, Whole and Part{5}.
+// The tail thus runs the same instructions as the rest, and gives the same bits, which a scalar loop would not.
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -21,14 +25,17 @@ struct Part {
   int count;
 
 #if HWY_MEM_OPS_MIGHT_FAULT
-  // Not inlined: the unrolled kernels would triple in size for their rarest case.
+  // Without masked loads and stores, the lanes pass through the stack.
+  // These are not inlined: the unrolled kernels would triple in size for their rarest case.
   HWY_NOINLINE Vector load(const float* from) const {
+    THIMBLE_DEBUG_CHECK(count >= 1 && count <= kLanes);
     if (count == kLanes) return Whole().load(from);
     float lanes[kLanes] = {};
     std::memcpy(lanes, from, sizeof(float) * count);
     return Whole().load(lanes);
   }
   HWY_NOINLINE void store(Vector value, float* to) const {
+    THIMBLE_DEBUG_CHECK(count >= 1 && count <= kLanes);
     if (count == kLanes) return Whole().store(value, to);
     float lanes[kLanes];
     Whole().store(value, lanes);
@@ -52,8 +59,9 @@ HWY_INLINE void for_each_vector(std::ptrdiff_t count, const Body& body) {
   if (kLanes > 1 && i < count) body(i, Part{static_cast<int>(count - i)});
 }
 
-// Lambdas need the instruction set's attribute spelt out.
+// A lambda does not inherit the instruction set of the function around it, so each names it with this.
 #undef THIMBLE_LAMBDA
 #define THIMBLE_LAMBDA __attribute__((always_inline)) HWY_ATTR
+// An array of vectors stays in registers only if every loop over it is unrolled.
 #undef THIMBLE_UNROLL
 #define THIMBLE_UNROLL _Pragma("GCC unroll 32")

@@ -1,4 +1,12 @@
-// Depthwise convolution and pooling: a window slides along a row, and taps are combined by row and then by column.
+// Depthwise convolution, pooling and bilinear sampling: windows that treat each channel separately.
+//
+// A vector holds consecutive channels of one pixel, so no lane ever needs its neighbour. One output pixel is
+//   out[x][c] = the combination, over rows y and then taps t, of rows[y][x * stride - pad_left + t * dilation][c]
+// where the combination is a weighted sum, a plain sum or the maximum. Padding is never stored: the caller leaves out
+// the rows beyond the image, and the kernel the taps. With 3 taps and pad_left 1, pixel 0 takes taps 1 and 2 alone.
+//
+// slide() serves any window, and loads an input once for each output that it is under. convolve_row() serves the usual
+// depthwise windows, and loads it once for a run of outputs. Both add the taps in the same order, so their bits agree.
 
 struct WeightedSum {
   static constexpr bool kWeighted = true;
@@ -54,7 +62,10 @@ HWY_INLINE void slide_pixels(const WindowRow& row, int x, int first_tap, int end
 
 template <class Combine>
 void slide(const WindowRow& original) {
-  const WindowRow row = original;  // A copy, which stores to the output cannot alias.
+  // A local copy stays in registers. For all that the compiler knows, each store to the output could change `original`.
+  const WindowRow row = original;
+  THIMBLE_DEBUG_CHECK(row.kernel_width >= 1 && row.stride >= 1 && row.dilation >= 1);
+  // Pixels made at once where no window meets an edge. Their sums do not wait for one another.
   constexpr int kRun = kLanes == 1 ? 1 : 4;
   const int reach = (row.kernel_width - 1) * row.dilation;
   for (int x = 0; x < row.output_width;) {
@@ -74,7 +85,8 @@ void slide(const WindowRow& original) {
 // Enough sums to hide the latency of a multiply-add, with registers to spare for a row of weights.
 constexpr int kDepthwisePixels = 7;
 
-// Loads each input once for all the outputs that it is under.
+// Makes kDepthwisePixels outputs from column `x` on, loading each input once for all the outputs that it is under.
+// Every window touches the image, so only the first and the last kTaps - 1 columns can lie outside it.
 template <int kTaps, int kStride>
 HWY_INLINE void convolve_pixels(const WindowRow& row, int x) {
   constexpr int kColumns = (kDepthwisePixels - 1) * kStride + kTaps;
@@ -105,7 +117,8 @@ HWY_INLINE void convolve_pixels(const WindowRow& row, int x) {
 
 template <int kTaps, int kStride>
 HWY_NOINLINE void convolve_row(const WindowRow& original) {
-  const WindowRow row = original;
+  const WindowRow row = original;  // As in slide().
+  THIMBLE_DEBUG_CHECK(row.output_width >= kDepthwisePixels);
   for (int next = 0; next < row.output_width; next += kDepthwisePixels) {
     const int x = std::min(next, row.output_width - kDepthwisePixels);  // The last run overlaps the one before it.
     convolve_pixels<kTaps, kStride>(row, x);
@@ -113,6 +126,7 @@ HWY_NOINLINE void convolve_row(const WindowRow& original) {
 }
 
 void depthwise(const WindowRow& row) {
+  THIMBLE_DEBUG_CHECK(row.weights != nullptr && row.bias != nullptr);
   const bool windows_touch_image =
       row.pad_left < row.kernel_width && (row.output_width - 1) * row.stride - row.pad_left < row.input_width;
   if constexpr (kLanes >= 4) {
@@ -125,6 +139,7 @@ void depthwise(const WindowRow& row) {
 }
 
 void interpolate(Block block, Source upper, const float* lower, float fraction, const Between* columns, Target out) {
+  THIMBLE_DEBUG_CHECK(!upper.one_channel);
   const auto mix = [](Vector a, Vector b, float share)
                        THIMBLE_LAMBDA { return hn::MulAdd(hn::Sub(b, a), splat(share), a); };
   for (int p = 0; p < block.pixels; ++p, out.data += out.stride) {

@@ -1,5 +1,14 @@
-// The input and output transforms of Winograd's minimal filtering (Lavin and Gray, 2016), for the interpolation
-// points 0, 1, -1 and, for F(4, 3), 2 and -2. Each is applied along the rows and then down the columns.
+// The input and output transforms of Winograd's minimal filtering (Lavin and Gray, 2016).
+//
+// F(m x m, 3 x 3) makes an m x m tile of outputs Y from an n x n tile of inputs d, where n = m + 2, and a filter g:
+//   Y = A' [(G g G') * (B' d B)] A        with ' for a transpose, and * element by element
+// That takes n * n multiplications for each pair of channels where the direct sum takes 9 * m * m: 16 for 36 with
+// m = 2, and 36 for 144 with m = 4. G g G' is made once, when the weights are packed. The products, summed over the
+// input channels, are multiply_positions(). This file has B' d B and A' [...] A, for the interpolation points 0, 1, -1
+// and, with m = 4, also 2 and -2.
+//
+// Each transform is one of lines, applied along the rows and then down the columns. A vector holds consecutive channels
+// of one pixel, so every lane does the same sums and nothing is shuffled.
 
 HWY_INLINE void transform_input_line(const Vector (&d)[4], Vector (&t)[4]) {
   t[0] = hn::Sub(d[0], d[2]);
@@ -8,6 +17,12 @@ HWY_INLINE void transform_input_line(const Vector (&d)[4], Vector (&t)[4]) {
   t[3] = hn::Sub(d[1], d[3]);
 }
 
+// B' = [4  0 -5  0  1  0]
+//      [0 -4 -4  1  1  0]    Rows 1 and 2 are the sum and the difference of the same two terms, one of the even inputs
+//      [0  4 -4 -1  1  0]    and one of the odd. So are rows 3 and 4. Each term is named for its factor.
+//      [0 -2 -1  2  1  0]
+//      [0  2 -1 -2  1  0]
+//      [0  4  0 -5  0  1]
 HWY_INLINE void transform_input_line(const Vector (&d)[6], Vector (&t)[6]) {
   const Vector two = splat(2);
   const Vector four = splat(4);
@@ -28,6 +43,10 @@ HWY_INLINE void transform_output_line(const Vector (&m)[4], Vector (&y)[2]) {
   y[1] = hn::Sub(hn::Sub(m[1], m[2]), m[3]);
 }
 
+// A' = [1  1  1  1  1  0]
+//      [0  1 -1  2 -2  0]    Column i holds the powers of its interpolation point.
+//      [0  1  1  4  4  0]
+//      [0  1 -1  8 -8  1]
 HWY_INLINE void transform_output_line(const Vector (&m)[6], Vector (&y)[4]) {
   const Vector sum1 = hn::Add(m[1], m[2]);
   const Vector difference1 = hn::Sub(m[1], m[2]);
@@ -68,6 +87,7 @@ template <int kOutputs>
 void transform_output(Source products, std::ptrdiff_t position_stride, const float* bias, const Clamp* clamp,
                       const TileRow<float>& out) {
   constexpr int kSide = kOutputs + 2;
+  THIMBLE_DEBUG_CHECK(bias != nullptr && !products.one_channel);
   float* const* pixels = out.pixels;
   const Clamp range = clamp != nullptr ? *clamp : Clamp();
   for (int tile = 0; tile < out.tiles; ++tile, products.data += products.stride) {
