@@ -9,6 +9,7 @@
 namespace thimble::convlib {
 namespace {
 
+// From this height on, a product on the packed kernels runs at full speed; see choose_batch_form().
 constexpr int kTallPackedRows = 16;
 
 class MecPlan final : public Plan {
@@ -65,7 +66,8 @@ class MecPlan final : public Plan {
     });
   }
 
-  // From [y][image] to [image][y].
+  // Products across the batch leave the output as [y][image], and it must be [image][y]. L is no longer needed, so
+  // its memory holds the copy.
   void reorder(const Call& call, float* spare) const {
     const Geometry& g = geometry_;
     const std::ptrdiff_t row_floats = std::ptrdiff_t{g.out_width} * g.filters;

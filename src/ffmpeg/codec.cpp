@@ -10,9 +10,6 @@ extern "C" {
 namespace thimble::ffmpeg {
 namespace {
 
-// From a camera, one is being handed over, another waits and a third is in the network.
-constexpr int kFramesInUse = 3;
-
 bool is_wanted(std::string_view device, std::string_view hardware) {
   return device == hardware || (hardware == "auto" && (device == "cuda" || device == "vaapi" || device == "drm"));
 }
@@ -26,7 +23,7 @@ void attach_device(AVCodecContext& context, const video::DecoderSettings& settin
     if (settings.keeps_on_gpu && way->device_type == AV_HWDEVICE_TYPE_CUDA) {
       // The CUDA back end works in the primary context, and addresses from another would mean nothing to it.
       options.set("primary_ctx", "1");
-      context.extra_hw_frames = kFramesInUse;
+      context.extra_hw_frames = kLiveFramesInUse;
     }
     if (av_hwdevice_ctx_create(&context.hw_device_ctx, way->device_type, nullptr, *options.get(), 0) >= 0) return;
   }

@@ -1,5 +1,12 @@
-// Packets in, frames out. Damage is handled in two ways: a file gives every frame that can be patched up, and a
-// camera waits for its next key frame rather than show smeared ones.
+// Packets in, frames out.
+//
+// Each call of next() asks the codec for a frame, and feeds it packets from the demuxer until it has one. At the end of
+// the input, a null packet makes the codec give up the frames that it holds back for reordering. Nothing is opened
+// before the first call, so every failure comes back as an Outcome.
+//
+// Damage is handled in two ways. A file gives every frame that can be patched up. A camera instead skips packets until
+// its next key frame, because the frames up to then are predicted from the damaged one, and would be smeared. It starts
+// in that state too, since it joins its stream at any point.
 #include "ffmpeg/decoder.h"
 
 extern "C" {
@@ -22,11 +29,13 @@ namespace {
 
 // What a stream holds whatever its size: the codec's state, read buffers, and a thread's stack.
 constexpr std::size_t kStreamBytes = 2 * kMiB;
-// Some cameras refresh the picture bit by bit and send no key frames.
+// The wait for a key frame has to end, because some cameras refresh the picture bit by bit and never send one.
 constexpr int kMostPacketsToSkip = 300;
-// If this many in a row are damaged, waiting for a better one would leave us blind.
+// After so many damaged key frames in a row, the link is unlikely to deliver a sound one, and frames pass as they are.
 constexpr int kMostDamagedKeyFrames = 3;
+// The time between frames until the stream tells its own.
 constexpr double kUsualFrameSeconds = 0.04;
+// In formats that can be spliced, a longer step between timestamps is a splice, not a pause.
 constexpr double kLeastJumpSeconds = 10;
 
 class StreamDecoder final : public video::Decoder {
@@ -54,7 +63,7 @@ class StreamDecoder final : public video::Decoder {
       frame->number = frames_++;
       frame->seconds = seconds;
     });
-    // A picture is saved without an encoder.
+    // A refusal's size lets the caller add an encoder to the budget that it names, and a still picture needs none.
     if (demuxer_ && demuxer_->is_still()) outcome.size = {};
     return outcome;
   }
@@ -65,7 +74,8 @@ class StreamDecoder final : public video::Decoder {
   void open() {
     const std::uint64_t before = resident_set().anonymous_bytes;
     demuxer_.emplace(settings_);
-    // A long film's index takes megabytes. A camera has none, and other threads grow while it connects.
+    // FFmpeg does not say what a file's index takes, which for a long film is megabytes, so the growth of the process
+    // stands in. A camera has no index, and while it connects the growth would be that of other threads.
     const std::uint64_t after = settings_.is_live ? before : std::max(before, resident_set().anonymous_bytes);
     pool_->set_stream_bytes(kStreamBytes + after - before);
     if (!demuxer_->read(*packet_)) end();
@@ -76,6 +86,7 @@ class StreamDecoder final : public video::Decoder {
     packets_to_skip_ = settings_.is_live ? kMostPacketsToSkip : 0;
   }
 
+  // Whether the codec asks get_buffer2() for its frames. Others allocate their own, and can only be estimated.
   bool uses_pool() const { return (codec_->codec->capabilities & AV_CODEC_CAP_DR1) != 0; }
 
   [[noreturn]] void end() const {
@@ -149,6 +160,7 @@ class StreamDecoder final : public video::Decoder {
     return seconds_;
   }
 
+  // The frame itself if video::Frame can describe it. Otherwise a copy, fetched from its device or converted.
   Owned<AVFrame> readable(Owned<AVFrame> frame) {
     if (!uses_pool()) pool_->expect(*codec_, {frame->width, frame->height}, frame->format);
     if (frame->hw_frames_ctx != nullptr) {

@@ -12,11 +12,15 @@ constexpr const char* kFileFormats =
     "asf,avi,dhav,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf,nut,obu,ogg,yuv4mpegpipe,"
     "bmp_pipe,tiff_pipe,webp_pipe";
 
-// For telling the camera that we are leaving. Many have only a few sessions to give.
+// The time for telling a camera that the session is over. Many allow only a few at once, and keep silent ones open.
 constexpr double kClosingSeconds = 0.2;
+
+// A key frame comes in one burst, and what the socket cannot hold is lost.
+constexpr const char* kUdpBufferBytes = "2097152";
 
 bool is_denial(int code) { return code == AVERROR_HTTP_UNAUTHORIZED || code == AVERROR_HTTP_FORBIDDEN; }
 
+// Whether a failure over TCP could mean that the camera offers only UDP.
 bool may_suit_udp(int code) {
   return code < 0 && !is_denial(code) && code != AVERROR_HTTP_NOT_FOUND && code != AVERROR_EXIT &&
          code != AVERROR(ECONNREFUSED);
@@ -47,12 +51,13 @@ Demuxer::Demuxer(const video::DecoderSettings& settings) : settings_(settings) {
 
 Demuxer::~Demuxer() {
   is_closing_ = true;
-  allow(kClosingSeconds);
+  set_deadline_in(kClosingSeconds);
   avformat_close_input(&input_);
 }
 
 void Demuxer::open_file() {
-  // With the prefix, and with no name to go by, FFmpeg reads nothing into a name such as "a:b" or "%d.bmp".
+  // FFmpeg would take "a:b" for a protocol and "%d.bmp" for a sequence of files. The prefix prevents the first, and
+  // keeping the name from avformat_open_input() the second.
   AVIOContext* file = nullptr;
   check(avio_open(&file, ("file:" + settings_.address).c_str(), AVIO_FLAG_READ), "open the file");
   file_.reset(file);
@@ -84,14 +89,14 @@ int Demuxer::try_camera(const char* transport) {
   Options options;
   options.set("rtsp_transport", transport);
   options.set("allowed_media_types", "video");
-  options.set("buffer_size", "2097152");  // Of the UDP socket: a key frame comes in one burst.
+  options.set("buffer_size", kUdpBufferBytes);
   input_ = allocated(avformat_alloc_context());
   input_->interrupt_callback = {should_give_up, this};
-  allow(settings_.timeout_seconds);
+  set_deadline_in(settings_.timeout_seconds);
   return avformat_open_input(&input_, settings_.address.c_str(), av_find_input_format("rtsp"), options.get());
 }
 
-void Demuxer::allow(double seconds) {
+void Demuxer::set_deadline_in(double seconds) {
   deadline_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
 }
 
@@ -101,7 +106,7 @@ int Demuxer::should_give_up(void* self) {
 }
 
 bool Demuxer::read(AVPacket& packet) {
-  allow(settings_.timeout_seconds);
+  set_deadline_in(settings_.timeout_seconds);
   while (!is_stopped()) {
     av_packet_unref(&packet);
     const int code = av_read_frame(input_, &packet);

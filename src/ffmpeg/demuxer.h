@@ -3,6 +3,7 @@
 
 #include <chrono>
 
+#include "base/check.h"
 #include "ffmpeg/libav.h"
 
 namespace thimble::ffmpeg {
@@ -19,8 +20,11 @@ class Demuxer {
   // False at the end.
   bool read(AVPacket& packet);
 
-  // After a packet has been read.
-  const AVStream& stream() const { return *stream_; }
+  // Only after a packet has been read, because some formats declare no streams beforehand.
+  const AVStream& stream() const {
+    THIMBLE_CHECK(stream_ != nullptr);
+    return *stream_;
+  }
 
   bool is_still() const;
   bool may_jump_in_time() const { return (input_->iformat->flags & AVFMT_TS_DISCONT) != 0; }
@@ -29,12 +33,13 @@ class Demuxer {
   void require_whole() const;
 
  private:
+  // FFmpeg polls this while it waits for the network.
   static int should_give_up(void* self);
 
   void open_file();
   void open_camera();
   int try_camera(const char* transport);
-  void allow(double seconds);
+  void set_deadline_in(double seconds);
   bool is_stopped() const { return settings_.stop != nullptr && *settings_.stop; }
 
   const video::DecoderSettings& settings_;

@@ -17,14 +17,16 @@ namespace {
 
 constexpr int kTicksPerSecond = 60'000;  // MPEG-4 allows up to 65,535.
 constexpr int kFramesPerKeyFrame = 50;
-constexpr int kMpeg4Quantiser = 3;
+constexpr int kMpeg4Quantiser = 3;  // From 1, the finest, to 31.
+// Only a hint for the codec, and the length of a sole frame: each frame keeps its own time.
+constexpr int kNominalFramesPerSecond = 25;
 
-// BT.601 in limited range, with 16 fractional bits.
+// The factors here and in fill() are BT.601's in limited range, times 2^16: for red in luma, 0.299 * 219 / 255.
 std::uint8_t luma_of(const std::uint8_t* rgb) {
   return static_cast<std::uint8_t>(16 + ((16829 * rgb[0] + 33039 * rgb[1] + 6416 * rgb[2] + (1 << 15)) >> 16));
 }
 
-// `weighted` is for the sums of four pixels.
+// `weighted` is the factors times the sums of a square of four pixels, so it has two more bits to shed.
 std::uint8_t chroma_of(int weighted) { return static_cast<std::uint8_t>(128 + ((weighted + (1 << 17)) >> 18)); }
 
 // The frame's sides are even. An odd picture's last row or column is repeated.
@@ -114,13 +116,13 @@ class Mp4Encoder final : public video::Encoder {
     codec_->colorspace = AVCOL_SPC_SMPTE170M;
     codec_->color_range = AVCOL_RANGE_MPEG;
     codec_->time_base = {1, kTicksPerSecond};
-    codec_->framerate = {25, 1};  // Only a hint: each frame keeps its own time.
+    codec_->framerate = {kNominalFramesPerSecond, 1};
     codec_->gop_size = kFramesPerKeyFrame;
     codec_->thread_count = 1;
     codec_->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
     Options options;
     if (x264 != nullptr) {
-      // These keep no frames back.
+      // With these x264 neither looks ahead nor reorders, so it holds no queue of frames.
       options.set("preset", "superfast");
       options.set("tune", "zerolatency");
     } else {
@@ -140,6 +142,7 @@ class Mp4Encoder final : public video::Encoder {
     check(avio_open(&output->pb, ("file:" + working_path_).c_str(), AVIO_FLAG_WRITE), writing_);
     file_.reset(output->pb);
     Options options;
+    // A camera's recording can be cut off at any time. Written in fragments, it plays without a trailer.
     if (settings_.is_live) options.set("movflags", "frag_keyframe+empty_moov+default_base_moof+skip_trailer");
     check(avformat_write_header(output, options.get()), writing_);
   }
@@ -167,7 +170,7 @@ class Mp4Encoder final : public video::Encoder {
   std::unique_ptr<AVFormatContext, decltype(&avformat_free_context)> output_{nullptr, avformat_free_context};
   bool is_begun_ = false;
   double first_seconds_ = 0;
-  std::int64_t step_ticks_ = kTicksPerSecond / 25;
+  std::int64_t step_ticks_ = kTicksPerSecond / kNominalFramesPerSecond;
 };
 
 }  // namespace

@@ -18,6 +18,8 @@ constexpr int kPaddingPixels = 64;
 constexpr std::size_t kWorkingFrames = 1;
 // What is assumed of formats whose decoders do not say: the most for VP9 and AV1, and usually enough for HEVC.
 constexpr int kUsualReferences = 8;
+// For the rest, such as MPEG-2 with its frame before, frame after and one between.
+constexpr int kOlderFormatsReferences = 3;
 
 bool is_intra_only(const AVCodecContext& codec) {
   return codec.codec_descriptor != nullptr && (codec.codec_descriptor->props & AV_CODEC_PROP_INTRA_ONLY) != 0;
@@ -41,7 +43,7 @@ int frames_held(const AVCodecContext& codec) {
     case AV_CODEC_ID_AV1:
       return kUsualReferences;
     default:
-      return 3;
+      return kOlderFormatsReferences;
   }
 }
 
@@ -63,10 +65,10 @@ void FramePool::expect(const AVCodecContext& codec, vision::Size size, int pixel
   const std::lock_guard lock(mutex_);
   if (bytes == frame_bytes_ && size == size_) return;
   size_ = size;
-  // One is being decoded. From a camera, another waits and a third is in the network.
-  const std::size_t frames = frames_held(codec) + (is_live_ ? 3 : 1);
+  const int in_use = is_live_ ? kLiveFramesInUse : 1;
+  const std::size_t frames = frames_held(codec) + in_use;
   // Pixels that cannot be read as they are get a copy of 3 bytes each.
-  copy_bytes_ = is_readable(pixel_format) ? 0 : std::size_t{3} * size.width * size.height * (is_live_ ? 3 : 1);
+  copy_bytes_ = is_readable(pixel_format) ? 0 : std::size_t{3} * size.width * size.height * in_use;
   charge(out_bytes_ + (frames + kWorkingFrames) * bytes);
   frame_bytes_ = bytes;
 }
