@@ -1,43 +1,12 @@
 #include "video/frame_rows.h"
 
-#include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "base/error.h"
+#include "vision/yuv.h"
 
 namespace thimble::video {
 namespace {
-
-constexpr int kFractionBits = 20;
-
-// In fixed point, from samples of the frame's own depth to 8 bits.
-struct Matrix {
-  int black = 0;
-  int neutral = 0;
-  int luma = 0;
-  int red_from_v = 0;
-  int green_from_u = 0;
-  int green_from_v = 0;
-  int blue_from_u = 0;
-};
-
-Matrix matrix_of(const Frame& frame) {
-  const auto fixed = [](double value) { return static_cast<int>(std::lround(value * (1 << kFractionBits))); };
-  const int unit = 1 << (frame.bits - 8);
-  const int top = (1 << frame.bits) - 1;
-  const double luma = 255.0 / (frame.is_full_range ? top : 219 * unit);
-  const double chroma = 255.0 / (frame.is_full_range ? top : 224 * unit);
-  const auto [red, blue] = luma_weights(frame.colours);
-  const double green = 1 - red - blue;
-  return {.black = frame.is_full_range ? 0 : 16 * unit,
-          .neutral = 128 * unit,
-          .luma = fixed(luma),
-          .red_from_v = fixed(chroma * 2 * (1 - red)),
-          .green_from_u = fixed(chroma * 2 * (1 - blue) * blue / green),
-          .green_from_v = fixed(chroma * 2 * (1 - red) * red / green),
-          .blue_from_u = fixed(chroma * 2 * (1 - blue))};
-}
 
 // One channel along an upright row, which is a row or a column of the stored frame.
 struct Line {
@@ -83,8 +52,6 @@ void for_each_pixel(const Frame& frame, int y, std::uint8_t* out, Store store) {
   }
 }
 
-std::uint8_t to_byte(int fixed) { return static_cast<std::uint8_t>(std::clamp(fixed >> kFractionBits, 0, 255)); }
-
 template <class Sample>
 void convert_row(const Frame& frame, int y, std::uint8_t* row) {
   if (frame.colours == Colours::rgb) {
@@ -95,14 +62,9 @@ void convert_row(const Frame& frame, int y, std::uint8_t* row) {
     });
     return;
   }
-  for_each_pixel<Sample>(frame, y, row, [matrix = matrix_of(frame)](int luma, int u, int v, std::uint8_t* out) {
-    const int grey = (luma - matrix.black) * matrix.luma + (1 << (kFractionBits - 1));
-    u -= matrix.neutral;
-    v -= matrix.neutral;
-    out[0] = to_byte(grey + v * matrix.red_from_v);
-    out[1] = to_byte(grey - u * matrix.green_from_u - v * matrix.green_from_v);
-    out[2] = to_byte(grey + u * matrix.blue_from_u);
-  });
+  const vision::YuvMatrix matrix(luma_weights(frame.colours), frame.bits, frame.is_full_range);
+  for_each_pixel<Sample>(frame, y, row,
+                         [matrix](int luma, int u, int v, std::uint8_t* out) { matrix.convert(luma, u, v, out); });
 }
 
 }  // namespace
@@ -118,7 +80,7 @@ std::array<double, 2> luma_weights(Colours colours) {
     case Colours::fcc:
       return {0.30, 0.11};
     default:
-      return {0.299, 0.114};
+      return vision::kBt601;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "vision/yuv.h"
 
 namespace thimble::vision {
 namespace {
@@ -11,7 +12,10 @@ namespace {
 // Keeps byte offsets within a row in 32 bits, and positions exact in a float.
 constexpr int kMaxViewSide = 1 << 22;
 
+std::size_t rgb_row_bytes(const PixelView& view) { return 3 * static_cast<std::size_t>(view.width); }
+
 void convert_to_rgb(const std::uint8_t* source, PixelFormat format, int pixels, std::uint8_t* out) {
+  THIMBLE_DEBUG_CHECK(!is_yuv(format));
   if (format == PixelFormat::rgb) {
     std::memcpy(out, source, 3 * static_cast<std::size_t>(pixels));
     return;
@@ -48,12 +52,17 @@ PixelView checked_view(const PixelView& view) {
     fail("the pixel view's stride is {} bytes, but a row of {} pixels takes {}", view.stride_bytes, view.width,
          row_bytes);
   }
+  if (is_yuv(view.format)) check_yuv_layout(checked);
   return checked;
 }
 
 std::size_t LetterboxRows::memory_bytes(int target_width) {
   const std::size_t samples = 3 * static_cast<std::size_t>(target_width);
   return RowResizer::memory_bytes(target_width) + 2 * samples * (sizeof(std::int16_t) + sizeof(std::uint8_t));
+}
+
+std::size_t LetterboxRows::memory_bytes(int target_width, const PixelView& view) {
+  return memory_bytes(target_width) + (is_yuv(view.format) ? rgb_row_bytes(view) : 0);
 }
 
 void LetterboxRows::reserve(int target_width) {
@@ -74,12 +83,15 @@ void LetterboxRows::start(RowSource& source, const Letterbox& box) {
 void LetterboxRows::start(const PixelView& view, const Letterbox& box) {
   source_ = nullptr;
   view_ = checked_view(view);
-  plan(view.format, {view.width, view.height}, box);
+  const bool converts = is_yuv(view.format);
+  if (converts && converted_row_.size() < rgb_row_bytes(view)) converted_row_.assign(rgb_row_bytes(view), 0);
+  plan(converts ? PixelFormat::rgb : view.format, {view.width, view.height}, box);
 }
 
 void LetterboxRows::plan(PixelFormat format, Size source, const Letterbox& box) {
   THIMBLE_CHECK(source == box.source);
   reserve(box.target.width);
+  row_format_ = format;
   box_ = box;
   covered_ = covered_area(box);
   THIMBLE_CHECK(covered_.width > 0 && covered_.height > 0);
@@ -99,7 +111,7 @@ const std::uint8_t* LetterboxRows::row(int y) {
 
 void LetterboxRows::make_row(int resized_y, std::uint8_t* out) {
   if (box_.resized == box_.source && box_.left >= 0 && box_.top >= 0) {
-    convert_to_rgb(source_row(resized_y), view_.format, covered_.width, out);
+    convert_to_rgb(source_row(resized_y), row_format_, covered_.width, out);
     return;
   }
   const Tap tap = row_tap(resized_y, box_.source.height, box_.resized.height);
@@ -109,7 +121,10 @@ void LetterboxRows::make_row(int resized_y, std::uint8_t* out) {
 }
 
 const std::uint8_t* LetterboxRows::source_row(int y) {
-  return source_ != nullptr ? source_->row(y) : view_.data + y * view_.stride_bytes;
+  if (source_ != nullptr) return source_->row(y);
+  if (!is_yuv(view_.format)) return view_.data + y * view_.stride_bytes;
+  convert_yuv_row(view_, y, converted_row_.data());
+  return converted_row_.data();
 }
 
 const std::int16_t* LetterboxRows::resized_row(int source_y) {
@@ -121,10 +136,16 @@ const std::int16_t* LetterboxRows::resized_row(int source_y) {
   return resized.samples.data();
 }
 
-ViewRows::ViewRows(const PixelView& view) : view_(checked_view(view)), row_(3 * static_cast<std::size_t>(view.width)) {}
+std::size_t ViewRows::memory_bytes(const PixelView& view) { return rgb_row_bytes(view); }
+
+ViewRows::ViewRows(const PixelView& view) : view_(checked_view(view)), row_(memory_bytes(view)) {}
 
 const std::uint8_t* ViewRows::row(int y) {
-  convert_to_rgb(view_.data + y * view_.stride_bytes, view_.format, view_.width, row_.data());
+  if (is_yuv(view_.format)) {
+    convert_yuv_row(view_, y, row_.data());
+  } else {
+    convert_to_rgb(view_.data + y * view_.stride_bytes, view_.format, view_.width, row_.data());
+  }
   return row_.data();
 }
 

@@ -25,10 +25,14 @@ Covered covered_area(const Letterbox& box);
 // Throws, naming the field, unless `view` describes a picture. Returns it with a stride of 0 made explicit.
 PixelView checked_view(const PixelView& view);
 
-// One object serves any number of pictures, and allocates only when the canvas is wider than any before.
+// One object serves any number of pictures, and allocates only when the canvas, or a YUV view, is wider than any
+// before.
 class LetterboxRows final : public RowSource {
  public:
+  // For a RowSource.
   static std::size_t memory_bytes(int target_width);
+  // For this view. A YUV one needs room for one of its rows as RGB.
+  static std::size_t memory_bytes(int target_width, const PixelView& view);
 
   // Allocates now for canvases up to `target_width`.
   void reserve(int target_width);
@@ -55,6 +59,8 @@ class LetterboxRows final : public RowSource {
 
   RowSource* source_ = nullptr;  // Null for a view.
   PixelView view_;
+  PixelFormat row_format_ = PixelFormat::rgb;  // Of what source_row() gives.
+  std::vector<std::uint8_t> converted_row_;    // For YUV views only.
   Letterbox box_;
   Covered covered_;
   RowResizer resizer_;
@@ -66,6 +72,8 @@ class LetterboxRows final : public RowSource {
 // The rows of a view as RGB, at their own size. LetterboxRows takes views directly, which is faster.
 class ViewRows final : public RowSource {
  public:
+  static std::size_t memory_bytes(const PixelView& view);
+
   explicit ViewRows(const PixelView& view);
 
   int width() const override { return view_.width; }

@@ -75,7 +75,11 @@ void blend_rows(const std::int16_t* above, const std::int16_t* below, Tap tap, i
 int bytes_per_pixel(PixelFormat format) {
   switch (format) {
     case PixelFormat::grey:
+    case PixelFormat::nv12:
+    case PixelFormat::i420:
       return 1;
+    case PixelFormat::yuyv:
+      return 2;
     case PixelFormat::rgb:
     case PixelFormat::bgr:
       return 3;

@@ -34,6 +34,7 @@ inline std::uint8_t blend_down(std::int16_t above, std::int16_t below, const Tap
 
 void blend_rows(const std::int16_t* above, const std::int16_t* below, Tap tap, int samples, std::uint8_t* out);
 
+// In the first plane.
 int bytes_per_pixel(PixelFormat format);
 
 // Resizes rows across, converting them to RGB on the way.
