@@ -54,6 +54,13 @@ def smallest_budget(*options: object, model: Path = MODEL) -> float:
     return float(re.findall(r"the smallest budget that works is ([\d.]+)M", message)[0])
 
 
+class DidNotStartError(Exception):
+    def __init__(self, status: int, log: str) -> None:
+        super().__init__(f"status {status}: {log}")
+        self.status = status
+        self.log = log
+
+
 class Server:
     def __init__(self, *options: object, model: Path = MODEL, environment: dict[str, str] | None = None) -> None:
         self.folder = tempfile.TemporaryDirectory()
@@ -62,7 +69,9 @@ class Server:
             command = serve_command(*options, model=model)
             self.process = subprocess.Popen(command, stderr=log, env=os.environ | (environment or {}))
         wait_until(lambda: "Listening on" in self.log() or self.process.poll() is not None)
-        assert self.process.poll() is None, self.log()
+        if (status := self.process.poll()) is not None:
+            with self.folder:
+                raise DidNotStartError(status, self.log())
         self.url = re.findall(r"Listening on (\S+)", self.log())[0]
         self.port = int(self.url.rsplit(":", 1)[1])
         self.endpoint = "".join(re.findall(r"ZeroMQ at (\S+)", self.log()))
