@@ -25,9 +25,9 @@ struct Setup {
 }  // namespace
 
 void time_detector(cuda::Device& device, const std::string& model_path) {
-  const pipeline::NetworkPtr network =
-      model_path.empty() ? pipeline::make_network("YOLOv5n's layers", testing::random_yolov5(640, 16, 80))
-                         : pipeline::load_network(model_path);
+  const model::NetworkPtr network = model_path.empty()
+                                        ? model::make_network("YOLOv5n's layers", testing::random_yolov5(640, 16, 80))
+                                        : model::load_network(model_path);
   const testing::RandomFrame on_host({1920, 1080}, testing::RandomFrame::Layout::nv12);
   const testing::OnDevice<std::uint8_t> bytes(device, on_host.bytes);
   const video::Frame on_gpu = on_host.moved_to(bytes.data());

@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -60,6 +61,17 @@ InputFile::InputFile(std::string path)
   if (S_ISDIR(status.st_mode)) fail("{} is a folder, not a file", path_);
   if (!S_ISREG(status.st_mode)) fail("{} is not a regular file", path_);
   size_ = static_cast<std::uint64_t>(status.st_size);
+}
+
+// There is no seal against writing: before Linux 6.7, a file with one cannot be mapped shared, even for reading.
+InputFile::InputFile(std::span<const std::byte> bytes, std::string name)
+    : path_(std::move(name)),
+      descriptor_(memfd_create("thimble", MFD_CLOEXEC | MFD_ALLOW_SEALING)),
+      size_(bytes.size()),
+      is_in_memory_(true) {
+  if (descriptor() < 0) fail_with_errno("copy", path_);
+  write_fully(bytes, path_, [&](auto rest, std::size_t) { return write(descriptor(), rest.data(), rest.size()); });
+  if (fcntl(descriptor(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) fail_with_errno("copy", path_);
 }
 
 std::size_t InputFile::read_some(std::uint64_t offset, std::span<std::byte> out) const {

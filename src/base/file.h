@@ -27,10 +27,13 @@ class FileDescriptor {
 class InputFile {
  public:
   explicit InputFile(std::string path);
+  // A copy of `bytes` in a file of fixed size that exists only in memory. `name` stands for its path in messages.
+  InputFile(std::span<const std::byte> bytes, std::string name);
 
   const std::string& path() const { return path_; }
   std::uint64_t size() const { return size_; }
   int descriptor() const { return descriptor_.get(); }
+  bool is_in_memory() const { return is_in_memory_; }
 
   // Fills `out`, or throws if the file ends first.
   void read(std::uint64_t offset, std::span<std::byte> out) const;
@@ -41,6 +44,7 @@ class InputFile {
   std::string path_;
   FileDescriptor descriptor_;
   std::uint64_t size_ = 0;
+  bool is_in_memory_ = false;
 };
 
 // A file that appears under its name, whole, on commit(). Until then an older file of that name is untouched.

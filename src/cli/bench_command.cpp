@@ -147,7 +147,7 @@ std::string as_text(const Workload& workload, const Measurement& result, int run
 int bench(const BenchArguments& arguments) {
   // The kernel gives a process's start only to 10 ms. Its processor time so far covers exec and dynamic loading.
   const double start_ms = now_ms() - now_ms(CLOCK_PROCESS_CPUTIME_ID);
-  const pipeline::NetworkPtr network = pipeline::load_network(arguments.model);
+  const model::NetworkPtr network = model::load_network(arguments.model);
   const std::unique_ptr<Workload> workload =
       arguments.image.empty() ? make_tensor_workload(network, arguments.settings, arguments.finder)
                               : make_picture_workload(network, arguments.settings, arguments.finder, arguments.image);

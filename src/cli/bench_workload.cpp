@@ -46,8 +46,8 @@ void fill(const Pages& memory, DataType type) {
 }
 
 // Nothing if the model is no detector.
-std::optional<plan::Choice> choice_of_detect(const pipeline::NetworkPtr& network, const pipeline::Settings& settings,
-                                             const pipeline::FinderOptions& options) {
+std::optional<plan::Dials> choice_of_detect(const model::NetworkPtr& network, const pipeline::Settings& settings,
+                                            const pipeline::FinderOptions& options) {
   std::optional<pipeline::ObjectFinder> finder;
   try {
     finder.emplace(network, settings, options);
@@ -59,8 +59,7 @@ std::optional<plan::Choice> choice_of_detect(const pipeline::NetworkPtr& network
 
 class TensorWorkload final : public Workload {
  public:
-  TensorWorkload(const pipeline::NetworkPtr& network, const pipeline::Settings& settings,
-                 std::optional<vision::Size> size)
+  TensorWorkload(const model::NetworkPtr& network, const pipeline::Settings& settings, std::optional<vision::Size> size)
       : runner_(network, settings) {
     const graph::Graph& graph = network->graph;
     shapes_.reserve(graph.inputs.size());  // The views point into it.
@@ -113,7 +112,7 @@ media::Picture open_picture(const std::string& path) {
 
 class PictureWorkload final : public Workload {
  public:
-  PictureWorkload(const pipeline::NetworkPtr& network, const pipeline::Settings& settings,
+  PictureWorkload(const model::NetworkPtr& network, const pipeline::Settings& settings,
                   const pipeline::FinderOptions& options, const std::string& path)
       : picture_(open_picture(path)), finder_(network, settings, options) {
     // Pixels in memory need no decoder, but its share of the budget must not go to a faster plan than detect's.
@@ -154,13 +153,13 @@ class PictureWorkload final : public Workload {
 
 }  // namespace
 
-std::unique_ptr<Workload> make_tensor_workload(const pipeline::NetworkPtr& network, pipeline::Settings settings,
+std::unique_ptr<Workload> make_tensor_workload(const model::NetworkPtr& network, pipeline::Settings settings,
                                                const pipeline::FinderOptions& options) {
   if (settings.budget_bytes > 0) settings.choice = choice_of_detect(network, settings, options);
   return std::make_unique<TensorWorkload>(network, settings, options.picture.input_size);
 }
 
-std::unique_ptr<Workload> make_picture_workload(const pipeline::NetworkPtr& network, const pipeline::Settings& settings,
+std::unique_ptr<Workload> make_picture_workload(const model::NetworkPtr& network, const pipeline::Settings& settings,
                                                 const pipeline::FinderOptions& options, const std::string& path) {
   return std::make_unique<PictureWorkload>(network, settings, options, path);
 }

@@ -27,11 +27,11 @@ class Workload {
 
 // Inputs hold fixed pseudo-random values. With a budget, a detector gets the plan that `detect` would choose, since
 // its whole input and output, which `detect` never holds, would take most of that budget.
-std::unique_ptr<Workload> make_tensor_workload(const pipeline::NetworkPtr& network, pipeline::Settings settings,
+std::unique_ptr<Workload> make_tensor_workload(const model::NetworkPtr& network, pipeline::Settings settings,
                                                const pipeline::FinderOptions& options);
 
 // The first run decodes the file as `detect` does, and so fixes the plan. Later runs read its pixels from memory.
-std::unique_ptr<Workload> make_picture_workload(const pipeline::NetworkPtr& network, const pipeline::Settings& settings,
+std::unique_ptr<Workload> make_picture_workload(const model::NetworkPtr& network, const pipeline::Settings& settings,
                                                 const pipeline::FinderOptions& options, const std::string& path);
 
 }  // namespace thimble::cli

@@ -51,7 +51,7 @@ void print_json_line(const BatchItem& item, vision::Size size, Scores scores, co
 int classify(const ClassifyArguments& arguments) {
   const Batch batch(arguments.batch);
   RunStats stats;
-  const pipeline::NetworkPtr network = pipeline::load_network(arguments.model);
+  const model::NetworkPtr network = model::load_network(arguments.model);
   const bool is_ultralytics = pipeline::is_ultralytics_classifier(network->graph);
   pipeline::PictureOptions options = arguments.picture.resolve();
   if (is_ultralytics && !arguments.picture.sets_crop_fraction()) options.crop_fraction = 1;

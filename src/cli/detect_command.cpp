@@ -55,7 +55,7 @@ pipeline::FinderOptions finder_options(const DetectArguments& arguments, const C
 }
 
 // Whether a model without names has COCO's classes shows only once its head is found.
-ClassNames class_names(const DetectArguments& arguments, const pipeline::NetworkPtr& network) {
+ClassNames class_names(const DetectArguments& arguments, const model::NetworkPtr& network) {
   ClassNames names(arguments.labels, network->graph);
   if (!names.empty()) return names;
   const pipeline::FinderOptions options{.head = arguments.finder.head, .picture = arguments.picture.resolve()};
@@ -73,7 +73,7 @@ std::unique_ptr<DetectionFormat> make_format(const DetectArguments& arguments, c
 
 class DetectRun {
  public:
-  DetectRun(const DetectArguments& arguments, const Batch& batch, const pipeline::NetworkPtr& network, RunStats& stats)
+  DetectRun(const DetectArguments& arguments, const Batch& batch, const model::NetworkPtr& network, RunStats& stats)
       : arguments_(arguments),
         batch_(batch),
         stats_(stats),
@@ -155,7 +155,7 @@ int detect(DetectArguments& arguments) {
   require_apart_from_sources(arguments.picture_folder, batch.pictures());
   const std::string model = arguments.model ? *arguments.model : default_model_path();
   RunStats stats;
-  const pipeline::NetworkPtr network = pipeline::load_network(model);
+  const model::NetworkPtr network = model::load_network(model);
   Gpu gpu;
   if (wants_gpu) {
     const pipeline::FinderOptions options = finder_options(arguments, class_names(arguments, network));

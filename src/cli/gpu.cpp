@@ -6,7 +6,7 @@
 
 namespace thimble::cli {
 
-Gpu move_to_gpu(DeviceChoice choice, const pipeline::NetworkPtr& network, const pipeline::FinderOptions& options,
+Gpu move_to_gpu(DeviceChoice choice, const model::NetworkPtr& network, const pipeline::FinderOptions& options,
                 pipeline::Settings& settings) {
   try {
     // Starting CUDA takes a while, so the model is looked at first.

@@ -14,7 +14,7 @@ using Gpu = std::unique_ptr<pipeline::Accelerator>;
 
 // Gives `settings` an accelerator, which takes over their budget. With DeviceChoice::any, if there is no GPU or it
 // cannot run this detector, it changes nothing and returns null; otherwise that throws, now or at the first picture.
-Gpu move_to_gpu(DeviceChoice choice, const pipeline::NetworkPtr& network, const pipeline::FinderOptions& options,
+Gpu move_to_gpu(DeviceChoice choice, const model::NetworkPtr& network, const pipeline::FinderOptions& options,
                 pipeline::Settings& settings);
 
 }  // namespace thimble::cli

@@ -98,9 +98,9 @@ void add_input_size_option(Command& command, std::optional<vision::Size>& size) 
       "The input size of a model with dynamic axes, such as 640 or 384x640");
 }
 
-void add_head_option(Command& command, std::optional<vision::HeadKind>& head) {
+void add_head_option(Command& command, std::optional<inspect::HeadKind>& head) {
   command.custom(
-      "--head", "KIND", [&head](std::string_view name) { head = vision::parse_head_kind(name); },
+      "--head", "KIND", [&head](std::string_view name) { head = inspect::parse_head_kind(name); },
       "How to read the output, if it is not recognised");
 }
 

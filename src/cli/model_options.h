@@ -6,8 +6,8 @@
 #include <string>
 
 #include "cli/command_line.h"
+#include "inspect/output_layout.h"
 #include "pipeline/picture_runner.h"
-#include "vision/output_layout.h"
 
 namespace thimble::cli {
 
@@ -28,7 +28,7 @@ inline bool tries_gpu(DeviceChoice device, const pipeline::Settings& settings) {
 void add_input_size_option(Command& command, std::optional<vision::Size>& size);
 
 // --head.
-void add_head_option(Command& command, std::optional<vision::HeadKind>& head);
+void add_head_option(Command& command, std::optional<inspect::HeadKind>& head);
 
 // --imgsz and the preprocessing overrides. They combine, so they are read through resolve() once all are known.
 class PictureFlags {

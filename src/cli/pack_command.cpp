@@ -5,7 +5,7 @@
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "base/paths.h"
-#include "runtime/packed_model.h"
+#include "model/packed_model.h"
 
 namespace thimble::cli {
 namespace {
@@ -23,11 +23,11 @@ std::string default_output(const std::string& model) {
 
 int pack(const PackArguments& arguments) {
   const std::string output = arguments.output.empty() ? default_output(arguments.model) : arguments.output;
-  const runtime::LoadedModel model = runtime::load_model(arguments.model);
+  const model::LoadedModel model = model::load_model(arguments.model);
   if (!model.weights.file && is_same_file(arguments.model, output)) {
     throw UsageError(format("packing to {} would replace the ONNX model itself; name another file with -o", output));
   }
-  const runtime::PackedSizes sizes = runtime::write_packed_model(model.graph, output, {!arguments.without_winograd});
+  const model::PackedSizes sizes = model::write_packed_model(model.graph, output, {!arguments.without_winograd});
   print_note(format("wrote {}: {}, with {} of weights and {} of Winograd copies", output,
                     format_byte_size(sizes.file_bytes), format_byte_size(sizes.weight_bytes),
                     format_byte_size(sizes.winograd_bytes)));

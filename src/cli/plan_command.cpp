@@ -86,7 +86,7 @@ PlanView plan_for_pictures(const PlanArguments& arguments, const char* command, 
   return view_of(arguments, command, runner.session(), runner.compile(picture ? &*picture : nullptr));
 }
 
-PlanView plan_for_tensors(const PlanArguments& arguments, const pipeline::NetworkPtr& network) {
+PlanView plan_for_tensors(const PlanArguments& arguments, const model::NetworkPtr& network) {
   const std::vector<graph::Shape> shapes = input_shapes(network->graph, arguments.shapes);
   std::vector<TensorView> inputs;
   std::size_t input_bytes = 0;
@@ -101,7 +101,7 @@ PlanView plan_for_tensors(const PlanArguments& arguments, const pipeline::Networ
 
 // Unless the user chose, the model is planned for the first of detect, classify and run that accepts it.
 PlanView make_plan(const PlanArguments& arguments) {
-  const pipeline::NetworkPtr network = pipeline::load_network(arguments.model);
+  const model::NetworkPtr network = model::load_network(arguments.model);
   std::optional<Error> first_refusal;
   const auto accepts = [&](std::string_view command, FunctionRef<void()> set_up) {
     if (!arguments.command.empty() && arguments.command != command) return false;

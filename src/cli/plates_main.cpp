@@ -37,11 +37,11 @@ struct PlatesArguments {
 pipeline::PlateFinder make_finder(PlatesArguments& arguments, Gpu& gpu) {
   pipeline::PlateOptions options = arguments.plates;
   options.finder.picture = arguments.picture.resolve();
-  const pipeline::NetworkPtr detector =
-      pipeline::load_network(arguments.detector ? *arguments.detector : pipeline::built_in_plate_detector());
+  const model::NetworkPtr detector =
+      model::load_network(arguments.detector ? *arguments.detector : pipeline::built_in_plate_detector());
   if (tries_gpu(arguments.device, arguments.settings))
     gpu = move_to_gpu(arguments.device, detector, options.finder, arguments.settings);
-  return {detector, pipeline::load_network(arguments.reader ? *arguments.reader : pipeline::built_in_plate_reader()),
+  return {detector, model::load_network(arguments.reader ? *arguments.reader : pipeline::built_in_plate_reader()),
           arguments.settings, options};
 }
 

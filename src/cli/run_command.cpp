@@ -88,7 +88,7 @@ void write_outputs(const graph::Graph& graph, std::span<const TensorView> output
 
 int run(const RunArguments& arguments) {
   RunStats stats;
-  const pipeline::NetworkPtr network = pipeline::load_network(arguments.model);
+  const model::NetworkPtr network = model::load_network(arguments.model);
   const std::vector<media::NpyFile> files = open_inputs(network->graph, arguments.inputs);
   std::vector<TensorView> inputs;
   std::size_t input_bytes = 0;

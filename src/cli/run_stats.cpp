@@ -36,7 +36,7 @@ void RunStats::note_plan(const pipeline::Session& session) {
     resident_frames_ = usage.resident_frames;
     return;
   }
-  const plan::Program& program = session.program();
+  const program::Program& program = session.program();
   if (engine_.empty()) engine_ = format("{}, {}", program.kernels->name, report::count_of(program.threads, "thread"));
   arena_bytes_ = std::max(arena_bytes_, session.option().arena_bytes);
   weight_bytes_ = std::max(weight_bytes_, session.option().weight_bytes);

@@ -49,7 +49,7 @@ void add_detector(Offer& offer, const std::string& name, const std::string& path
     if (lower_case(other.name) == lower_case(name))
       throw UsageError(format("two models are called \"{}\"; rename one of the files", name));
   }
-  const pipeline::NetworkPtr network = pipeline::load_network(path);
+  const model::NetworkPtr network = model::load_network(path);
   const pipeline::HeadFacts head = pipeline::ObjectFinder(network, {.threads = 1}, options).head();
   if (head.anchors_are_assumed)
     print_warning(format("{} does not hold its anchors, so the stock ones are assumed", path));
@@ -76,7 +76,7 @@ Offer load_models(const ServeArguments& arguments) {
   if (arguments.has_no_plates) return offer;
 
   const auto load = [](const std::optional<std::string>& path, std::string (*built_in)()) {
-    return pipeline::load_network(path ? *path : built_in());
+    return model::load_network(path ? *path : built_in());
   };
   offer.models.plates = {{load(arguments.plate_detector, pipeline::built_in_plate_detector), others},
                          load(arguments.plate_reader, pipeline::built_in_plate_reader),

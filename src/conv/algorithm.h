@@ -7,26 +7,11 @@
 
 #include "base/function_ref.h"
 #include "conv/cost.h"
-#include "conv/view.h"
-#include "conv/weights.h"
+#include "conv/problem.h"
 #include "conv/workers.h"
 #include "kernels/kernel_set.h"
 
 namespace thimble::conv {
-
-struct Axis {
-  int stride = 1;
-  int dilation = 1;
-  int pad = 0;  // Before the first pixel. The padding after the last follows from the output's size.
-};
-
-struct Problem {
-  View input;   // Strided, if there are groups.
-  View output;  // Strided.
-  Filters filters;
-  Axis y;
-  Axis x;
-};
 
 // Output that has just been written, and is still in the cache of the thread that wrote it.
 struct Patch {
@@ -60,8 +45,11 @@ class Algorithm {
   virtual void run(Rows rows, const Operands& operands, const Workers& workers) const = 0;
 };
 
-// Each keeps a reference to `problem`.
+// Each keeps a reference to `problem`, whose views hold floats and whose output is strided.
+
+// If the filters have groups, the input must be strided too.
 std::unique_ptr<Algorithm> make_direct(const Problem& problem, const kernels::KernelSet& kernels);
+// The input must not repeat columns.
 std::unique_ptr<Algorithm> make_depthwise(const Problem& problem, const kernels::KernelSet& kernels);
 // For ungrouped 3 x 3 filters with strides and dilations of 1. `layout` is winograd2 or winograd4.
 std::unique_ptr<Algorithm> make_winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels);

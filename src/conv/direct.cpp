@@ -16,7 +16,12 @@ constexpr std::size_t kChunkWeightBytes = 256 * 1024;
 // The output of a block of tiles is still in the first-level cache when it is finished.
 constexpr std::size_t kBlockOutputBytes = 16 * 1024;
 constexpr std::size_t kBlockPointerBytes = 16 * 1024;
-constexpr int kMostBlockTiles = 32;
+constexpr std::size_t kUsualLeastBlockTiles = 4;  // Unless their pointers would take too much room.
+constexpr std::size_t kMostBlockTiles = 32;
+
+// For the cost model: starting and storing the sums of one value, and pointing at the inputs of one pixel.
+constexpr double kOperationsPerOutput = 6;
+constexpr double kPointingNsPerPixel = 1;
 
 class Direct final : public Algorithm {
  public:
@@ -67,10 +72,13 @@ class Direct final : public Algorithm {
 Direct::Direct(const Problem& problem, const kernels::KernelSet& kernels) : problem_(problem), kernels_(kernels) {
   const Filters& filters = problem.filters;
   const View& input = problem.input;
+  THIMBLE_CHECK(input.holds<float>() && problem.output.holds<float>() && problem.output.is_strided());
+  THIMBLE_CHECK(input.channels == filters.inputs * filters.groups && problem.output.channels == filters.outputs);
+  THIMBLE_CHECK(filters.groups == 1 || input.is_strided());
   for (int tap = 0; tap < filters.taps(); ++tap) {
     for (const Segment& segment : input.segments) tap_runs_.push_back(segment.channels / filters.groups);
   }
-  const bool taps_adjoin = problem.x.dilation == 1 && input.segments[0].pixel_stride == filters.inputs;
+  const bool taps_adjoin = problem.x.dilation == 1 && input.segments[0].pixel_stride<float>() == filters.inputs;
   if (input.is_strided() && filters.groups == 1 && (taps_adjoin || filters.width == 1)) {
     row_runs_.assign(filters.height, filters.width * filters.inputs);
   }
@@ -94,8 +102,9 @@ Direct::Direct(const Problem& problem, const kernels::KernelSet& kernels) : prob
   const std::size_t tile_output_bytes =
       sizeof(float) * kernels.tile_pixels * std::min(chunk_channels_, panels * kPanel);
   const std::size_t tile_pointer_bytes = sizeof(float*) * kernels.tile_pixels * tap_runs_.size();
-  const std::size_t tiles = std::min(std::max<std::size_t>(kBlockOutputBytes / tile_output_bytes, 4),
-                                     kBlockPointerBytes / tile_pointer_bytes);
+  const std::size_t tiles =
+      std::min(std::max<std::size_t>(kBlockOutputBytes / tile_output_bytes, kUsualLeastBlockTiles),
+               kBlockPointerBytes / tile_pointer_bytes);
   block_tiles_ = static_cast<int>(std::clamp<std::size_t>(tiles, 1, kMostBlockTiles));
 }
 
@@ -107,18 +116,20 @@ Direct::Tables Direct::carve(Carver& carver) const {
 
 Cost Direct::cost() const {
   const auto weights = static_cast<double>(packed_floats(problem_.filters, Layout::panels));
-  const double pixel_ns = multiply_ns(kernels_, weights) + vector_ns(kernels_, problem_.filters.outputs, 6) + 1;
-  return {pixel_ns * problem_.output.width, pixel_ns * kernels_.tile_pixels / 4 + fetch_ns(weights * sizeof(float))};
+  const double pixel_ns = multiply_ns(kernels_, weights) +
+                          vector_ns(kernels_, problem_.filters.outputs, kOperationsPerOutput) + kPointingNsPerPixel;
+  return {pixel_ns * problem_.output.width,
+          pixel_ns * kernels_.tile_pixels * kWastedTilesPerBand + fetch_ns(weights * sizeof(float))};
 }
 
 void Direct::point_at_rows(RowTable table, Cursor at, int pixels, const float** inputs) const {
   const Segment& segment = problem_.input.segments[0];
-  const std::ptrdiff_t left = (at.x * problem_.x.stride - problem_.x.pad) * segment.pixel_stride;
-  const std::ptrdiff_t pixel_step = problem_.x.stride * segment.pixel_stride;
+  const std::ptrdiff_t left = (at.x * problem_.x.stride - problem_.x.pad) * segment.pixel_stride<float>();
+  const std::ptrdiff_t pixel_step = problem_.x.stride * segment.pixel_stride<float>();
   int y = at.y * problem_.y.stride - problem_.y.pad;
   for (int ky = 0; ky < problem_.filters.height; ++ky, y += problem_.y.dilation, inputs += kernels_.tile_pixels) {
     const bool inside = y >= 0 && y < problem_.input.height;
-    const float* first = inside ? segment.row(table, at.image, y) + left : zeros_.data();
+    const float* first = inside ? segment.row<float>(table, at.image, y) + left : zeros_.data();
     const std::ptrdiff_t step = inside ? pixel_step : 0;
     for (int i = 0; i < pixels; ++i) inputs[i] = first + i * step;
   }
@@ -132,9 +143,11 @@ void Direct::point_at_taps(RowTable table, Cursor at, int pixels, int group, con
     for (int kx = 0; kx < problem_.filters.width; ++kx) {
       const int left = at.x * stride - problem_.x.pad + kx * problem_.x.dilation;
       for (const Segment& segment : problem_.input.segments) {
-        const float* row = width > 0 ? segment.row(table, at.image, y) + group * problem_.filters.inputs : nullptr;
+        const float* row =
+            width > 0 ? segment.row<float>(table, at.image, y) + group * problem_.filters.inputs : nullptr;
         for (int i = 0, x = left; i < pixels; ++i, x += stride) {
-          inputs[i] = x >= 0 && x < width ? row + (x >> segment.shift_x) * segment.pixel_stride : zeros_.data();
+          inputs[i] =
+              x >= 0 && x < width ? row + (x >> segment.shift_x) * segment.pixel_stride<float>() : zeros_.data();
         }
         inputs += kernels_.tile_pixels;
       }
@@ -155,8 +168,14 @@ int Direct::add_tile(RowTable table, Cursor& at, int pixels, int group, Tables& 
   const std::vector<int>& runs = by_rows ? row_runs_ : tap_runs_;
   const int repeats =
       in_one_row && is_inside && tiles_repeat_ ? std::max(std::min(pixels, inside_.end - at.x) / tile_pixels, 1) : 1;
-  *tables.tiles++ = {tables.inputs, runs.data(),     static_cast<int>(runs.size()),    count, tables.outputs,
-                     repeats,       tables.advances, tile_pixels * target.pixel_stride};
+  *tables.tiles++ = {tables.inputs,
+                     runs.data(),
+                     static_cast<int>(runs.size()),
+                     count,
+                     tables.outputs,
+                     repeats,
+                     tables.advances,
+                     tile_pixels * target.pixel_stride<float>()};
 
   const Cursor next = for_each_row_piece(output, at, count, [&](Cursor piece, int length, int slot) {
     if (by_rows) {
@@ -164,8 +183,8 @@ int Direct::add_tile(RowTable table, Cursor& at, int pixels, int group, Tables& 
     } else {
       point_at_taps(table, piece, length, group, tables.inputs + slot);
     }
-    float* first = target.pixel(table, piece);
-    for (int i = 0; i < length; ++i) tables.outputs[slot + i] = first + i * target.pixel_stride;
+    float* first = target.pixel<float>(table, piece);
+    for (int i = 0; i < length; ++i) tables.outputs[slot + i] = first + i * target.pixel_stride<float>();
   });
   for (std::size_t run = 0; count < tile_pixels && run < runs.size(); ++run) {
     const float** inputs = tables.inputs + run * tile_pixels;
@@ -174,7 +193,8 @@ int Direct::add_tile(RowTable table, Cursor& at, int pixels, int group, Tables& 
   for (std::size_t run = 0; repeats > 1 && run < runs.size();) {
     for (const Segment& segment : problem_.input.segments) {
       const bool is_padding = tables.inputs[run++ * tile_pixels] == zeros_.data();
-      *tables.advances++ = is_padding ? 0 : (tile_pixels * problem_.x.stride >> segment.shift_x) * segment.pixel_stride;
+      *tables.advances++ =
+          is_padding ? 0 : (tile_pixels * problem_.x.stride >> segment.shift_x) * segment.pixel_stride<float>();
     }
   }
   tables.inputs += runs.size() * tile_pixels;
@@ -205,6 +225,7 @@ void Direct::run_block(Cursor start, int pixels, Chunk chunk, const Operands& op
 }
 
 void Direct::run(Rows rows, const Operands& operands, const Workers& workers) const {
+  THIMBLE_DEBUG_CHECK(rows.begin >= 0 && rows.begin < rows.end && rows.end <= problem_.output.rows());
   const Filters& filters = problem_.filters;
   const int tile_pixels = kernels_.tile_pixels;
   const int pixels = rows.count() * problem_.output.width;

@@ -12,6 +12,7 @@ namespace thimble::conv {
 // Pieces are as equal as can be: four panels run faster as two and two than as three and one.
 template <class Body>
 void for_each_panel_group(const kernels::KernelSet& kernels, int begin, int end, const Body& body) {
+  THIMBLE_DEBUG_CHECK(begin % kernels::kPanel == 0);
   while (begin < end) {
     const int panels_left = divide_up(end - begin, kernels::kPanel);
     const int panels = divide_up(panels_left, divide_up(panels_left, kernels.tile_panels));

@@ -5,6 +5,10 @@
 namespace thimble::conv {
 namespace {
 
+// For the cost model: loading and combining each tap, and starting and storing a value.
+constexpr double kOperationsPerTap = 2;
+constexpr double kOperationsPerOutput = 6;
+
 class Depthwise final : public Algorithm {
  public:
   Depthwise(const Problem& problem, const kernels::KernelSet& kernels) : window_(problem, kernels, kernels.depthwise) {}
@@ -29,6 +33,13 @@ Rows taps_inside(Axis axis, int taps, int output, int extent) {
   return {begin, std::clamp(divide_up(std::max(extent - first, 0), axis.dilation), begin, taps)};
 }
 
+SlidingWindow::SlidingWindow(const Problem& problem, const kernels::KernelSet& kernels, Kernel kernel)
+    : problem_(problem), kernels_(kernels), kernel_(kernel) {
+  THIMBLE_CHECK(problem.input.holds<float>() && !problem.input.repeats_columns());
+  THIMBLE_CHECK(problem.output.holds<float>() && problem.output.is_strided());
+  THIMBLE_CHECK(problem.input.channels == problem.output.channels);
+}
+
 std::size_t SlidingWindow::workspace_bytes() const {
   Carver carver;
   carver.take<const float*>(problem_.filters.height);
@@ -37,7 +48,7 @@ std::size_t SlidingWindow::workspace_bytes() const {
 
 Cost SlidingWindow::cost() const {
   const double values = 1.0 * problem_.output.width * round_up(problem_.output.channels, kernels_.lanes);
-  return {vector_ns(kernels_, values, 2.0 * problem_.filters.taps() + 6), 0};
+  return {vector_ns(kernels_, values, kOperationsPerTap * problem_.filters.taps() + kOperationsPerOutput), 0};
 }
 
 void SlidingWindow::run_row(Cursor at, int first_channel, int end_channel, const Operands& operands,
@@ -48,12 +59,12 @@ void SlidingWindow::run_row(Cursor at, int first_channel, int end_channel, const
   for_each_segment(input, first_channel, end_channel, [&](const Segment& segment, int begin) {
     for (int tap = taps.begin; tap < taps.end; ++tap) {
       const int y = at.y * problem_.y.stride - problem_.y.pad + tap * problem_.y.dilation;
-      inputs[tap - taps.begin] = segment.row(operands.table, at.image, y);
+      inputs[tap - taps.begin] = segment.row<float>(operands.table, at.image, y);
     }
     const std::ptrdiff_t weight_offset = std::ptrdiff_t{taps.begin} * problem_.filters.width * input.channels + begin;
     kernel_({.rows = inputs,
              .row_count = taps.count(),
-             .pixel_stride = segment.pixel_stride,
+             .pixel_stride = segment.pixel_stride<float>(),
              .input_width = input.width,
              .kernel_width = problem_.filters.width,
              .stride = problem_.x.stride,
@@ -64,13 +75,14 @@ void SlidingWindow::run_row(Cursor at, int first_channel, int end_channel, const
              .weights = operands.weights != nullptr ? operands.weights + weight_offset : nullptr,
              .bias = operands.bias != nullptr ? operands.bias + begin : nullptr,
              .weight_stride = input.channels,
-             .output = {target.pixel(operands.table, at) + begin, target.pixel_stride},
+             .output = {target.pixel<float>(operands.table, at) + begin, target.pixel_stride<float>()},
              .clamp = operands.clamp});
   });
   operands.finish({at, problem_.output.width, first_channel, end_channel - first_channel});
 }
 
 void SlidingWindow::run(Rows rows, const Operands& operands, const Workers& workers) const {
+  THIMBLE_DEBUG_CHECK(rows.begin >= 0 && rows.begin < rows.end && rows.end <= problem_.output.rows());
   const int channels = problem_.output.channels;
   // With fewer rows than threads, threads share out the channels instead.
   const int part_channels =
@@ -87,6 +99,7 @@ void SlidingWindow::run(Rows rows, const Operands& operands, const Workers& work
 }
 
 std::unique_ptr<Algorithm> make_depthwise(const Problem& problem, const kernels::KernelSet& kernels) {
+  THIMBLE_CHECK(problem.filters.is_depthwise() && problem.filters.outputs == problem.output.channels);
   return std::make_unique<Depthwise>(problem, kernels);
 }
 

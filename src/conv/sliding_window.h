@@ -5,14 +5,12 @@
 
 namespace thimble::conv {
 
-// In `problem`, the input's segments are not upsampled along x, and the filters give only the window's height and
-// width.
+// Of the problem's filters, only the window's height and width matter. Its input must not repeat columns.
 class SlidingWindow {
  public:
   using Kernel = void (*)(const kernels::WindowRow&);
 
-  SlidingWindow(const Problem& problem, const kernels::KernelSet& kernels, Kernel kernel)
-      : problem_(problem), kernels_(kernels), kernel_(kernel) {}
+  SlidingWindow(const Problem& problem, const kernels::KernelSet& kernels, Kernel kernel);
 
   std::size_t workspace_bytes() const;
   Cost cost() const;

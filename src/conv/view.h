@@ -1,14 +1,29 @@
-// Images whose rows can be anywhere. Channels are innermost, and a table of pointers says where each row is now.
-// Concatenation, slicing and nearest upsampling only change the view, so none of them copies anything.
+// Images whose rows can be anywhere. Channels are innermost, and one table of pointers says where each row of each
+// stored image is now. A view says which entries of that table, and which bytes of those rows, make up an image:
+//
+//   pixel (y, x) of a segment = table[first_row + (y >> shift_y) * row_step] + offset_bytes
+//                               + (x >> shift_x) * pixel_stride_bytes
+//
+// So Concat lists the segments of its inputs, Slice changes offsets and steps, and nearest upsampling adds to the
+// shifts. None of them copies anything. For example, with A stored as 20 x 20 x 64 floats from entry 0 and B as
+// 40 x 40 x 32 from entry 20, Concat(Upsample(A), the second half of B's channels) is a view of 40 x 40 x 80:
+//
+//   {first_row 0,  channels 64, offset_bytes 0,  pixel_stride_bytes 256, shift_y 1, shift_x 1}
+//   {first_row 20, channels 16, offset_bytes 64, pixel_stride_bytes 128}
+//
+// Nothing that places rows needs to know their type. Code that reads them names a type, and debug builds check it.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <vector>
 
+#include "base/check.h"
+#include "conv/element.h"
+
 namespace thimble::conv {
 
-using RowTable = float* const*;
+using RowTable = std::byte* const*;
 
 // Half-open. The rows of a batch are numbered through: row y of image n is n * height + y.
 struct Rows {
@@ -29,18 +44,33 @@ struct Cursor {
 // Some of a view's channels, all from one stored image.
 struct Segment {
   int first_row = 0;   // Where the view's row 0 is in the row table.
-  int image_rows = 0;  // From one image of the batch to the next.
+  int image_rows = 0;  // From one image of the batch to the next. 0 repeats one image, as a step of 0 does one row.
   int row_step = 1;
   int channels = 0;
-  std::ptrdiff_t offset = 0;  // In floats, as is the stride.
-  std::ptrdiff_t pixel_stride = 0;
+  std::ptrdiff_t offset_bytes = 0;
+  std::ptrdiff_t pixel_stride_bytes = 0;
   int shift_y = 0;  // Each stored pixel repeats 2^shift times.
   int shift_x = 0;
+  Element element;
 
   int table_index(int image, int y) const { return first_row + image * image_rows + (y >> shift_y) * row_step; }
-  float* row(RowTable table, int image, int y) const { return table[table_index(image, y)] + offset; }
-  float* pixel(RowTable table, Cursor at) const {
-    return row(table, at.image, at.y) + (at.x >> shift_x) * pixel_stride;
+
+  template <class T>
+  T* row(RowTable table, int image, int y) const {
+    THIMBLE_DEBUG_CHECK(element.is<T>() && image >= 0 && y >= 0);
+    return reinterpret_cast<T*>(table[table_index(image, y)] + offset_bytes);
+  }
+  template <class T>
+  T* pixel(RowTable table, Cursor at) const {
+    THIMBLE_DEBUG_CHECK(element.is<T>() && at.image >= 0 && at.y >= 0 && at.x >= 0);
+    return reinterpret_cast<T*>(table[table_index(at.image, at.y)] + offset_bytes +
+                                (at.x >> shift_x) * pixel_stride_bytes);
+  }
+  // From one stored pixel to the next in values of T, which is how the kernels count.
+  template <class T>
+  std::ptrdiff_t pixel_stride() const {
+    THIMBLE_DEBUG_CHECK(element.is<T>() && pixel_stride_bytes >= 0 && pixel_stride_bytes % sizeof(T) == 0);
+    return static_cast<std::ptrdiff_t>(static_cast<std::size_t>(pixel_stride_bytes) / sizeof(T));
   }
 };
 
@@ -52,14 +82,30 @@ struct View {
   std::vector<Segment> segments;
 
   // All of an image that is stored from table entry `first_row` on.
-  static View whole(int first_row, int batch, int height, int width, int channels) {
-    const Segment segment{.first_row = first_row, .image_rows = height, .channels = channels, .pixel_stride = channels};
+  static View whole(int first_row, int batch, int height, int width, int channels, Element element = {}) {
+    const Segment segment{.first_row = first_row,
+                          .image_rows = height,
+                          .channels = channels,
+                          .pixel_stride_bytes = channels * element.bytes(),
+                          .element = element};
     return {batch, height, width, channels, {segment}};
   }
 
   int rows() const { return batch * height; }
   // True if one pointer and one stride reach a whole row.
   bool is_strided() const { return segments.size() == 1 && segments[0].shift_x == 0; }
+  // True if there is nothing between one pixel and the next either.
+  bool is_packed() const {
+    return is_strided() && segments[0].pixel_stride_bytes == channels * segments[0].element.bytes();
+  }
+  // True if some segment is upsampled along x, so that no one stride walks its row.
+  bool repeats_columns() const {
+    return std::ranges::any_of(segments, [](const Segment& segment) { return segment.shift_x != 0; });
+  }
+  template <class T>
+  bool holds() const {
+    return std::ranges::all_of(segments, [](const Segment& segment) { return segment.element.is<T>(); });
+  }
 };
 
 // Calls body(part, its first channel) for the part of each segment that lies in channels [begin, end).
@@ -68,7 +114,7 @@ void for_each_segment(const View& view, int begin, int end, const Body& body) {
   int start = 0;
   for (Segment part : view.segments) {
     const int first = std::max(begin, start);
-    part.offset += first - start;
+    part.offset_bytes += (first - start) * part.element.bytes();
     start += part.channels;
     part.channels = std::min(end, start) - first;
     if (part.channels > 0) body(part, first);

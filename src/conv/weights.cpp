@@ -48,6 +48,11 @@ std::size_t packed_floats(const Filters& filters, Layout layout) {
   return floats;
 }
 
+std::size_t packed_bytes(const Filters& filters, Layout layout, Encoding encoding) {
+  THIMBLE_CHECK(encoding == Encoding::float32);
+  return checked_multiply(packed_floats(filters, layout), sizeof(float));
+}
+
 std::size_t packed_index(const Filters& filters, Layout layout, int output, int input, int tap) {
   THIMBLE_CHECK(is_lossless(layout));
   const std::size_t inputs = filters.inputs;
@@ -60,7 +65,9 @@ std::size_t packed_index(const Filters& filters, Layout layout, int output, int 
 }
 
 void pack_filter(const Filters& filters, Layout layout, int output, const float* filter, float* packed) {
+  THIMBLE_CHECK(output >= 0 && output < filters.outputs);
   if (!is_lossless(layout)) {
+    THIMBLE_CHECK(filters.height == 3 && filters.width == 3);
     packed += packed_index(transformed(filters, layout), Layout::panels, output, 0, 0);
     if (layout == Layout::winograd2) return transform_filter(kWinograd2, filter, filters.inputs, packed);
     return transform_filter(kWinograd4, filter, filters.inputs, packed);

@@ -30,10 +30,16 @@ enum class Layout : std::uint8_t {
   winograd4 = 4,  // The same for F(4x4, 3x3), with 6 x 6.
 };
 
+// How each weight of a layout is stored. A layout and an encoding together say all about a block's bytes.
+enum class Encoding : std::uint8_t {
+  float32,
+};
+
 inline bool is_lossless(Layout layout) { return layout != Layout::winograd2 && layout != Layout::winograd4; }
 
-// Throws on overflow.
+// The number of weights, padding included, and the bytes that they take. Both throw on overflow.
 std::size_t packed_floats(const Filters& filters, Layout layout);
+std::size_t packed_bytes(const Filters& filters, Layout layout, Encoding encoding);
 
 // Writes one filter, [inputs][height][width], to its places in `packed`, which starts out as zeros.
 void pack_filter(const Filters& filters, Layout layout, int output, const float* filter, float* packed);

@@ -17,6 +17,11 @@ constexpr std::size_t kCachedWeightBytes = 640 * 1024;
 constexpr int kTilesForCachedWeights = 6;
 constexpr int kTilesForLargeWeights = 16;
 
+// For the cost model. Starting and storing a product costs about as much as this many more inputs.
+constexpr int kInputsPerProductStart = 4;
+constexpr double kOperationsPerTransformedValue = 7;
+constexpr double kPointingNsPerTile = 30;
+
 class Winograd final : public Algorithm {
  public:
   Winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels);
@@ -77,7 +82,13 @@ Winograd::Winograd(const Problem& problem, Layout layout, const kernels::KernelS
       transformed_stride_(std::ptrdiff_t{positions_} * problem.filters.inputs + kPanel),
       product_stride_(positions_ * product_channels_ + kPanel),
       tiles_{problem.output.batch, divide_up(problem.output.height, side_), divide_up(problem.output.width, side_)},
-      zeros_(problem.filters.inputs) {}
+      zeros_(problem.filters.inputs) {
+  const Filters& filters = problem.filters;
+  THIMBLE_CHECK(!is_lossless(layout) && filters.height == 3 && filters.width == 3 && filters.groups == 1);
+  THIMBLE_CHECK(problem.y.stride == 1 && problem.x.stride == 1 && problem.y.dilation == 1 && problem.x.dilation == 1);
+  THIMBLE_CHECK(problem.input.holds<float>() && problem.output.holds<float>() && problem.output.is_strided());
+  THIMBLE_CHECK(problem.input.channels == filters.inputs && problem.output.channels == filters.outputs);
+}
 
 Winograd::Buffers Winograd::carve(Carver& carver) const {
   return {carver.take<float>(block_tiles_ * transformed_stride_), carver.take<float>(block_tiles_ * product_stride_),
@@ -87,13 +98,17 @@ Winograd::Buffers Winograd::carve(Carver& carver) const {
 Cost Winograd::cost() const {
   const Filters& filters = problem_.filters;
   const auto weight_bytes = static_cast<double>(weight_bytes_);
-  // Starting and storing a product costs about as much as four more inputs, and transforms work on whole vectors.
-  const double products = 1.0 * positions_ * (filters.inputs + 4) * round_up(filters.outputs, kPanel);
+  const double products =
+      1.0 * positions_ * (filters.inputs + kInputsPerProductStart) * round_up(filters.outputs, kPanel);
+  // The transforms work on whole vectors.
   const int channels = round_up(filters.inputs, kernels_.lanes) + round_up(filters.outputs, kernels_.lanes);
-  double tile_ns = multiply_ns(kernels_, products) + vector_ns(kernels_, 1.0 * positions_ * channels, 7) + 30;
+  double tile_ns = multiply_ns(kernels_, products) +
+                   vector_ns(kernels_, 1.0 * positions_ * channels, kOperationsPerTransformedValue) +
+                   kPointingNsPerTile;
   if (weight_bytes_ > kCachedWeightBytes) tile_ns += fetch_ns(weight_bytes) / block_tiles_;
   const double image_ns = tile_ns * tiles_.height * tiles_.width;
-  return {image_ns / problem_.output.height, tile_ns * kernels_.tile_pixels / 4 + fetch_ns(weight_bytes)};
+  return {image_ns / problem_.output.height,
+          tile_ns * kernels_.tile_pixels * kWastedTilesPerBand + fetch_ns(weight_bytes)};
 }
 
 void Winograd::transform_inputs(Cursor first_tile, int count, RowTable table, float* transformed) const {
@@ -106,15 +121,15 @@ void Winograd::transform_inputs(Cursor first_tile, int count, RowTable table, fl
       const float* rows[kMostSpan];
       std::ptrdiff_t advances[kMostSpan];
       for (int i = 0, y = corner.y - problem_.y.pad; i < span; ++i, ++y) {
-        rows[i] = y >= 0 && y < input.height ? segment.row(table, corner.image, y) : nullptr;
-        advances[i] = rows[i] != nullptr ? (side_ >> segment.shift_x) * segment.pixel_stride : 0;
+        rows[i] = y >= 0 && y < input.height ? segment.row<float>(table, corner.image, y) : nullptr;
+        advances[i] = rows[i] != nullptr ? (side_ >> segment.shift_x) * segment.pixel_stride<float>() : 0;
       }
       for (int done = 0; done < length;) {
         const int left = corner.x + done * side_ - problem_.x.pad;
         const float* pixels[kMostSpan * kMostSpan];
         for (int j = 0, x = left; j < span; ++j, ++x) {
           const bool inside = x >= 0 && x < input.width;
-          const std::ptrdiff_t offset = (x >> segment.shift_x) * segment.pixel_stride;
+          const std::ptrdiff_t offset = (x >> segment.shift_x) * segment.pixel_stride<float>();
           for (int i = 0; i < span; ++i)
             pixels[i * span + j] = inside && rows[i] != nullptr ? rows[i] + offset : zeros_.data();
         }
@@ -142,10 +157,10 @@ void Winograd::transform_outputs(Cursor first_tile, int count, int channel, int 
       std::ptrdiff_t advances[kMostSpan];
       for (int i = 0; i < side_; ++i) {
         const int width = i < height ? output.width : 0;
-        float* row = i < height ? target.row(operands.table, corner.image, corner.y + i) + channel : nullptr;
-        advances[i] = i < height ? side_ * target.pixel_stride : 0;
+        float* row = i < height ? target.row<float>(operands.table, corner.image, corner.y + i) + channel : nullptr;
+        advances[i] = i < height ? side_ * target.pixel_stride<float>() : 0;
         for (int j = 0, x = left; j < side_; ++j, ++x)
-          pixels[i * side_ + j] = x < width ? row + x * target.pixel_stride : discard;
+          pixels[i * side_ + j] = x < width ? row + x * target.pixel_stride<float>() : discard;
       }
       const int tiles = std::clamp((output.width - left) / side_, 1, length - done);
       transforms_.transform_output({products + (slot + done) * product_stride_, product_stride_}, product_channels_,
@@ -181,6 +196,8 @@ void Winograd::run_block(Cursor first_tile, int count, int begin, int end, const
 
 void Winograd::run(Rows rows, const Operands& operands, const Workers& workers) const {
   const int height = problem_.output.height;
+  THIMBLE_DEBUG_CHECK(rows.begin >= 0 && rows.begin < rows.end && rows.end <= problem_.output.rows());
+  THIMBLE_DEBUG_CHECK(rows.begin % height % side_ == 0 && rows.end % height % side_ == 0);
   const auto tile_row = [&](int row) { return row / height * tiles_.height + divide_up(row % height, side_); };
   const int first_row = tile_row(rows.begin);
   const int tiles = (tile_row(rows.end) - first_row) * tiles_.width;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "base/arithmetic.h"
 #include "base/function_ref.h"
 #include "base/thread_pool.h"
 
@@ -11,9 +12,12 @@ namespace thimble::conv {
 // Work shorter than this stays on the calling thread, which is quicker than sharing it.
 inline constexpr double kLeastSharedNs = 3000;
 
+// Rows and workspaces start on cache lines of their own.
+inline constexpr std::size_t kCacheLineBytes = 64;
+
 struct Workers {
   ThreadPool& pool;
-  std::byte* workspace = nullptr;  // Aligned to 64 bytes, as is the stride.
+  std::byte* workspace = nullptr;  // Aligned to a cache line, as is the stride.
   std::size_t stride_bytes = 0;
 
   using Range = FunctionRef<void(int begin, int end, std::byte* workspace)>;
@@ -31,7 +35,7 @@ class Carver {
   template <class T>
   T* take(std::size_t count) {
     T* part = memory_ != nullptr ? reinterpret_cast<T*>(memory_ + bytes_) : nullptr;
-    bytes_ += (count * sizeof(T) + 63) / 64 * 64;  // NOLINT(bugprone-sizeof-expression): T can be a pointer.
+    bytes_ += round_up(count * sizeof(T), kCacheLineBytes);  // NOLINT(bugprone-sizeof-expression): T can be a pointer.
     return part;
   }
 

@@ -58,7 +58,9 @@ class EnginePlan final : public Plan {
 
   void point_at(const conv::View& view, float* data) {
     const std::size_t row_floats = static_cast<std::size_t>(view.width) * view.channels;
-    for (int row = 0; row < view.rows(); ++row) table_[view.segments[0].first_row + row] = data + row * row_floats;
+    for (int row = 0; row < view.rows(); ++row) {
+      table_[view.segments[0].first_row + row] = reinterpret_cast<std::byte*>(data + row * row_floats);
+    }
   }
 
   const Geometry geometry_;
@@ -67,7 +69,7 @@ class EnginePlan final : public Plan {
   const std::size_t thread_bytes_;
   const std::size_t scratch_bytes_;
   PackedFilters filters_;
-  std::vector<float*> table_;
+  std::vector<std::byte*> table_;
   Pages scratch_;
 };
 

@@ -4,10 +4,26 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "thimble/data_type.h"
+
 namespace thimble::graph {
+
+class Constant;
+using ConstantPtr = std::shared_ptr<const Constant>;
+
+// A float32 constant as its file has it, for a kernel that would rather keep it narrow. Element by element,
+//   value = (values - zero_points) * scales
+struct StoredForm {
+  DataType type = DataType::float16;  // Of `values` and `zero_points`.
+  ConstantPtr values;                 // In the constant's own shape.
+  ConstantPtr scales;                 // float32: one, or one for each position on `axis`. Null for 1.
+  ConstantPtr zero_points;            // As many as there are scales. Null for 0.
+  int axis = 0;
+};
 
 // Immutable and safe to share between graphs and threads. Its address is its identity.
 class Constant {
@@ -28,6 +44,9 @@ class Constant {
   // The value, if it is already in memory; otherwise null.
   virtual const std::byte* data() const { return nullptr; }
 
+  // Nothing if the value is not made from a narrower one, or not in such a simple way. Reads nothing.
+  virtual std::optional<StoredForm> stored_form() const { return std::nullopt; }
+
   template <class T>
   std::vector<T> to_vector() const {
     std::vector<T> values(size_bytes() / sizeof(T));
@@ -35,8 +54,6 @@ class Constant {
     return values;
   }
 };
-
-using ConstantPtr = std::shared_ptr<const Constant>;
 
 // A constant that owns a copy of `bytes`.
 ConstantPtr make_constant(std::span<const std::byte> bytes);

@@ -72,8 +72,11 @@ graph::Graph convert(const Message& model, ModelFiles& files) {
 
 }  // namespace
 
-graph::Graph import_model(const std::string& path) {
-  ModelFiles files(path);
+graph::Graph import_model(const std::string& path) { return import_model(std::make_shared<const InputFile>(path)); }
+
+graph::Graph import_model(std::shared_ptr<const InputFile> file) {
+  ModelFiles files(std::move(file));
+  const std::string& path = files.model()->path();
   if (files.model()->size() > kMaxFileBytes) {
     fail("{} is larger than the limit of {} for an ONNX file", path, format_byte_size(kMaxFileBytes));
   }

@@ -26,9 +26,10 @@ bool is_plain_relative_path(const std::string& location) {
 
 }  // namespace
 
-ModelFiles::ModelFiles(const std::string& path) : model_(std::make_shared<InputFile>(path)) {}
-
 FilePtr ModelFiles::open_external(const std::string& location) {
+  if (model_->is_in_memory()) {
+    fail("it keeps weights in another file, \"{}\", so it must be loaded from its own file, not from memory", location);
+  }
   if (!is_plain_relative_path(location)) fail_outside_folder(location);
   const std::string folder = folder_of(model_->path());
   const std::string path = follow_links(join_path(folder, location));

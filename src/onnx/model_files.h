@@ -10,7 +10,7 @@ namespace thimble::onnx {
 
 class ModelFiles {
  public:
-  explicit ModelFiles(const std::string& path);
+  explicit ModelFiles(FilePtr model) : model_(std::move(model)) {}
 
   const FilePtr& model() const { return model_; }
 

@@ -36,7 +36,14 @@ class StoredConstant : public graph::Constant {
     }
   }
 
+  std::optional<graph::StoredForm> stored_form() const final {
+    if (stored_ != DataType::float16) return std::nullopt;
+    return graph::StoredForm{.type = stored_, .values = read_as(DataType::uint16)};
+  }
+
  protected:
+  // The same bits in the same file, taken as another type of the same size.
+  virtual graph::ConstantPtr read_as(DataType type) const = 0;
   // Fills `out` with values in their stored type, from the one at index `first`.
   virtual void read_stored(std::size_t first, std::span<std::byte> out) const = 0;
 
@@ -67,6 +74,8 @@ class RawConstant final : public StoredConstant {
   void read_stored(std::size_t first, std::span<std::byte> out) const override {
     file_->read(offset_ + first * graph::element_bytes(stored_), out);
   }
+
+  graph::ConstantPtr read_as(DataType type) const override { return make_raw_constant(file_, offset_, type, count_); }
 
   std::uint64_t offset_;
 };
@@ -99,6 +108,10 @@ class ListedConstant final : public StoredConstant {
     if (index != count_) {
       fail("the tensor at byte {} of the model holds {} values, but its shape needs {}", tensor_.begin, index, count_);
     }
+  }
+
+  graph::ConstantPtr read_as(DataType type) const override {
+    return make_listed_constant(file_, tensor_, type, count_);
   }
 
   ByteRange tensor_;

@@ -1,4 +1,4 @@
-thimble_part(ops thimble_graph thimble_conv)
+thimble_part(ops thimble_graph thimble_kernels)
 # Folded constants are then the same on every CPU.
 target_compile_options(thimble_ops PRIVATE -ffp-contract=off)
 

@@ -16,13 +16,14 @@ bool is_in(unsigned mask, std::size_t index) { return index < 32 && (mask >> ind
 // A node's shape rule, applied to what is known of its inputs before a run.
 class Inference {
  public:
-  Inference(const graph::Graph& graph, const graph::Node& node, const kernels::KernelSet* simd)
+  Inference(const graph::Graph& graph, const graph::Node& node, const kernels::KernelSet* simd,
+            std::span<const SizeLimit> limits)
       : inputs_(node.inputs.size()),
         outputs_(node.outputs.size()),
         call_{checked_op(node), node, inputs_, outputs_, simd},
         definition_(definition_of(call_.op)) {
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
-      if (call_.has_input(index)) describe_input(graph, index);
+      if (call_.has_input(index)) describe_input(graph, index, limits);
     }
     if (sizes_vary_) call_.least = least_;
     call_.bounded = call_.bounded || sizes_vary_;
@@ -36,7 +37,7 @@ class Inference {
   const Definition& definition() const { return definition_; }
 
  private:
-  void describe_input(const graph::Graph& graph, std::size_t index) {
+  void describe_input(const graph::Graph& graph, std::size_t index, std::span<const SizeLimit> limits) {
     const graph::TensorId id = call_.node.inputs[index];
     const graph::Tensor& tensor = graph.tensor(id);
     inputs_[index] = {computable_type(static_cast<std::int64_t>(tensor.type)), tensor.shape};
@@ -56,8 +57,8 @@ class Inference {
     }
     if (is_in(definition_.axis_operands, index)) fail("input {} (\"{}\") must be constant", index, tensor.name);
     sizes_vary_ = true;
-    if (std::optional<ValueRange> range = find_value_range(graph, id)) {
-      ranges_[index] = std::move(*range);
+    if (const auto limit = std::ranges::find(limits, id, &SizeLimit::operand); limit != limits.end()) {
+      ranges_[index] = limit->range;
       inputs_[index] = ref_of(ranges_[index].most);
       least_[index] = ref_of(ranges_[index].least);
     } else if (!is_in(definition_.optional_operands, index)) {
@@ -120,7 +121,7 @@ class NodeKernel final : public Kernel {
     }
   }
 
-  graph::Node node_;
+  const graph::Node& node_;
   Op op_;
   Definition definition_;
   const kernels::KernelSet* simd_;
@@ -135,7 +136,7 @@ bool is_supported(std::string_view op) { return find_op(op).has_value(); }
 
 void infer(graph::Graph& graph, const graph::Node& node) {
   try {
-    const Inference inference(graph, node, nullptr);
+    const Inference inference(graph, node, nullptr, find_size_limits(graph, node));
     const Call& call = inference.call();
     for (std::size_t index = 0; index < node.outputs.size(); ++index) {
       if (!call.has_output(index)) continue;
@@ -151,7 +152,12 @@ void infer(graph::Graph& graph, const graph::Node& node) {
 
 std::unique_ptr<Kernel> make_kernel(const graph::Graph& graph, const graph::Node& node,
                                     const kernels::KernelSet* simd) {
-  return std::make_unique<NodeKernel>(Inference(graph, node, simd != nullptr ? simd : &kernels::default_set()));
+  return make_kernel(graph, node, simd != nullptr ? *simd : kernels::default_set(), find_size_limits(graph, node));
+}
+
+std::unique_ptr<Kernel> make_kernel(const graph::Graph& graph, const graph::Node& node, const kernels::KernelSet& simd,
+                                    std::span<const SizeLimit> limits) {
+  return std::make_unique<NodeKernel>(Inference(graph, node, &simd, limits));
 }
 
 bool only_reshapes(const graph::Node& node) {

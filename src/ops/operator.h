@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "graph/graph.h"
+#include "ops/value_range.h"
 
 namespace thimble {
 class ThreadPool;
@@ -29,7 +30,7 @@ struct Workspace {
   ThreadPool& pool;
 };
 
-// One node, ready to run. It holds no reference to the graph, and many threads may run it at once.
+// One node, ready to run. It refers to the node but not to its graph, and many threads may run it at once.
 class Kernel {
  public:
   virtual ~Kernel() = default;
@@ -50,9 +51,13 @@ bool is_supported(std::string_view op);
 // Checks the node and gives its outputs their types and shapes. Its inputs must have theirs.
 void infer(graph::Graph& graph, const graph::Node& node);
 
-// The node must have been through infer(). Without `simd`, the kernel uses the default set.
+// The node must have been through infer(), and must outlive the kernel. Without `simd`, it uses the default set.
 std::unique_ptr<Kernel> make_kernel(const graph::Graph& graph, const graph::Node& node,
                                     const kernels::KernelSet* simd = nullptr);
+
+// The same for a node that has been taken out of its graph, which need have only the tensors.
+std::unique_ptr<Kernel> make_kernel(const graph::Graph& graph, const graph::Node& node, const kernels::KernelSet& simd,
+                                    std::span<const SizeLimit> limits);
 
 // True if the output holds the first input's bytes under another shape, so that the two can share memory.
 bool only_reshapes(const graph::Node& node);

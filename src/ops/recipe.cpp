@@ -65,6 +65,17 @@ class Recipe final : public graph::Constant {
   bool reads_in_parts() const override { return slabs_ > 1 && slab_bytes() <= kMaxSlabBytes; }
   std::size_t read_scratch_bytes() const override { return scratch_bytes_; }
 
+  std::optional<graph::StoredForm> stored_form() const override {
+    if (node_.op != "DequantizeLinear" || node_.integer("block_size", 0) != 0) return std::nullopt;
+    const graph::Tensor& values = inputs_[0];
+    const bool is_by_axis = inputs_[1].shape.element_count() > 1;
+    return graph::StoredForm{.type = values.type,
+                             .values = values.constant,
+                             .scales = inputs_[1].constant,
+                             .zero_points = inputs_.size() > 2 ? inputs_[2].constant : nullptr,
+                             .axis = is_by_axis ? resolve_axis(node_.integer("axis", 1), values.shape.rank()) : 0};
+  }
+
   void read(std::size_t offset_bytes, std::span<std::byte> out) const override {
     THIMBLE_CHECK(offset_bytes <= size_bytes_ && out.size() <= size_bytes_ - offset_bytes);
     while (!out.empty()) {

@@ -1,6 +1,7 @@
 #include "ops/value_range.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "ops/evaluate.h"
 #include "ops/registry.h"
@@ -97,6 +98,16 @@ class RangeFinder {
 
 std::optional<ValueRange> find_value_range(const graph::Graph& graph, graph::TensorId id) {
   return RangeFinder(graph).find(id);
+}
+
+std::vector<SizeLimit> find_size_limits(const graph::Graph& graph, const graph::Node& node) {
+  std::vector<SizeLimit> limits;
+  for (unsigned operands = definition_of(checked_op(node)).size_operands; operands != 0; operands &= operands - 1) {
+    const graph::TensorId id = node.input(std::countr_zero(operands));
+    if (id == graph::kNone || graph.tensor(id).constant) continue;
+    if (std::optional<ValueRange> range = find_value_range(graph, id)) limits.push_back({id, std::move(*range)});
+  }
+  return limits;
 }
 
 }  // namespace thimble::ops

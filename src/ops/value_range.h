@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "ops/interpreter.h"
 
@@ -20,5 +21,14 @@ struct ValueRange {
 // Follows the arithmetic back to constants and shapes; nothing if it leads anywhere else. The nodes before the tensor
 // must have been through infer().
 std::optional<ValueRange> find_value_range(const graph::Graph& graph, graph::TensorId id);
+
+struct SizeLimit {
+  graph::TensorId operand = graph::kNone;
+  ValueRange range;
+};
+
+// The ranges of the operands that decide a node's sizes and are not constant, as far as they have one. With these, the
+// node's bounds can be found again without the nodes before it. Most nodes have none.
+std::vector<SizeLimit> find_size_limits(const graph::Graph& graph, const graph::Node& node);
 
 }  // namespace thimble::ops

@@ -1,10 +1,10 @@
-thimble_part(pipeline thimble_media thimble_runtime)
+thimble_part(pipeline thimble_media thimble_cpu)
 thimble_small(thimble_pipeline)
 
 # libthimble: the parts above, with only what include/thimble declares left visible.
 add_library(thimble_library SHARED $<TARGET_OBJECTS:thimble_pipeline>)
 add_library(thimble::thimble ALIAS thimble_library)
-target_link_libraries(thimble_library PRIVATE thimble_media thimble_runtime)
+target_link_libraries(thimble_library PRIVATE thimble_media thimble_cpu)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(thimble_library PRIVATE LINKER:--gc-sections,--as-needed,--version-script=${exports})
 set_target_properties(thimble_library PROPERTIES LINK_DEPENDS ${exports})

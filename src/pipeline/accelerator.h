@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/row_source.h"
-#include "plan/program.h"
+#include "program/program.h"
 #include "vision/letterbox.h"
 #include "vision/nms.h"
 
@@ -41,7 +41,7 @@ class Accelerator {
   virtual void set_rules(const BoxRules& rules) = 0;
 
   // Does nothing while a program is loaded. Throws Error if it cannot run this one, and BudgetError if it does not fit.
-  virtual void load(std::string_view model_name, const plan::Program& program) = 0;
+  virtual void load(std::string_view model_name, const program::Program& program) = 0;
   virtual void unload() = 0;
 
   // `input` has the size of the network's input.

@@ -52,7 +52,7 @@ std::size_t heap_bytes(const graph::Graph& graph) {
   return bytes;
 }
 
-std::size_t heap_bytes(const plan::Program& program) {
+std::size_t heap_bytes(const program::Program& program) {
   constexpr std::size_t kBytesPerStage = 4 * kKiB;  // With its share of the planner, and a bias of usual length.
   return heap_bytes(program.graph) + program.stages.size() * kBytesPerStage;
 }
@@ -73,7 +73,7 @@ std::size_t budget_for(const plan::Option& option, const Overhead& overhead) {
                   kBudgetStepBytes);
 }
 
-void refuse(std::string_view model_name, const plan::Program& program, const plan::Planner& planner,
+void refuse(std::string_view model_name, const program::Program& program, const plan::Planner& planner,
             const Overhead& overhead, const Limit& limit) {
   const plan::Option smallest = planner.smallest();
   const std::size_t needed = budget_for(smallest, overhead);

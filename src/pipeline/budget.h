@@ -27,7 +27,7 @@ Overhead measure_overhead(const Settings& settings, int threads, std::size_t gra
 
 // Roughly what a graph, or a program made from one, takes on the heap. It errs on the high side.
 std::size_t heap_bytes(const graph::Graph& graph);
-std::size_t heap_bytes(const plan::Program& program);
+std::size_t heap_bytes(const program::Program& program);
 
 struct Limit {
   std::size_t bytes = 0;   // For the overhead and the plan together.
@@ -39,7 +39,7 @@ Limit find_limit(const Settings& settings, const Overhead& overhead, std::size_t
 // The budget to ask for so that `option` fits, with room for the small differences between one process and the next.
 std::size_t budget_for(const plan::Option& option, const Overhead& overhead);
 
-[[noreturn]] void refuse(std::string_view model_name, const plan::Program& program, const plan::Planner& planner,
+[[noreturn]] void refuse(std::string_view model_name, const program::Program& program, const plan::Planner& planner,
                          const Overhead& overhead, const Limit& limit);
 
 }  // namespace thimble::pipeline

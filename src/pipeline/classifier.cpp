@@ -55,7 +55,7 @@ bool is_ultralytics_classifier(const graph::Graph& graph) {
 
 Classifier::Classifier(NetworkPtr network, const Settings& settings, const PictureOptions& options)
     : runner_(std::move(network), settings, options, kUsualInputSide,
-              [this](const graph::Graph& graph, const plan::DenseHead*) { return inspect(graph); }) {}
+              [this](const graph::Graph& graph, const inspect::DenseHead*) { return inspect(graph); }) {}
 
 PictureRunner::Purpose Classifier::inspect(const graph::Graph& graph) {
   const graph::Tensor& output = graph.tensor(graph.outputs[0].tensor);

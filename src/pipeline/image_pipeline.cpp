@@ -15,7 +15,7 @@ namespace {
 
 using RowFunction = FunctionRef<void(int y, std::span<const float> row)>;
 
-class RowForwarder final : public ops::RowSink {
+class RowForwarder final : public engine::RowSink {
  public:
   explicit RowForwarder(RowFunction function) : function_(function) {}
   void take(int y, std::span<const float> row) override { function_(y, row); }
@@ -86,15 +86,15 @@ media::PictureFormat format_of(const std::string& path) {
   fail("cannot write {}: its name must end in .png, .jpg or .jpeg", path);
 }
 
-plan::Ends picture_to_rows(const graph::Graph& /*graph*/, const plan::DenseHead* /*head*/) {
-  return {.picture = ops::Normalisation(), .result = plan::Ends::Result::rows, .picture_is_nchw = true};
+program::Boundary picture_to_rows(const graph::Graph& /*graph*/, const inspect::DenseHead* /*head*/) {
+  return {.picture = program::Normalisation(), .result = program::Boundary::Result::rows, .picture_is_nchw = true};
 }
 
 }  // namespace
 
 struct ImagePipeline::State {
   State(const Image& image, const Resources& resources)
-      : session(pipeline::make_network("the image pipeline", Image::Graph::ending_at(image)),
+      : session(model::make_network("the image pipeline", Image::Graph::ending_at(image)),
                 {.budget_bytes = resources.budget_bytes, .threads = resources.threads}, picture_to_rows),
         input(session.network()->graph.tensor(session.network()->graph.inputs[0].tensor).shape),
         result{image.width(), image.height()},

@@ -8,7 +8,7 @@ Model::Model(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 Model::Model(const std::string& path, const Resources& resources)
     : state_(std::make_unique<State>(
-          pipeline::load_network(path),
+          model::load_network(path),
           pipeline::Settings{.budget_bytes = resources.budget_bytes, .threads = resources.threads})) {}
 
 Model::Model(Model&&) noexcept = default;

@@ -7,9 +7,9 @@
 namespace thimble {
 
 struct Model::State {
-  State(pipeline::NetworkPtr loaded, const pipeline::Settings& wanted) : network(std::move(loaded)), settings(wanted) {}
+  State(model::NetworkPtr loaded, const pipeline::Settings& wanted) : network(std::move(loaded)), settings(wanted) {}
 
-  const pipeline::NetworkPtr network;
+  const model::NetworkPtr network;
   const pipeline::Settings settings;
   std::optional<pipeline::TensorRunner>
       runner;  // Made at the first run, so that a model that is only shared has no threads.

@@ -39,7 +39,7 @@ ObjectFinder::ObjectFinder(NetworkPtr network, const Settings& settings, FinderO
       nms_(options_.nms),
       candidates_(candidate_capacity(options_)),
       runner_(std::move(network), settings, options_.picture, kUsualInputSide,
-              [this](const graph::Graph& graph, const plan::DenseHead* head) { return inspect(graph, head); }) {
+              [this](const graph::Graph& graph, const inspect::DenseHead* head) { return inspect(graph, head); }) {
   for (const int index : options_.classes) {
     if (index < 0) fail("there is no class {}", index);
     if (head_.classes > 0 && index >= head_.classes)
@@ -47,31 +47,31 @@ ObjectFinder::ObjectFinder(NetworkPtr network, const Settings& settings, FinderO
   }
 }
 
-PictureRunner::Purpose ObjectFinder::inspect(const graph::Graph& graph, const plan::DenseHead* head) {
+PictureRunner::Purpose ObjectFinder::inspect(const graph::Graph& graph, const inspect::DenseHead* head) {
   threshold = confidence_;
   every_class = options_.multi_label;
   // A graph with its own suppression has thresholds of its own, so it runs as written.
-  if (head != nullptr && !options_.head && head->selection != plan::Selection::suppression) {
-    head_ = {vision::kind_of(*head), head->classes, true, head->anchors_are_assumed};
+  if (head != nullptr && !options_.head && head->selection != inspect::Selection::suppression) {
+    head_ = {inspect::kind_of(*head), head->classes, true, head->anchors_are_assumed};
     layout_.reset();
-    if (head->selection == plan::Selection::top_k) {
+    if (head->selection == inspect::Selection::top_k) {
       every_class = true;
       nms_.iou_threshold = 1;
       nms_.max_detections = std::min<std::size_t>(options_.nms.max_detections, head->top_k);
     }
   } else {
-    layout_ = vision::find_output_layout(graph, options_.head);
+    layout_ = inspect::find_output_layout(graph, options_.head);
     head_ = {layout_->kind, layout_->classes == 0 && head != nullptr ? head->classes : layout_->classes};
-    if (!vision::needs_suppression(head_.kind)) nms_.iou_threshold = 1;
+    if (!inspect::needs_suppression(head_.kind)) nms_.iou_threshold = 1;
   }
 
   const std::size_t capacity = candidate_capacity(options_);
   if (accelerator_ != nullptr) accelerator_->set_rules({threshold, every_class, options_.classes, capacity, nms_});
   detections_.reserve(std::min(nms_.max_detections, capacity));
   PictureRunner::Purpose purpose{
-      .result = layout_ ? plan::Ends::Result::tensors : plan::Ends::Result::boxes,
+      .result = layout_ ? program::Boundary::Result::tensors : program::Boundary::Result::boxes,
       .buffer_bytes = vision::CandidateList::bytes_for(capacity) + detections_.capacity() * sizeof(Detection)};
-  if (vision::takes_yolox_input(head_.kind))
+  if (inspect::takes_yolox_input(head_.kind))
     purpose.preprocessing = {.fit = vision::Fit::top_left, .bgr = true, .deviation = {1, 1, 1}};
   return purpose;
 }
@@ -108,8 +108,8 @@ std::span<const Detection> ObjectFinder::select(const vision::Letterbox& box) {
   if (layout_) {
     const ops::TensorRef output = runner_.session().executor().output(layout_->output);
     layout_->input_size = {box.target.width, box.target.height};
-    vision::read_candidates(*layout_, output.shape, static_cast<const float*>(output.data),
-                            {confidence_, options_.multi_label, options_.classes}, candidates_);
+    inspect::read_candidates(*layout_, output.shape, static_cast<const float*>(output.data),
+                             {confidence_, options_.multi_label, options_.classes}, candidates_);
   }
   detections_.clear();
   for (const vision::Candidate& kept :

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "inspect/output_layout.h"
 #include "pipeline/picture_runner.h"
 #include "thimble/detector.h"
 #include "vision/nms.h"
-#include "vision/output_layout.h"
 
 namespace thimble::pipeline {
 
@@ -20,13 +20,13 @@ struct FinderOptions {
   bool multi_label = false;
   std::vector<int> classes;  // All if empty.
   // If set, the graph runs as written and its output is read in this layout.
-  std::optional<vision::HeadKind> head;
+  std::optional<inspect::HeadKind> head;
   PictureOptions picture;
 };
 
 // What was learnt of the model's head.
 struct HeadFacts {
-  vision::HeadKind kind = vision::HeadKind::yolov5;
+  inspect::HeadKind kind = inspect::HeadKind::yolov5;
   int classes = 0;  // 0 if only the output's rows tell.
   bool is_banded = false;
   bool anchors_are_assumed = false;
@@ -53,7 +53,7 @@ class ObjectFinder : private ops::BoxSink {
   double suppression_ns() const { return suppression_ns_; }
 
  private:
-  PictureRunner::Purpose inspect(const graph::Graph& graph, const plan::DenseHead* head);
+  PictureRunner::Purpose inspect(const graph::Graph& graph, const inspect::DenseHead* head);
   void add(const ops::Box& box) noexcept override;
   std::span<const Detection> select(const vision::Letterbox& box);
 
@@ -61,7 +61,7 @@ class ObjectFinder : private ops::BoxSink {
   Accelerator* const accelerator_;
   HeadFacts head_;
   vision::NmsOptions nms_;
-  std::optional<vision::OutputLayout> layout_;  // Unless the head is banded.
+  std::optional<inspect::OutputLayout> layout_;  // Unless the head is banded.
   std::mutex mutex_;
   vision::CandidateList candidates_;
   std::vector<Detection> detections_;

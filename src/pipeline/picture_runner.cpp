@@ -64,7 +64,7 @@ PictureRunner::PictureRunner(NetworkPtr network, const Settings& settings, const
     : options_(options),
       inspect_(std::move(inspect)),
       session_(std::move(network), settings,
-               [this](const graph::Graph& graph, const plan::DenseHead* head) { return choose_ends(graph, head); }) {
+               [this](const graph::Graph& graph, const inspect::DenseHead* head) { return choose_ends(graph, head); }) {
   const graph::Graph& graph = session_.network()->graph;
   if (graph.inputs.size() != 1)
     fail("the model has {} inputs, so it does not take a picture; use `thimble run`", graph.inputs.size());
@@ -99,7 +99,7 @@ PictureRunner::PictureRunner(NetworkPtr network, const Settings& settings, const
   }
 }
 
-plan::Ends PictureRunner::choose_ends(const graph::Graph& specialised, const plan::DenseHead* head) {
+program::Boundary PictureRunner::choose_ends(const graph::Graph& specialised, const inspect::DenseHead* head) {
   const Purpose purpose = inspect_(specialised, head);
   result_bytes_ = std::max(result_bytes_, purpose.buffer_bytes);
   if (!preprocessing_) {
@@ -107,7 +107,7 @@ plan::Ends PictureRunner::choose_ends(const graph::Graph& specialised, const pla
     preprocessing_ = {options_.fit.value_or(usual.fit), options_.bgr.value_or(usual.bgr),
                       options_.mean.value_or(usual.mean), options_.deviation.value_or(usual.deviation)};
   }
-  ops::Normalisation normalisation{.bgr = preprocessing_->bgr};
+  program::Normalisation normalisation{.bgr = preprocessing_->bgr};
   if (specialised.tensor(specialised.inputs[0].tensor).type == DataType::float32) {
     for (int c = 0; c < 3; ++c) {
       normalisation.scale[c] = 1 / preprocessing_->deviation[c];

@@ -43,12 +43,12 @@ struct PictureTimes {
 class PictureRunner {
  public:
   struct Purpose {
-    plan::Ends::Result result = plan::Ends::Result::tensors;
+    program::Boundary::Result result = program::Boundary::Result::tensors;
     Preprocessing preprocessing;
     std::size_t buffer_bytes = 0;  // What the caller holds for the results of a picture.
   };
   // Called for each input size, the first time by the constructor. Only the first call's preprocessing counts.
-  using Inspect = std::function<Purpose(const graph::Graph& specialised, const plan::DenseHead* head)>;
+  using Inspect = std::function<Purpose(const graph::Graph& specialised, const inspect::DenseHead* head)>;
 
   // `usual_side` is the input size of a dynamic model whose metadata names none.
   PictureRunner(NetworkPtr network, const Settings& settings, const PictureOptions& options, int usual_side,
@@ -84,7 +84,7 @@ class PictureRunner {
   const PictureTimes& times() const { return times_; }
 
  private:
-  plan::Ends choose_ends(const graph::Graph& specialised, const plan::DenseHead* head);
+  program::Boundary choose_ends(const graph::Graph& specialised, const inspect::DenseHead* head);
   std::size_t compile(vision::Size target, std::size_t decoding_bytes);
   void stream(RowSource& rows, const vision::Letterbox& box, ops::Streams streams);
 

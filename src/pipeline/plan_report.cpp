@@ -8,7 +8,7 @@ namespace thimble::pipeline {
 namespace {
 
 LayerReport report_layer(const Session& session, const ops::Stage& stage, plan::Pace pace) {
-  const plan::Program& program = session.program();
+  const program::Program& program = session.program();
   const ops::Variant& variant = stage.variants[pace.variant];
   return {.name = stage.name,
           .operators = stage.operators,
@@ -22,7 +22,7 @@ LayerReport report_layer(const Session& session, const ops::Stage& stage, plan::
           .modelled_ns = plan::stage_ns(stage, pace, plan::traffic_per_row(program, stage), program.threads)};
 }
 
-void report_occupancy(const plan::Program& program, const plan::Plan& plan, PlanReport& report) {
+void report_occupancy(const program::Program& program, const plan::Plan& plan, PlanReport& report) {
   const plan::Occupancy occupancy = plan::occupancy_of(program, plan);
   double now_ns = 0;
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
@@ -43,7 +43,7 @@ void report_occupancy(const plan::Program& program, const plan::Plan& plan, Plan
 }  // namespace
 
 PlanReport report_plan(const Session& session, const plan::Option& option) {
-  const plan::Program& program = session.program();
+  const program::Program& program = session.program();
   const plan::Plan plan = session.planner().make(option.choice);
   const Overhead& overhead = session.overhead();
   PlanReport report{.target = program.kernels->name,

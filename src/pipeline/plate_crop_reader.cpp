@@ -43,8 +43,9 @@ vision::TextCoding parse_text_coding(std::string_view name) {
 }
 
 CropReader::CropReader(const NetworkPtr& network, const Settings& settings, const CropReaderOptions& options)
-    : runner_(network, settings, crop_options(network->graph, options.picture), kUsualCropSize.width,
-              [this, options](const graph::Graph& graph, const plan::DenseHead*) { return inspect(graph, options); }) {
+    : runner_(
+          network, settings, crop_options(network->graph, options.picture), kUsualCropSize.width,
+          [this, options](const graph::Graph& graph, const inspect::DenseHead*) { return inspect(graph, options); }) {
   if (const std::string* margin = network->graph.find_metadata("margin")) margin_ = parse_margin(*margin);
 }
 

@@ -13,7 +13,7 @@ constexpr std::size_t kCropsPerPass = 6;
 
 // Under a budget the reader takes its leanest plan: the detector does far more work, and makes better use of a byte.
 Settings reader_settings(Settings settings) {
-  if (settings.budget_bytes > 0 && !settings.choice) settings.choice = plan::Choice();
+  if (settings.budget_bytes > 0 && !settings.choice) settings.choice = plan::Dials();
   settings.accelerator = nullptr;
   return settings;
 }

@@ -13,8 +13,8 @@ pipeline::PlateFinder make_finder(const PlateReaderOptions& options, const Resou
   if (!options.pattern.empty()) plates.reader.pattern = vision::PlatePattern(options.pattern);
   const std::string& detector = options.detector_path;
   const std::string& reader = options.reader_path;
-  return {pipeline::load_network(detector.empty() ? pipeline::built_in_plate_detector() : detector),
-          pipeline::load_network(reader.empty() ? pipeline::built_in_plate_reader() : reader),
+  return {model::load_network(detector.empty() ? pipeline::built_in_plate_detector() : detector),
+          model::load_network(reader.empty() ? pipeline::built_in_plate_reader() : reader),
           {.budget_bytes = resources.budget_bytes, .threads = resources.threads},
           plates};
 }

@@ -5,8 +5,8 @@
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "base/system_limits.h"
+#include "passes/fold.h"
 #include "pipeline/accelerator.h"
-#include "plan/fold.h"
 
 namespace thimble::pipeline {
 namespace {
@@ -18,10 +18,10 @@ constexpr double kSlackWithoutBudget = 0.03;
 // When the caller's buffers shrink by this much, a faster plan may fit.
 constexpr std::size_t kWorthReplanningBytes = 512 * kKiB;
 
-plan::Planner planner_for(const plan::Program& program, const runtime::WeightStore& store) {
+plan::Planner planner_for(const program::Program& program, const model::WeightStore& store) {
   const std::vector<plan::Pace> smallest_weights(program.stages.size());
   const std::size_t packing_bytes = store.bytes_for(program.graph, plan::weights_of(program, smallest_weights)).packing;
-  const auto weight_bytes = [&](const ops::WeightSpec& spec) -> std::optional<std::size_t> {
+  const auto weight_bytes = [&](const program::WeightSpec& spec) -> std::optional<std::size_t> {
     if (!store.offers(spec)) return std::nullopt;
     return store.bytes_for(program.graph, {&spec, 1}).resident();
   };
@@ -35,8 +35,8 @@ int own_threads(const Settings& settings) {
 
 }  // namespace
 
-Session::Compiled::Compiled(std::span<const graph::Shape> input_shapes, plan::Program lowered,
-                            const runtime::WeightStore& store)
+Session::Compiled::Compiled(std::span<const graph::Shape> input_shapes, program::Program lowered,
+                            const model::WeightStore& store)
     : shapes(input_shapes.begin(), input_shapes.end()),
       program(std::move(lowered)),
       planner(planner_for(program, store)) {}
@@ -63,10 +63,10 @@ void Session::compile(std::span<const graph::Shape> input_shapes) {
   compiled_.erase(compiled_.begin(), compiled_.end() - static_cast<std::ptrdiff_t>(keep));
   is_measured_ = is_pinned_;
 
-  graph::Graph graph = plan::specialise(network_->graph, input_shapes);
-  const std::optional<plan::DenseHead> found_head = plan::find_dense_head(graph);
-  const plan::DenseHead* head = found_head ? &*found_head : nullptr;
-  const plan::Ends ends = choose_ends_ ? choose_ends_(graph, head) : plan::Ends();
+  graph::Graph graph = passes::specialise(network_->graph, input_shapes);
+  const std::optional<inspect::DenseHead> found_head = inspect::find_dense_head(graph);
+  const inspect::DenseHead* head = found_head ? &*found_head : nullptr;
+  const program::Boundary ends = choose_ends_ ? choose_ends_(graph, head) : program::Boundary();
   const kernels::KernelSet& kernels = settings_.kernels != nullptr ? *settings_.kernels : kernels::default_set();
   compiled_.push_back(std::make_unique<Compiled>(
       input_shapes, plan::lower(std::move(graph), head, ends, kernels, pool_.threads()), network_->weights));
@@ -124,13 +124,13 @@ void Session::prepare(std::size_t buffer_bytes) {
   if (executor_ && option.choice == option_.choice) return;
   executor_.reset();
   plan::Plan plan = planner().make(option.choice);
-  const std::vector<ops::WeightSpec> specs = plan::weights_of(program(), plan.paces);
+  const std::vector<program::WeightSpec> specs = plan::weights_of(program(), plan.paces);
   // Plain constants can be folded from the input's shape, so the same name may now mean other values.
   std::erase_if(held_, [&](const auto& held) {
     return held.first.layout == conv::Layout::plain || std::ranges::find(specs, held.first) == specs.end();
   });
   held_bytes_ = 0;
-  std::vector<runtime::Block> blocks = network_->weights.acquire(program().graph, specs);
+  std::vector<model::Block> blocks = network_->weights.acquire(program().graph, specs);
   held_.clear();
   for (std::size_t i = 0; i < specs.size(); ++i) held_.emplace_back(specs[i], blocks[i]);
   held_bytes_ = option.weight_bytes;

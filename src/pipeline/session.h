@@ -7,9 +7,9 @@
 #include <span>
 #include <vector>
 
+#include "cpu/executor.h"
+#include "model/network.h"
 #include "pipeline/budget.h"
-#include "pipeline/network.h"
-#include "runtime/executor.h"
 
 namespace thimble::pipeline {
 
@@ -18,7 +18,7 @@ class Session {
   static constexpr std::size_t kMostPrograms = 4;
 
   // Looks at the graph for one set of input shapes, and says what to make of it. Null asks for tensors in and out.
-  using ChooseEnds = std::function<plan::Ends(const graph::Graph& specialised, const plan::DenseHead* head)>;
+  using ChooseEnds = std::function<program::Boundary(const graph::Graph& specialised, const inspect::DenseHead* head)>;
 
   Session(NetworkPtr network, const Settings& settings, ChooseEnds choose_ends = nullptr);
 
@@ -27,7 +27,7 @@ class Session {
 
   // Makes the program for these shapes the current one. No weights are read and no arena is made.
   void compile(std::span<const graph::Shape> input_shapes);
-  const plan::Program& program() const { return compiled_.back()->program; }
+  const program::Program& program() const { return compiled_.back()->program; }
   const plan::Planner& planner() const { return compiled_.back()->planner; }
 
   // The plan for the current program, leaving `buffer_bytes` of the budget to the caller. Throws BudgetError.
@@ -54,10 +54,10 @@ class Session {
 
  private:
   struct Compiled {
-    Compiled(std::span<const graph::Shape> input_shapes, plan::Program lowered, const runtime::WeightStore& store);
+    Compiled(std::span<const graph::Shape> input_shapes, program::Program lowered, const model::WeightStore& store);
 
     const std::vector<graph::Shape> shapes;
-    const plan::Program program;
+    const program::Program program;
     const plan::Planner planner;
   };
 
@@ -76,7 +76,7 @@ class Session {
   Limit limit_;
 
   // Outlives the executor, so that the next plan does not pack the same weights again.
-  std::vector<std::pair<ops::WeightSpec, runtime::Block>> held_;
+  std::vector<std::pair<program::WeightSpec, model::Block>> held_;
   std::size_t held_bytes_ = 0;
   plan::Option option_;
   std::size_t planned_buffer_bytes_ = 0;

@@ -24,7 +24,7 @@ struct Settings {
 
   // For tests and benchmarks.
   const kernels::KernelSet* kernels = nullptr;
-  std::optional<plan::Choice> choice;  // Taken whatever the budget.
+  std::optional<plan::Dials> choice;  // Taken whatever the budget.
 };
 
 }  // namespace thimble::pipeline

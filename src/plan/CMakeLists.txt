@@ -1,2 +1,2 @@
-thimble_part(plan thimble_ops)
-thimble_small(thimble_plan placement.cpp schedule.cpp lower/head_decoder.cpp lower/head_stage.cpp)
+thimble_part(plan thimble_program)
+thimble_small(thimble_plan placement.cpp schedule.cpp)

@@ -7,15 +7,15 @@ namespace {
 
 class Watcher final : public ScheduleObserver {
  public:
-  explicit Watcher(const Program& program) : program_(program), held_(program.buffers.size()) {}
+  explicit Watcher(const Dataflow& flow) : flow_(flow), held_(flow.buffers.size()) {}
 
-  void allocate(const Buffer& buffer, conv::Rows rows) override {
-    held_[&buffer - program_.buffers.data()] += buffer.row_bytes * rows.count();
+  void allocate(const program::Buffer& buffer, conv::Rows rows) override {
+    held_[&buffer - &flow_.buffers[0]] += buffer.row_bytes * rows.count();
     live_ += buffer.row_bytes * rows.count();
   }
 
-  void release(const Buffer& buffer, conv::Rows rows) override {
-    held_[&buffer - program_.buffers.data()] -= buffer.row_bytes * rows.count();
+  void release(const program::Buffer& buffer, conv::Rows rows) override {
+    held_[&buffer - &flow_.buffers[0]] -= buffer.row_bytes * rows.count();
     live_ -= buffer.row_bytes * rows.count();
   }
 
@@ -31,16 +31,16 @@ class Watcher final : public ScheduleObserver {
   std::vector<std::size_t> held_at_peak;
 
  private:
-  const Program& program_;
+  const Dataflow& flow_;
   std::vector<std::size_t> held_;
   std::size_t live_ = 0;
 };
 
 }  // namespace
 
-Occupancy occupancy_of(const Program& program, const Plan& plan) {
-  Watcher watcher(program);
-  Scheduler(program).simulate(plan.paces, watcher);
+Occupancy occupancy_of(const Dataflow& flow, const Plan& plan) {
+  Watcher watcher(flow);
+  Scheduler(flow).simulate(plan.stages, watcher);
   for (std::size_t buffer = 0; buffer < watcher.held_at_peak.size(); ++buffer) {
     if (watcher.held_at_peak[buffer] > 0)
       watcher.result.holders.push_back({static_cast<int>(buffer), watcher.held_at_peak[buffer]});

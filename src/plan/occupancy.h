@@ -10,7 +10,7 @@ namespace thimble::plan {
 
 struct Occupancy {
   struct Holder {
-    int buffer = 0;
+    int buffer = 0;  // An index into Dataflow::buffers.
     std::size_t bytes = 0;
   };
 
@@ -19,6 +19,6 @@ struct Occupancy {
   std::vector<Holder> holders;  // At that step, largest first.
 };
 
-Occupancy occupancy_of(const Program& program, const Plan& plan);
+Occupancy occupancy_of(const Dataflow& flow, const Plan& plan);
 
 }  // namespace thimble::plan

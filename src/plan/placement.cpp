@@ -26,6 +26,7 @@ std::size_t Placement::allocate(std::size_t bytes) {
 }
 
 void Placement::release(std::size_t offset, std::size_t bytes) {
+  THIMBLE_DEBUG_CHECK(offset + bytes <= top_);
   auto gap = std::ranges::upper_bound(gaps_, offset, {}, &Gap::offset);
   if (gap != gaps_.begin() && (gap - 1)->offset + (gap - 1)->bytes == offset) {
     (--gap)->bytes += bytes;

@@ -1,5 +1,14 @@
-// Gives blocks their offsets in an arena, in the order in which a run needs and frees them. Each goes to the smallest
-// gap that holds it. Rows are placed one by one: rings of rows would take several times the memory.
+// Gives blocks their offsets in an arena, in the order in which a run needs and frees them. It is an allocator that
+// runs while planning: each block goes to the smallest gap that holds it, or else on top, and a freed block merges with
+// the gaps beside it.
+//
+//   allocate A 300, B 10, C 100, D 10      |AAAAAAAAAAAA|B|CCCC|D|      extent 420
+//   release A and C                        |            |B|    |D|
+//   allocate E 80                          |            |B|EEE |D|      in the gap of 100, which leaves that of 300
+//   whole
+//
+// Rows are placed one by one, and kernels find them through a table. A ring of rows for each tensor would reserve its
+// greatest height for the whole run, and takes several times the memory.
 #pragma once
 
 #include <cstddef>

@@ -8,17 +8,17 @@
 namespace thimble::plan {
 namespace {
 
-constexpr double kStepNs = 150;
-constexpr double kSharedStepNs = 2000;  // Starting the other threads and waiting for the last.
-// A band that is larger than this for each thread has left the core's cache when it is read again.
-constexpr double kCachedBandBytes = 512 * 1024;
+using program::Buffer;
 
-std::size_t workspace_bytes(const Program& program, std::span<const Pace> paces) {
+// Two cache lines, since processors fetch them in pairs and threads must not share one.
+constexpr std::size_t kWorkspaceAlignment = 128;
+
+std::size_t workspace_bytes(const Workload& workload, std::span<const StagePlan> stages) {
   std::size_t most = 0;
-  for (std::size_t stage = 0; stage < paces.size(); ++stage) {
-    most = std::max(most, program.stages[stage]->variants[paces[stage].variant].workspace_bytes);
+  for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+    most = std::max(most, workload.methods[stage][stages[stage].method].workspace_bytes);
   }
-  return round_up<std::size_t>(most, 128);
+  return round_up(most, kWorkspaceAlignment);
 }
 
 class PeakFinder final : public ScheduleObserver {
@@ -53,62 +53,24 @@ class Recorder final : public ScheduleObserver {
 
 }  // namespace
 
-std::size_t traffic_per_row(const Program& program, const ops::Stage& stage) {
-  std::size_t bytes = 0;
-  for (const int row : stage.writes) {
-    const Buffer& buffer = program.buffers[program.buffer_at(row)];
-    if (buffer.rows == stage.rows()) bytes += buffer.row_bytes;
-  }
-  for (const ops::Read& read : stage.reads) {
-    const std::size_t row_bytes = program.buffers[program.buffer_at(read.segment.first_row)].row_bytes;
-    if (!read.whole) bytes += row_bytes * read.stride * read.segment.row_step >> read.segment.shift_y;
-  }
-  return std::max<std::size_t>(bytes, 1);
-}
-
-double step_overhead_ns(const ops::Variant& variant, int threads) {
-  return variant.cost.per_band + (threads > 1 && variant.uses_threads ? kSharedStepNs : kStepNs);
-}
-
-double stage_ns(const ops::Stage& stage, Pace pace, std::size_t row_bytes, int threads) {
-  const ops::Variant& variant = stage.variants[pace.variant];
-  const double steps = divide_up(stage.rows(), pace.band_rows);
-  const double rows = stage.rows() / steps;
-  const bool is_shared = variant.uses_threads && variant.cost.per_row * rows >= conv::kLeastSharedNs;
-  const int workers = is_shared ? threads : 1;
-  const double spilled_bytes = std::max(rows * static_cast<double>(row_bytes) - kCachedBandBytes * workers, 0.0);
-  return steps *
-         ((variant.cost.per_row * rows + conv::fetch_ns(spilled_bytes)) / workers + step_overhead_ns(variant, threads));
-}
-
-std::size_t peak_live_bytes(const Program& program, const Scheduler& scheduler, std::span<const Pace> paces) {
+std::size_t peak_live_bytes(const Workload& workload, const Scheduler& scheduler, std::span<const StagePlan> stages) {
   PeakFinder finder;
-  scheduler.simulate(paces, finder);
-  return finder.peak + workspace_bytes(program, paces) * program.threads;
+  scheduler.simulate(stages, finder);
+  return finder.peak + workspace_bytes(workload, stages) * workload.threads;
 }
 
-Plan make_plan(const Program& program, const Scheduler& scheduler, std::vector<Pace> paces) {
-  Plan plan{.paces = std::move(paces), .row_offsets = std::vector<std::size_t>(program.table_rows())};
-  plan.workspace_bytes = workspace_bytes(program, plan.paces);
+Plan make_plan(const Workload& workload, const Scheduler& scheduler, std::vector<StagePlan> stages) {
+  Plan plan{.stages = std::move(stages), .row_offsets = std::vector<std::size_t>(workload.flow.buffers.table_rows())};
+  plan.workspace_bytes = workspace_bytes(workload, plan.stages);
   Recorder recorder(plan);
-  recorder.placement.allocate(plan.workspace_bytes * program.threads);
-  scheduler.simulate(plan.paces, recorder);
+  recorder.placement.allocate(plan.workspace_bytes * workload.threads);
+  scheduler.simulate(plan.stages, recorder);
   plan.steps.shrink_to_fit();
   plan.arena_bytes = recorder.placement.extent();
-  for (std::size_t index = 0; index < plan.paces.size(); ++index) {
-    const ops::Stage& stage = *program.stages[index];
-    plan.time_ns += stage_ns(stage, plan.paces[index], traffic_per_row(program, stage), program.threads);
+  for (std::size_t stage = 0; stage < plan.stages.size(); ++stage) {
+    plan.time_ns += workload.stage_ns(stage, plan.stages[stage], workload.flow.traffic_per_row(stage));
   }
   return plan;
-}
-
-std::vector<ops::WeightSpec> weights_of(const Program& program, std::span<const Pace> paces) {
-  std::vector<ops::WeightSpec> specs;
-  for (std::size_t stage = 0; stage < paces.size(); ++stage) {
-    const std::vector<ops::WeightSpec>& own = program.stages[stage]->variants[paces[stage].variant].weights;
-    specs.insert(specs.end(), own.begin(), own.end());
-  }
-  return specs;
 }
 
 }  // namespace thimble::plan

@@ -2,14 +2,15 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <vector>
 
-#include "plan/schedule.h"
+#include "plan/workload.h"
 
 namespace thimble::plan {
 
 struct Plan {
-  std::vector<Pace> paces;  // For each stage.
+  std::vector<StagePlan> stages;
   std::vector<Step> steps;
   std::vector<std::size_t> row_offsets;  // In the arena, for each row of the table.
   // The arena starts with a workspace for each thread.
@@ -17,23 +18,14 @@ struct Plan {
   std::size_t arena_bytes = 0;
   double time_ns = 0;  // By the cost model.
 
-  // What the plan itself and its table of rows take.
+  // What the steps take, and the rows: each has an offset here and a pointer in the table of a run.
   std::size_t bookkeeping_bytes() const { return steps.size() * sizeof(Step) + row_offsets.size() * 2 * sizeof(void*); }
 };
 
-Plan make_plan(const Program& program, const Scheduler& scheduler, std::vector<Pace> paces);
+// `scheduler` is that of the workload's dataflow.
+Plan make_plan(const Workload& workload, const Scheduler& scheduler, std::vector<StagePlan> stages);
 
-// The most bytes that are live at once, workspaces included. No arena for these paces is smaller.
-std::size_t peak_live_bytes(const Program& program, const Scheduler& scheduler, std::span<const Pace> paces);
-
-// The blocks of weights, stage by stage, with repeats where stages share one.
-std::vector<ops::WeightSpec> weights_of(const Program& program, std::span<const Pace> paces);
-
-// What each step costs whatever its height, and what a whole stage does.
-double step_overhead_ns(const ops::Variant& variant, int threads);
-double stage_ns(const ops::Stage& stage, Pace pace, std::size_t row_bytes, int threads);
-
-// What a stage reads and writes for each row of its output.
-std::size_t traffic_per_row(const Program& program, const ops::Stage& stage);
+// The most bytes that are live at once, workspaces included. No arena for these bands is smaller.
+std::size_t peak_live_bytes(const Workload& workload, const Scheduler& scheduler, std::span<const StagePlan> stages);
 
 }  // namespace thimble::plan

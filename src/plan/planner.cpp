@@ -12,155 +12,163 @@ namespace {
 constexpr double kDearestByteNs = 2;
 // Upgrades are ranked at a level with bands of a usual height.
 constexpr int kRankingLevel = 8;
+// At each level, no more than this many positions of the other dial are considered, evenly spaced.
 constexpr int kMostUpgradeCounts = 24;
+constexpr int kMostBandDoublings = 24;
+// No plan's arena is anywhere near this many times its lower bound.
+constexpr std::size_t kSureFitFactor = 4;
 
 }  // namespace
 
-Planner::Planner(const Program& program, WeightBytes weight_bytes, std::size_t least_arena_bytes)
-    : program_(program), scheduler_(program), least_arena_bytes_(least_arena_bytes) {
-  std::vector<ops::WeightSpec> specs;
-  for (std::size_t stage = 0; stage < program.stages.size(); ++stage) {
-    row_traffic_.push_back(traffic_per_row(program, *program.stages[stage]));
+Planner::Planner(const Workload& workload, WeightBytes weight_bytes, std::size_t least_arena_bytes)
+    : workload_(workload), scheduler_(workload.flow), least_arena_bytes_(least_arena_bytes) {
+  THIMBLE_CHECK(workload.methods.size() == workload.flow.stages.size());
+  std::vector<program::WeightSpec> specs;
+  for (std::size_t stage = 0; stage < workload.methods.size(); ++stage) {
+    row_traffic_.push_back(workload.flow.traffic_per_row(stage));
     find_upgrades(static_cast<int>(stage), weight_bytes);
-    const std::vector<ops::WeightSpec>& own = program.stages[stage]->variants[0].weights;
+    const std::vector<program::WeightSpec>& own = workload.methods[stage][0].weights;
     specs.insert(specs.end(), own.begin(), own.end());
   }
   std::ranges::stable_sort(upgrades_, std::greater(), &Upgrade::ns_per_byte);
 
-  // Stages that share a block pay for it once, unless one of them could turn to another.
-  std::ranges::stable_sort(specs, {}, &ops::WeightSpec::tensor);
+  // Stages that share a block pay for it once. Filters of several taps are the exception: an upgrade is priced as
+  // replacing its stage's block, which is only true if each stage has paid for one.
+  std::ranges::stable_sort(specs, {}, &program::WeightSpec::tensor);
   std::size_t base_bytes = 0;
   for (std::size_t i = 0; i < specs.size(); ++i) {
     const bool is_repeat = i > 0 && specs[i] == specs[i - 1] && specs[i].filters.taps() == 1;
     if (!is_repeat) base_bytes += weight_bytes(specs[i]).value();
   }
-  list_options(base_bytes);
+  list_estimates(base_bytes);
 }
 
-// Follows the lower convex hull of the stage's variants, so that its upgrades come in the order of their worth.
+// From each method it goes on to the one that saves the most time for each further byte. A stage's later upgrades are
+// therefore worth less than its earlier ones, and stay in their order when those of all stages are ranked.
 void Planner::find_upgrades(int stage, WeightBytes weight_bytes) {
-  const std::vector<ops::Variant>& variants = program_.stages[stage]->variants;
-  for (int current = 0; variants.size() > 1;) {
-    const std::size_t current_bytes = weight_bytes(variants[current].weights[0]).value();
+  const std::vector<Method>& methods = workload_.methods[stage];
+  THIMBLE_CHECK(!methods.empty());
+  for (int current = 0; methods.size() > 1;) {
+    const std::size_t current_bytes = weight_bytes(methods[current].weights[0]).value();
     Upgrade best{stage, current, 0, 0};
-    for (int variant = 0; variant < static_cast<int>(variants.size()); ++variant) {
-      const std::optional<std::size_t> bytes = weight_bytes(variants[variant].weights[0]);
+    for (int method = 0; method < static_cast<int>(methods.size()); ++method) {
+      THIMBLE_CHECK(methods[method].weights.size() == 1);
+      const std::optional<std::size_t> bytes = weight_bytes(methods[method].weights[0]);
       if (!bytes || *bytes <= current_bytes) continue;
-      const double saved_ns = time_of(stage, current, kRankingLevel) - time_of(stage, variant, kRankingLevel);
+      const double saved_ns = time_of(stage, current, kRankingLevel) - time_of(stage, method, kRankingLevel);
       const double worth = saved_ns / static_cast<double>(*bytes - current_bytes);
-      if (worth > best.ns_per_byte) best = {stage, variant, *bytes - current_bytes, worth};
+      if (worth > best.ns_per_byte) best = {stage, method, *bytes - current_bytes, worth};
     }
-    if (best.variant == current) return;
+    if (best.method == current) return;
     upgrades_.push_back(best);
-    current = best.variant;
+    current = best.method;
   }
 }
 
-void Planner::list_options(std::size_t base_weight_bytes) {
+void Planner::list_estimates(std::size_t base_weight_bytes) {
   const int every = divide_up(upgrade_count() + 1, kMostUpgradeCounts);
   for (int level = 0; level < kBandLevels; ++level) {
-    const std::vector<Pace> paces = paces_of({level, 0});
-    Option option{.choice = {level, 0},
+    const std::vector<StagePlan> stages = stage_plans({level, 0});
+    Option option{.dials = {level, 0},
                   .weight_bytes = base_weight_bytes,
-                  .arena_bytes = std::max(peak_live_bytes(program_, scheduler_, paces), least_arena_bytes_)};
-    std::vector<double> times(paces.size());
-    for (std::size_t stage = 0; stage < paces.size(); ++stage) {
+                  .arena_bytes = std::max(peak_live_bytes(workload_, scheduler_, stages), least_arena_bytes_)};
+    std::vector<double> times(stages.size());
+    for (std::size_t stage = 0; stage < stages.size(); ++stage) {
       option.time_ns += times[stage] = time_of(static_cast<int>(stage), 0, level);
     }
-    options_.push_back(option);
+    estimates_.push_back({option});
     for (const Upgrade& upgrade : upgrades_) {
-      const double time = time_of(upgrade.stage, upgrade.variant, level);
+      const double time = time_of(upgrade.stage, upgrade.method, level);
       option.time_ns += time - std::exchange(times[upgrade.stage], time);
       option.weight_bytes += upgrade.added_bytes;
-      if ((upgrade_count() - ++option.choice.upgrades) % every == 0) options_.push_back(option);
+      // Counted from the far end, so that the plan with every upgrade is among them.
+      if ((upgrade_count() - ++option.dials.upgrades) % every == 0) estimates_.push_back({option});
     }
   }
 }
 
-Pace Planner::pace_of(int index, int variant, int band_level) const {
-  const ops::Stage& stage = *program_.stages[index];
-  int band = band_level == 0 ? 1 : stage.rows();
+StagePlan Planner::stage_plan(int stage, int method, int band_level) const {
+  const int rows = workload_.flow.stages[stage].rows();
+  int band = band_level == 0 ? 1 : rows;
   if (band_level > 0 && band_level < kBandLevels - 1) {
-    // The band b that minimises rows / b * overhead + price * b * bytes, as a power of two so that neighbours agree.
     const double price = std::ldexp(kDearestByteNs, 1 - band_level);
-    const double overhead = step_overhead_ns(stage.variants[variant], program_.threads);
-    const double best = std::sqrt(stage.rows() * overhead / (price * static_cast<double>(row_traffic_[index])));
-    band = 1 << std::clamp(std::ilogb(best * std::sqrt(2.0)), 0, 24);
-    if (band + band / 2 >= stage.rows()) band = stage.rows();
+    const double overhead = workload_.step_overhead_ns(workload_.methods[stage][method]);
+    const double best = std::sqrt(rows * overhead / (price * static_cast<double>(row_traffic_[stage])));
+    // The nearest power of two, so that one stage's band is a whole number of the next one's.
+    band = 1 << std::clamp(std::ilogb(best * std::sqrt(2.0)), 0, kMostBandDoublings);
+    if (band + band / 2 >= rows) band = rows;
   }
-  return {variant, std::min(std::max(band, stage.variants[variant].row_multiple), stage.rows())};
+  return workload_.stage_plan(stage, method, band);
 }
 
-double Planner::time_of(int stage, int variant, int band_level) const {
-  return stage_ns(*program_.stages[stage], pace_of(stage, variant, band_level), row_traffic_[stage], program_.threads);
+double Planner::time_of(int stage, int method, int band_level) const {
+  return workload_.stage_ns(stage, stage_plan(stage, method, band_level), row_traffic_[stage]);
 }
 
-std::vector<Pace> Planner::paces_of(Choice choice) const {
-  std::vector<Pace> paces(program_.stages.size());
-  for (int i = 0; i < std::min(choice.upgrades, upgrade_count()); ++i)
-    paces[upgrades_[i].stage].variant = upgrades_[i].variant;
-  for (std::size_t stage = 0; stage < paces.size(); ++stage) {
-    paces[stage] = pace_of(static_cast<int>(stage), paces[stage].variant, choice.band_level);
+std::vector<StagePlan> Planner::stage_plans(Dials dials) const {
+  std::vector<StagePlan> stages(workload_.methods.size());
+  for (int i = 0; i < std::min(dials.upgrades, upgrade_count()); ++i) {
+    stages[upgrades_[i].stage].method = upgrades_[i].method;
   }
-  return paces;
+  for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+    stages[stage] = stage_plan(static_cast<int>(stage), stages[stage].method, dials.band_level);
+  }
+  return stages;
 }
 
-void Planner::make_exact(Option& option) const {
-  const Plan plan = make(option.choice);
-  option.arena_bytes = std::max(plan.arena_bytes, least_arena_bytes_) + plan.bookkeeping_bytes();
-  option.is_exact = true;
+std::size_t Planner::arena_bytes_of(const Plan& plan) const {
+  return std::max(plan.arena_bytes, least_arena_bytes_) + plan.bookkeeping_bytes();
 }
 
 std::optional<Option> Planner::settle(Pick pick) const {
-  std::vector<Option> options = options_;
-  for (Option* picked = pick(options); picked != nullptr; picked = pick(options)) {
-    if (picked->is_exact) return *picked;
-    make_exact(*picked);
-    // Upgrades change the arena little, so the others of this level are unlikely to need less. The one without
-    // upgrades keeps its true bound, which makes sure that the smallest plan is always found.
-    for (Option& other : options) {
-      if (other.is_exact || other.choice.band_level != picked->choice.band_level || other.choice.upgrades == 0)
-        continue;
-      if (2 * other.choice.upgrades >= picked->choice.upgrades)
-        other.arena_bytes = std::max(other.arena_bytes, picked->arena_bytes);
+  std::vector<Estimate> estimates = estimates_;
+  for (Estimate* picked = pick(estimates); picked != nullptr; picked = pick(estimates)) {
+    if (picked->is_exact) return Option(*picked);
+    picked->arena_bytes = arena_bytes_of(make(picked->dials));
+    picked->is_exact = true;
+    // Upgrades change the arena little, so a plan of this level with at least half as many is unlikely to need less,
+    // and is spared a trial. The one without upgrades keeps its true bound, so the smallest plan is always found.
+    for (Estimate& other : estimates) {
+      if (other.is_exact || other.dials.band_level != picked->dials.band_level || other.dials.upgrades == 0) continue;
+      if (2 * other.dials.upgrades < picked->dials.upgrades) continue;
+      other.arena_bytes = std::max(other.arena_bytes, picked->arena_bytes);
     }
   }
   return std::nullopt;
 }
 
-std::optional<Option> Planner::choose(std::size_t available_bytes, double slack) const {
-  const auto best_fitting = [&](std::vector<Option>& options, double most_ns, auto key) {
-    Option* best = nullptr;
-    for (Option& option : options) {
-      if (option.bytes() <= available_bytes && option.time_ns <= most_ns &&
-          (best == nullptr || key(option) < key(*best)))
-        best = &option;
+std::optional<Option> Planner::best_within(std::size_t bytes, double slack) const {
+  const auto least_by = [&](std::vector<Estimate>& estimates, double most_ns, auto key) {
+    Estimate* best = nullptr;
+    for (Estimate& each : estimates) {
+      if (each.bytes() <= bytes && each.time_ns <= most_ns && (best == nullptr || key(each) < key(*best))) best = &each;
     }
     return best;
   };
-  return settle([&](std::vector<Option>& options) {
-    Option* fastest = best_fitting(options, HUGE_VAL, [](const Option& option) { return option.time_ns; });
-    // Before it sets the pace it must be known to fit, unless there is room many times over.
-    if (fastest == nullptr || (!fastest->is_exact && fastest->bytes() > available_bytes / 4)) return fastest;
-    return best_fitting(options, fastest->time_ns * (1 + slack), [](const Option& option) { return option.bytes(); });
+  return settle([&](std::vector<Estimate>& estimates) {
+    Estimate* fastest = least_by(estimates, HUGE_VAL, [](const Option& option) { return option.time_ns; });
+    // The slack is measured from the fastest plan that fits, so first that one must be known to.
+    if (fastest == nullptr || (!fastest->is_exact && fastest->bytes() > bytes / kSureFitFactor)) return fastest;
+    return least_by(estimates, fastest->time_ns * (1 + slack), [](const Option& option) { return option.bytes(); });
   });
 }
 
 Option Planner::smallest() const {
-  return *settle([](std::vector<Option>& options) { return &*std::ranges::min_element(options, {}, &Option::bytes); });
+  return *settle(
+      [](std::vector<Estimate>& estimates) { return &*std::ranges::min_element(estimates, {}, &Option::bytes); });
 }
 
-Option Planner::option_for(Choice choice) const {
-  choice = {std::clamp(choice.band_level, 0, kBandLevels - 1), std::clamp(choice.upgrades, 0, upgrade_count())};
-  Option option{.choice = choice, .time_ns = make(choice).time_ns, .weight_bytes = options_.front().weight_bytes};
-  for (int i = 0; i < choice.upgrades; ++i) option.weight_bytes += upgrades_[i].added_bytes;
-  make_exact(option);
+Option Planner::option_at(Dials dials) const {
+  dials = {std::clamp(dials.band_level, 0, kBandLevels - 1), std::clamp(dials.upgrades, 0, upgrade_count())};
+  const Plan plan = make(dials);
+  Option option{dials, plan.time_ns, estimates_.front().weight_bytes, arena_bytes_of(plan)};
+  for (int i = 0; i < dials.upgrades; ++i) option.weight_bytes += upgrades_[i].added_bytes;
   return option;
 }
 
 std::vector<Option> Planner::frontier() const {
-  std::vector<Option> options = options_;
-  for (Option& option : options) make_exact(option);
+  std::vector<Option> options(estimates_.begin(), estimates_.end());
+  for (Option& option : options) option.arena_bytes = arena_bytes_of(make(option.dials));
   std::ranges::sort(options, {}, [](const Option& option) { return std::pair(option.bytes(), option.time_ns); });
   std::vector<Option> best;
   for (const Option& option : options) {

@@ -20,7 +20,7 @@ class Finder {
       : finder_([&, kind = string_of(head)] {
           pipeline::FinderOptions options{.confidence = confidence, .nms = {iou, max_detections}, .classes = classes};
           if (input_size) options.picture.input_size = {.width = input_size->second, .height = input_size->first};
-          if (!kind.empty()) options.head = vision::parse_head_kind(kind);
+          if (!kind.empty()) options.head = inspect::parse_head_kind(kind);
           return new ObjectFinder(network.loaded, {.budget_bytes = budget_bytes, .threads = threads}, options);
         }) {}
 

@@ -22,7 +22,7 @@ struct Output {
 Network load(const nb::bytes& file) {
   const std::string path = string_of(file);
   const WithoutGil released;
-  return {pipeline::load_network(path)};
+  return {model::load_network(path)};
 }
 
 nb::list inputs_of(const Network& network) {

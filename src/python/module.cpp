@@ -2,8 +2,8 @@
 #include "base/byte_size.h"
 #include "media/picture_list.h"
 #include "media/source_kind.h"
+#include "model/packed_model.h"
 #include "python/binding.h"
-#include "runtime/packed_model.h"
 #include "thimble/error.h"
 
 namespace thimble::python {
@@ -40,7 +40,7 @@ void pack(const nb::bytes& model, const nb::bytes& output) {
   const std::string from = string_of(model);
   const std::string to = string_of(output);
   const WithoutGil released;
-  runtime::write_packed_model(runtime::load_model(from).graph, to);
+  model::write_packed_model(model::load_model(from).graph, to);
 }
 
 void define_functions(nb::module_& module) {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "pipeline/network.h"
+#include "model/network.h"
 
 namespace thimble::python {
 
 // Python's hold on a loaded model.
 struct Network {
-  pipeline::NetworkPtr loaded;
+  model::NetworkPtr loaded;
 };
 
 }  // namespace thimble::python

@@ -9,14 +9,14 @@
 namespace thimble::server {
 
 struct DetectorModel {
-  pipeline::NetworkPtr network;
+  model::NetworkPtr network;
   pipeline::FinderOptions options;
-  std::optional<plan::Choice> choice;  // plan_memory() sets it, and fixes the input size in `options`.
+  std::optional<plan::Dials> choice;  // plan_memory() sets it, and fixes the input size in `options`.
 };
 
 struct PlateModels {
   DetectorModel detector;
-  pipeline::NetworkPtr reader;
+  model::NetworkPtr reader;
   pipeline::CropReaderOptions reader_options;
 };
 

@@ -1,34 +1,17 @@
 #include "video/plugin.h"
 
-#include <dlfcn.h>
-
-#include <string_view>
-
-#include "base/error.h"
-#include "base/installation.h"
+#include "base/plugin.h"
 
 namespace thimble::video {
-namespace {
-
-constexpr std::string_view kFileName = "thimble-ffmpeg.so";
-constexpr std::string_view kAdvice =
-    "video, WebP, BMP and TIFF need it: install thimble-video, or build where FFmpeg's headers are installed";
-
-const Plugin& open_plugin() {
-  void* library = dlopen(installed_file(kHelperFolder, kFileName, kAdvice).c_str(), RTLD_LAZY | RTLD_LOCAL);
-  const auto* plugin = library != nullptr ? static_cast<const Plugin*>(dlsym(library, "thimble_plugin")) : nullptr;
-  if (plugin == nullptr) fail("cannot load FFmpeg: {}", dlerror());
-  if (std::string_view(plugin->version) != THIMBLE_VERSION) {
-    fail("{} belongs to thimble {}, and this is {}", kFileName, plugin->version, THIMBLE_VERSION);
-  }
-  return *plugin;
-}
-
-}  // namespace
 
 const Plugin& load_plugin() {
-  static const Plugin& plugin = open_plugin();
-  return plugin;
+  static const void* const entry = load_plugin_entry(
+      {.name = "thimble-ffmpeg.so",
+       .entry = "thimble_plugin",
+       .subject = "FFmpeg",
+       .advice =
+           "video, WebP, BMP and TIFF need it: install thimble-video, or build where FFmpeg's headers are installed"});
+  return *static_cast<const Plugin*>(entry);
 }
 
 void require(const Outcome& outcome) {

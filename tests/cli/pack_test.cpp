@@ -1,4 +1,4 @@
-// pack as a user calls it. tests/runtime/packed_model_test.cpp covers the format itself.
+// pack as a user calls it. tests/model/packed_model_test.cpp covers the format itself.
 #include <gtest/gtest.h>
 
 #include "support/encode_picture.h"

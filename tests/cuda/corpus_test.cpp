@@ -12,7 +12,7 @@ class CudaCorpus : public DeviceTest {
 
   void expect_as_on_cpu(const std::string& model, std::initializer_list<const char*> pictures,
                         const pipeline::FinderOptions& options = {}, std::size_t budget_bytes = 0) {
-    const pipeline::NetworkPtr network = pipeline::load_network(corpus_path("models/" + model));
+    const model::NetworkPtr network = model::load_network(corpus_path("models/" + model));
     pipeline::ObjectFinder cpu(network, {.threads = 1}, options);
     OnGpu gpu(network, options, budget_bytes);
     for (const std::string name : pictures) {

@@ -16,7 +16,7 @@ class DeviceTest : public ::testing::Test {
  protected:
   // A finder, with the accelerator that it runs on.
   struct OnGpu {
-    OnGpu(const pipeline::NetworkPtr& network, const pipeline::FinderOptions& options, std::size_t budget_bytes = 0)
+    OnGpu(const model::NetworkPtr& network, const pipeline::FinderOptions& options, std::size_t budget_bytes = 0)
         : accelerator(cuda::make_detector(open(), budget_bytes)),
           finder(network, {.threads = 1, .accelerator = accelerator.get()}, options) {}
 

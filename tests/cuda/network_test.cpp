@@ -74,15 +74,15 @@ class CudaNetwork : public DeviceTest {
   static pipeline::FinderOptions keeping_all() { return {.confidence = 0, .nms = {1, 1000}}; }
 
   // `layers` get 8 channels of 32 x 48, and keep the height and width.
-  static pipeline::NetworkPtr detector_with(const Layers& layers, std::int64_t channels = 3) {
+  static model::NetworkPtr detector_with(const Layers& layers, std::int64_t channels = 3) {
     RandomDetector g;
     const Id features = layers(g, g.convolve(g.input({1, channels, 64, 96}), 8, 2, 2, {{"pads", Integers(4, 0)}}));
     const Id fine = g.node("Tanh", {g.convolve(features, 4, 4, 4, {{"pads", Integers(4, 0)}})});
     const Id middle = g.convolve(fine, 4, 1, 2);
-    return pipeline::make_network("generated", g.finish({fine, middle, g.convolve(middle, 4, 1, 2)}, 1));
+    return model::make_network("generated", g.finish({fine, middle, g.convolve(middle, 4, 1, 2)}, 1));
   }
 
-  void expect_as_on_cpu(const pipeline::NetworkPtr& network, const pipeline::FinderOptions& options = keeping_all()) {
+  void expect_as_on_cpu(const model::NetworkPtr& network, const pipeline::FinderOptions& options = keeping_all()) {
     pipeline::ObjectFinder cpu(network, {.threads = 1}, options);
     const std::span<const Detection> expected = cpu.find(view);
     ASSERT_GT(expected.size(), 300);
@@ -109,7 +109,7 @@ TEST_F(CudaNetwork, FindsTheObjectsOfEachFamily) {
     expected.reserve(scene.objects.size());
     for (const vision::Candidate& c : scene.objects)
       expected.push_back({c.class_index, c.score, c.x1, c.y1, c.x2, c.y2});
-    const pipeline::NetworkPtr network = pipeline::make_network("generated", make_yolo_model({family}));
+    const model::NetworkPtr network = model::make_network("generated", make_yolo_model({family}));
     expect_same(OnGpu(network, {}).finder.find(scene.view()), expected);
     expect_same(OnGpu(network, {.classes = {1, 2}}).finder.find(scene.view()), std::span(expected).last(2));
   }
@@ -189,7 +189,7 @@ TEST_F(CudaNetwork, TakesGreyInputsAndEveryFit) {
     options.picture = {.fit = fit, .bgr = true, .mean = {{100, 110, 120}}, .deviation = {{50, 60, 70}}};
     const RandomFrame frame({75, 131}, RandomFrame::Layout::nv12);
     video::FrameRows rows(frame);
-    const pipeline::NetworkPtr network = detector_with(none);
+    const model::NetworkPtr network = detector_with(none);
     pipeline::ObjectFinder cpu(network, {.threads = 1}, options);
     expect_same(OnGpu(network, options).finder.find(rows, &frame), cpu.find(rows));
   }
@@ -197,7 +197,7 @@ TEST_F(CudaNetwork, TakesGreyInputsAndEveryFit) {
 
 // One finder serves all of the frames, so its recording is replayed and its arena grows.
 TEST_F(CudaNetwork, TakesFramesOfEveryLayoutFromTheHostAndTheDevice) {
-  const pipeline::NetworkPtr network = detector_with([](auto&, Id x) { return x; });
+  const model::NetworkPtr network = detector_with([](auto&, Id x) { return x; });
   pipeline::ObjectFinder cpu(network, {.threads = 1}, keeping_all());
   OnGpu gpu(network, keeping_all());
   for (int kind = 0; kind < 10; ++kind) {
@@ -219,7 +219,7 @@ TEST_F(CudaNetwork, TakesFramesOfEveryLayoutFromTheHostAndTheDevice) {
 }
 
 TEST_F(CudaNetwork, RunsYolov5InsideAnyBudgetDownToTheOneThatItNames) {
-  const pipeline::NetworkPtr network = pipeline::make_network("generated", random_yolov5(160, 8, 1));
+  const model::NetworkPtr network = model::make_network("generated", random_yolov5(160, 8, 1));
   const pipeline::FinderOptions options{.confidence = 0, .nms = {1, 2000}};
   const RandomFrame frame({1280, 720}, RandomFrame::Layout::nv12);
   video::FrameRows rows(frame);
@@ -243,7 +243,7 @@ TEST_F(CudaNetwork, RunsYolov5InsideAnyBudgetDownToTheOneThatItNames) {
 }
 
 TEST_F(CudaNetwork, RefusesOtherOperatorsByName) {
-  const auto prepare = [&](const pipeline::NetworkPtr& network, const pipeline::FinderOptions& options = {}) {
+  const auto prepare = [&](const model::NetworkPtr& network, const pipeline::FinderOptions& options = {}) {
     OnGpu(network, options).finder.runner().prepare();
   };
   EXPECT_ERROR(prepare(detector_with([](auto& g, Id x) { return g.node("Softmax", {x}); })), "\n  Softmax, first at");
@@ -251,8 +251,8 @@ TEST_F(CudaNetwork, RefusesOtherOperatorsByName) {
   EXPECT_ERROR(
       prepare(detector_with([](auto& g, Id x) { return g.node("MatMul", {x, g.constant(g.dice.tensor({48, 48}))}); })),
       "\n  MatMul, first at");
-  EXPECT_ERROR(prepare(pipeline::make_network("a", make_yolo_model({YoloFamily::yolov7_nms}))), "NonMaxSuppression");
-  EXPECT_ERROR(prepare(pipeline::make_network("a", make_yolo_model({})), {.head = vision::HeadKind::yolov5}), "heads");
+  EXPECT_ERROR(prepare(model::make_network("a", make_yolo_model({YoloFamily::yolov7_nms}))), "NonMaxSuppression");
+  EXPECT_ERROR(prepare(model::make_network("a", make_yolo_model({})), {.head = inspect::HeadKind::yolov5}), "heads");
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ class CudaTwin : public DeviceTest {
 
   std::span<const Detection> find_with(OnGpu& gpu) { return gpu.finder.find(rows, &frame); }
 
-  const pipeline::NetworkPtr network = pipeline::make_network("generated", random_yolov5(64, 2, 2));
+  const model::NetworkPtr network = model::make_network("generated", random_yolov5(64, 2, 2));
   const pipeline::FinderOptions options{.confidence = 0.01F};
   const RandomFrame frame{{640, 360}, RandomFrame::Layout::nv12};
   video::FrameRows rows{frame};

@@ -5,9 +5,9 @@
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "fuzz/targets.h"
+#include "model/packed_format.h"
 #include "pipeline/object_finder.h"
 #include "pipeline/tensor_runner.h"
-#include "runtime/packed_format.h"
 #include "support/yolo_model.h"
 
 namespace thimble::fuzz {
@@ -22,7 +22,7 @@ const pipeline::Settings kSettings{.budget_bytes = 64 * kMiB, .threads = 1};
 
 bool is_cheap(const plan::Option& option) { return option.bytes() <= kMostBytesRun && option.time_ns <= kLongestRunNs; }
 
-void run_on_tensors(const pipeline::NetworkPtr& network) {
+void run_on_tensors(const model::NetworkPtr& network) {
   const graph::Graph& graph = network->graph;
   std::vector<graph::Shape> shapes(graph.inputs.size());
   std::vector<std::vector<std::uint8_t>> data;
@@ -39,14 +39,14 @@ void run_on_tensors(const pipeline::NetworkPtr& network) {
   if (is_cheap(runner.session().choose(runner.compile(inputs)))) runner.run(inputs);
 }
 
-void run_as_detector(const pipeline::NetworkPtr& network) {
+void run_as_detector(const model::NetworkPtr& network) {
   pipeline::ObjectFinder finder(network, kSettings, {});
   finder.labels();
   const std::uint8_t red[] = {255, 0, 0};
   if (is_cheap(finder.runner().session().choose(0))) finder.find(PixelView{red, 1, 1});
 }
 
-void exercise_model(const pipeline::NetworkPtr& network) {
+void exercise_model(const model::NetworkPtr& network) {
   run_on_tensors(network);
   const auto is_fixed = [&](const graph::Port& port) {
     return std::ranges::all_of(network->graph.tensor(port.tensor).shape, [](auto extent) { return extent >= 0; });
@@ -59,15 +59,15 @@ void exercise_model(const pipeline::NetworkPtr& network) {
 
 }  // namespace
 
-void onnx_model(std::string_view input) { exercise_model(pipeline::load_network(as_file(input))); }
+void onnx_model(std::string_view input) { exercise_model(model::load_network(as_file(input))); }
 
 // The file's length and checksum are put right first, or no mutation would get past them.
 void packed_model(std::string_view input) {
-  using runtime::kChecksumBytes;
+  using model::kChecksumBytes;
   std::string file(input);
-  if (const std::uint64_t size = file.size(); size >= runtime::kPackedHeaderBytes + kChecksumBytes) {
-    std::memcpy(&file[runtime::kPackedHeaderBytes - sizeof size], &size, sizeof size);
-    runtime::Checksum checksum;
+  if (const std::uint64_t size = file.size(); size >= model::kPackedHeaderBytes + kChecksumBytes) {
+    std::memcpy(&file[model::kPackedHeaderBytes - sizeof size], &size, sizeof size);
+    model::Checksum checksum;
     checksum.add(std::as_bytes(std::span(file)).first(size - kChecksumBytes));
     const std::uint64_t sum = checksum.value();
     std::memcpy(&file[size - kChecksumBytes], &sum, sizeof sum);
@@ -87,7 +87,7 @@ void model_metadata(std::string_view input) {
     input.remove_prefix(std::min(line.size() + 1, input.size()));
     graph.metadata.emplace_back(line.substr(0, line.find('=')), line.substr(line.find('=') + 1));
   }
-  pipeline::ObjectFinder(pipeline::make_network("model", std::move(graph)), kSettings, {}).labels();
+  pipeline::ObjectFinder(model::make_network("model", std::move(graph)), kSettings, {}).labels();
 }
 
 }  // namespace thimble::fuzz

@@ -120,7 +120,7 @@ def in_each_encoding(text: str, prefix: bytes = b"") -> list[bytes]:
 def main(build: Path, folder: Path) -> None:
     seeds = {
         "onnx": [],
-        "packed": [path.read_bytes() for path in (TESTS / "runtime/data").iterdir()],
+        "packed": [path.read_bytes() for path in (TESTS / "model/data").iterdir()],
         "metadata": [bytes([family]) + METADATA.encode() for family in range(7)],
         "npy": list(arrays()),
         "picture": list(pictures()),

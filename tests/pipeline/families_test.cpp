@@ -74,7 +74,7 @@ TEST_F(Families, EachObeysThresholdClassesAndLimit) {
 }
 
 TEST_F(Families, ANamedHeadGivesTheSameBoxesFromTheOutputTensor) {
-  using vision::HeadKind;
+  using inspect::HeadKind;
   for (const auto& [family, head] : {std::pair{YoloFamily::yolov5, HeadKind::yolov5},
                                      {YoloFamily::yolov8, HeadKind::yolov8},
                                      {YoloFamily::yolov10, HeadKind::end_to_end},
@@ -82,8 +82,7 @@ TEST_F(Families, ANamedHeadGivesTheSameBoxesFromTheOutputTensor) {
                                      {YoloFamily::yolox_decoded, HeadKind::yolox_decoded}}) {
     SCOPED_TRACE(head_name(head));
     const YoloScene scene = testing::make_yolo_scene({family});
-    pipeline::ObjectFinder finder(pipeline::load_network(write(testing::make_yolo_model({family}))), {},
-                                  {.head = head});
+    pipeline::ObjectFinder finder(model::load_network(write(testing::make_yolo_model({family}))), {}, {.head = head});
     EXPECT_FALSE(finder.head().is_banded);
     expect_objects(finder.find(scene.view()), scene.objects);
   }

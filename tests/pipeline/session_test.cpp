@@ -127,16 +127,16 @@ TEST(Sessions, UseOneCopyOfTheWeights) {
   const TensorView view = view_of(input);
   TensorRunner runner(network, {.threads = 1});
   runner.prepare({&view, 1}, 0);
-  const plan::Program& program = runner.session().program();
+  const program::Program& program = runner.session().program();
   const auto specs = plan::weights_of(program, runner.session().executor().plan().paces);
-  for (const runtime::Block& block : network->weights.acquire(program.graph, specs)) EXPECT_GT(block.use_count(), 1);
+  for (const model::Block& block : network->weights.acquire(program.graph, specs)) EXPECT_GT(block.use_count(), 1);
 }
 
 // The output for a 64 x 192 input, with `picture` fitted into it.
-ops::Value run_picture(const PixelView& picture, plan::Choice choice, int threads) {
+ops::Value run_picture(const PixelView& picture, plan::Dials choice, int threads) {
   PictureRunner runner(make_network("test", make_network_graph()), {.threads = threads, .choice = choice},
                        {.input_size = vision::Size{64, 192}}, 0,
-                       [](const graph::Graph&, const plan::DenseHead*) { return PictureRunner::Purpose(); });
+                       [](const graph::Graph&, const inspect::DenseHead*) { return PictureRunner::Purpose(); });
   const std::vector<std::uint8_t> other(64 * 3, 9);  // A first picture, with other padding.
   runner.run({other.data(), 64, 1});
   runner.run(picture);

@@ -1,1 +1,1 @@
-thimble_tests(plan unit thimble_plan test_graph test_onnx_writer test_yolo_model)
+thimble_tests(plan unit thimble_cpu test_graph)

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "plan/fold.h"
+#include "passes/fold.h"
 #include "plan/placement.h"
 #include "support/test_graph.h"
 
@@ -54,8 +54,8 @@ Program make_u_net(int threads = 1) {
 }
 
 Planner planner_for(const Program& program, bool offers_winograd = true) {
-  const auto bytes = [&](const ops::WeightSpec& spec) -> std::optional<std::size_t> {
-    return offers_winograd || conv::is_lossless(spec.layout) ? std::optional(ops::block_bytes(program.graph, spec))
+  const auto bytes = [&](const program::WeightSpec& spec) -> std::optional<std::size_t> {
+    return offers_winograd || conv::is_lossless(spec.layout) ? std::optional(program::block_bytes(program.graph, spec))
                                                              : std::nullopt;
   };
   return {program, bytes, 0};
@@ -164,7 +164,8 @@ TEST(Planner, WhatItChoosesFitsAndMoreMemoryBuysSpeed) {
     const Option chosen = planner.choose(best.bytes(), 0).value();
     const Plan plan = planner.make(chosen.choice);
     std::size_t bytes = plan.arena_bytes + plan.bookkeeping_bytes();
-    for (const ops::WeightSpec& spec : weights_of(program, plan.paces)) bytes += ops::block_bytes(program.graph, spec);
+    for (const program::WeightSpec& spec : weights_of(program, plan.paces))
+      bytes += program::block_bytes(program.graph, spec);
     EXPECT_EQ(bytes, chosen.bytes());
     EXPECT_LE(bytes, best.bytes());
     EXPECT_LE(plan.time_ns, frontier.front().time_ns * 1.0001);

@@ -29,7 +29,7 @@ bool is_glue(const ops::Stage& stage) {
 
 class Walk final : private plan::ScheduleObserver, private ops::StageVisitor {
  public:
-  Walk(Pass& pass, const plan::Program& program, std::size_t workspace_limit)
+  Walk(Pass& pass, const program::Program& program, std::size_t workspace_limit)
       : pass_(pass), program_(program), workspace_limit_(workspace_limit) {}
 
   Ends run(const pipeline::BoxRules& rules) {
@@ -42,7 +42,7 @@ class Walk final : private plan::ScheduleObserver, private ops::StageVisitor {
   }
 
  private:
-  void allocate(const plan::Buffer& /*buffer*/, conv::Rows /*rows*/) override {}
+  void allocate(const program::Buffer& /*buffer*/, conv::Rows /*rows*/) override {}
 
   void step(const plan::Step& step) override {
     const ops::Stage& stage = *program_.stages[step.stage];
@@ -57,11 +57,11 @@ class Walk final : private plan::ScheduleObserver, private ops::StageVisitor {
     launch_stage(pass_, *stage_, workspace_limit_);
   }
 
-  void release(const plan::Buffer& buffer, conv::Rows rows) override {
+  void release(const program::Buffer& buffer, conv::Rows rows) override {
     if (rows.end == buffer.end_row()) pass_.drop(buffer);
   }
 
-  void picture(const ops::Normalisation& normalisation) override {
+  void picture(const program::Normalisation& normalisation) override {
     const Image input = pass_.parts_of(stage_->output())[0];
     ends_.preprocess = {.input = input.data,
                         .width = input.width,
@@ -95,7 +95,7 @@ class Walk final : private plan::ScheduleObserver, private ops::StageVisitor {
   }
 
   Pass& pass_;
-  const plan::Program& program_;
+  const program::Program& program_;
   const std::size_t workspace_limit_;
   const ops::ImageStage* stage_ = nullptr;
   std::vector<Level> levels_;
@@ -106,7 +106,7 @@ class Walk final : private plan::ScheduleObserver, private ops::StageVisitor {
 
 }  // namespace
 
-void require_supported(const plan::Program& program) {
+void require_supported(const program::Program& program) {
   std::vector<std::string_view> seen;
   std::string missing;
   const ops::Stage* glue = nullptr;
@@ -129,7 +129,7 @@ void require_supported(const plan::Program& program) {
   if (glue != nullptr) fail("the Reshape of \"{}\" does not run on the GPU; use --device cpu", glue->name);
 }
 
-Ends launch_network(Pass& pass, const plan::Program& program, const pipeline::BoxRules& rules,
+Ends launch_network(Pass& pass, const program::Program& program, const pipeline::BoxRules& rules,
                     std::size_t workspace_limit) {
   return Walk(pass, program, workspace_limit).run(rules);
 }

@@ -8,7 +8,7 @@
 namespace thimble::cuda {
 
 // Throws, naming each operator that has no kernel here.
-void require_supported(const plan::Program& program);
+void require_supported(const program::Program& program);
 
 // What a pass leaves for its caller to do.
 struct Ends {
@@ -23,7 +23,7 @@ struct Ends {
 };
 
 // From the network's input to the final boxes.
-Ends launch_network(Pass& pass, const plan::Program& program, const pipeline::BoxRules& rules,
+Ends launch_network(Pass& pass, const program::Program& program, const pipeline::BoxRules& rules,
                     std::size_t workspace_limit);
 
 }  // namespace thimble::cuda

@@ -15,7 +15,7 @@ Contents Pass::take_contents() {
   return std::move(contents_);
 }
 
-const float* Pass::filters(const ops::WeightSpec& spec) {
+const float* Pass::filters(const program::WeightSpec& spec) {
   auto found = std::ranges::find(contents_.filters, spec, &Contents::Filters::spec);
   if (found == contents_.filters.end()) {
     found = contents_.filters.insert(found, {spec, contents_.filter_bytes});
@@ -42,7 +42,7 @@ void Pass::store(const conv::View& output) {
   stored.start = take(stored.bytes());
 }
 
-void Pass::drop(const plan::Buffer& buffer) {
+void Pass::drop(const program::Buffer& buffer) {
   const Stored& stored = stored_[program_.buffer_at(buffer.first_row)];
   give_back(stored.start, stored.bytes());
 }

@@ -9,7 +9,7 @@
 #include "base/arithmetic.h"
 #include "cuda/device.h"
 #include "plan/placement.h"
-#include "plan/program.h"
+#include "program/program.h"
 
 namespace thimble::cuda {
 
@@ -26,7 +26,7 @@ struct Regions {
 // What those parts hold.
 struct Contents {
   struct Filters {
-    ops::WeightSpec spec;
+    program::WeightSpec spec;
     std::size_t offset;
 
     bool operator==(const Filters&) const = default;
@@ -42,7 +42,7 @@ class Pass {
  public:
   enum class Mode { dry, launching };
 
-  Pass(const plan::Program& program, Device& device, const Regions& regions, Mode mode)
+  Pass(const program::Program& program, Device& device, const Regions& regions, Mode mode)
       : program_(program),
         device_(device),
         is_dry_(mode == Mode::dry),
@@ -60,7 +60,7 @@ class Pass {
   }
 
   // In the layout of transposed_filters().
-  const float* filters(const ops::WeightSpec& spec);
+  const float* filters(const program::WeightSpec& spec);
   template <class T>
   T* table(std::span<const T> values) {
     return reinterpret_cast<T*>(add_table(std::as_bytes(values)));
@@ -71,7 +71,7 @@ class Pass {
 
   // Of a batch, only the first image is stored and computed.
   void store(const conv::View& output);
-  void drop(const plan::Buffer& buffer);
+  void drop(const program::Buffer& buffer);
   // One image for each segment of a view whose tensors are stored.
   std::vector<Image> parts_of(const conv::View& view) const;
 
@@ -86,7 +86,7 @@ class Pass {
 
   Address add_table(std::span<const std::byte> bytes);
 
-  const plan::Program& program_;
+  const program::Program& program_;
   Device& device_;
   const bool is_dry_;
   const Regions regions_;

@@ -111,13 +111,13 @@ class Finisher {
   Finish next_;
 };
 
-std::vector<kernels::Between> padded_sources(int outputs, int before, int inputs, ops::Border border) {
+std::vector<kernels::Between> padded_sources(int outputs, int before, int inputs, program::Border border) {
   std::vector<kernels::Between> sources(outputs);
   for (int i = 0; i < outputs; ++i) {
     const int inside = std::clamp(i - before, 0, inputs - 1);
     const int overshoot = i - before - inside;
-    sources[i].first = border == ops::Border::reflect ? inside - overshoot : inside;
-    if (border == ops::Border::constant && overshoot != 0) sources[i].first = -1;
+    sources[i].first = border == program::Border::reflect ? inside - overshoot : inside;
+    if (border == program::Border::constant && overshoot != 0) sources[i].first = -1;
   }
   return sources;
 }
@@ -166,7 +166,7 @@ class StageLauncher final : private ops::StageVisitor {
 
   void copy(const conv::View& input) override { sample(input, nullptr, nullptr, 0); }
 
-  void pad(const conv::View& input, int top, int left, ops::Border border, float value) override {
+  void pad(const conv::View& input, int top, int left, program::Border border, float value) override {
     const auto* rows = pass_.table<kernels::Between>(padded_sources(output_.height, top, input.height, border));
     sample(input, rows, pass_.table<kernels::Between>(padded_sources(output_.width, left, input.width, border)), value);
   }
@@ -216,7 +216,7 @@ Level launch_head(Pass& pass, const plan::HeadFormula& head, std::size_t workspa
               .stride_x = head.level->stride_x,
               .stride_y = head.level->stride_y,
               .score_is_objectness = head.score_is_objectness};
-  if (head.coding == plan::BoxCoding::anchors) {
+  if (head.coding == inspect::BoxCoding::anchors) {
     level.coding = Coding::anchors;
     level.anchors = static_cast<int>(head.level->anchors.size());
     level.anchor_sizes = reinterpret_cast<const float*>(pass.table<std::array<float, 2>>(head.level->anchors));
@@ -226,7 +226,7 @@ Level launch_head(Pass& pass, const plan::HeadFormula& head, std::size_t workspa
     level.classes.data = advanced(level.boxes.data, 5);
     return level;
   }
-  level.coding = head.coding == plan::BoxCoding::offsets ? Coding::offsets : Coding::distances;
+  level.coding = head.coding == inspect::BoxCoding::offsets ? Coding::offsets : Coding::distances;
   level.classes = launch_branch(pass, head.branches[1], workspace_limit);
   if (level.coding == Coding::offsets) level.objectness = launch_branch(pass, head.branches[2], workspace_limit);
   return level;

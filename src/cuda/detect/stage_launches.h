@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/detect/pass.h"
-#include "plan/lower/head_stage.h"
+#include "program/lower/head_stage.h"
 
 namespace thimble::cuda {
 

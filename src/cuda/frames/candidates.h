@@ -20,7 +20,7 @@ struct Field {
   std::ptrdiff_t value_floats = 1;
 };
 
-// `decoded` is a graph's own output: centres, sizes and probabilities. The others are logits, as in plan::BoxCoding.
+// `decoded` is a graph's own output: centres, sizes and probabilities. The others are logits, as in inspect::BoxCoding.
 enum class Coding { decoded, anchors, offsets, distances };
 
 // The predictions of one feature map, which run by anchor, y and x. A decoded tensor is a single row of cells.

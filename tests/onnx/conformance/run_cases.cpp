@@ -10,13 +10,13 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "model/packed_model.h"
 #include "onnx/import.h"
 #include "onnx/read_tensor.h"
 #include "ops/evaluate.h"
+#include "passes/fold.h"
+#include "passes/simplify.h"
 #include "pipeline/tensor_runner.h"
-#include "plan/fold.h"
-#include "plan/simplify.h"
-#include "runtime/packed_model.h"
 #include "support/temporary_folder.h"
 
 namespace thimble {
@@ -36,7 +36,7 @@ bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 Values read_values(const std::string& prefix) {
   Values values;
   for (std::string path; exists(path = format("{}_{}.pb", prefix, values.size()));) {
-    onnx::ModelFiles files(path);
+    onnx::ModelFiles files(std::make_shared<const InputFile>(path));
     onnx::FileWindow window(*files.model());
     const graph::Tensor tensor = onnx::read_tensor(onnx::Message(window, {0, files.model()->size()}), files);
     values.push_back({tensor.type, tensor.shape, tensor.constant->to_vector<std::byte>()});
@@ -94,7 +94,7 @@ void check(std::string_view way, const Case& test, FunctionRef<Values()> run) {
   }
 }
 
-Values run_on_engine(const pipeline::NetworkPtr& network, std::span<const ops::Value> inputs) {
+Values run_on_engine(const model::NetworkPtr& network, std::span<const ops::Value> inputs) {
   std::vector<TensorView> views;
   for (const ops::Value& input : inputs) {
     views.push_back({input.type, {input.shape.begin(), input.shape.end()}, ops::ref_of(input).data});
@@ -118,7 +118,7 @@ graph::Graph with_fewer_inputs(graph::Graph graph, const Values& inputs, std::si
     tensor.shape = value.shape;
     tensor.constant = graph::make_constant(value.bytes);
   }
-  plan::simplify(graph);
+  passes::simplify(graph);
   return graph;
 }
 
@@ -128,7 +128,7 @@ std::size_t most_inputs_for_planning(const graph::Graph& graph, const Values& in
   for (const ops::Value& input : inputs) shapes.push_back(input.shape);
   for (; !shapes.empty(); shapes.pop_back()) {
     try {
-      plan::specialise(with_fewer_inputs(graph, inputs, shapes.size()), shapes);
+      passes::specialise(with_fewer_inputs(graph, inputs, shapes.size()), shapes);
       break;
     } catch (const Error& error) {
       const std::string_view message = error.what();
@@ -146,15 +146,15 @@ std::string run_case(const std::string& folder, const std::string& packed_path) 
   const std::size_t count = most_inputs_for_planning(graph, test.inputs);
   const std::span inputs = std::span(test.inputs).first(count);
   check("on the engine", test, [&] {
-    return run_on_engine(pipeline::make_network(folder, with_fewer_inputs(graph, test.inputs, count)), inputs);
+    return run_on_engine(model::make_network(folder, with_fewer_inputs(graph, test.inputs, count)), inputs);
   });
   check("packed, with constant weights", test, [&] {
     const std::size_t live = std::min<std::size_t>(count, 1);
-    runtime::write_packed_model(with_fewer_inputs(graph, test.inputs, live), packed_path);
-    return run_on_engine(pipeline::load_network(packed_path), inputs.first(live));
+    model::write_packed_model(with_fewer_inputs(graph, test.inputs, live), packed_path);
+    return run_on_engine(model::load_network(packed_path), inputs.first(live));
   });
 
-  plan::simplify(graph);
+  passes::simplify(graph);
   std::string operators;
   for (const graph::Node& node : graph.nodes) operators += node.op + " ";
   return operators;

@@ -1,0 +1,89 @@
+// Convolutions, and matrix products with constant weights. The stage offers a method for each layout that its weights
+// could have, and conv/ has the algorithm for each. For example, a 3 x 3 layer of stride 1 from 128 channels to 128
+// offers:
+//
+//   direct      576 KiB of weights   any band
+//   winograd2   1 MiB                bands of even rows; 2.25 times fewer multiplications
+//   winograd4   2.25 MiB             bands in multiples of 4 rows; 4 times fewer
+//
+// The algorithm hands back each patch of output as soon as it is complete, and the epilogue runs on it then.
+#include <optional>
+
+#include "cpu/stages/image_stage.h"
+
+namespace thimble::cpu {
+namespace {
+
+std::unique_ptr<conv::Algorithm> make_algorithm(const conv::Problem& problem, conv::Layout layout,
+                                                const kernels::KernelSet& kernels) {
+  if (layout == conv::Layout::panels) return conv::make_direct(problem, kernels);
+  if (layout == conv::Layout::depthwise) return conv::make_depthwise(problem, kernels);
+  return conv::make_winograd(problem, layout, kernels);
+}
+
+// A ReLU or the like that opens the epilogue is applied by the convolution's own kernel, before its sums are stored.
+std::optional<kernels::Clamp> leading_clamp(const program::Epilogue& epilogue) {
+  const auto* first = epilogue.empty() ? nullptr : std::get_if<program::Apply>(&epilogue.front());
+  if (first == nullptr || first->function.function != kernels::Function::clamp) return std::nullopt;
+  return kernels::Clamp{first->function.a, first->function.b};
+}
+
+std::vector<program::WeightSpec> usable_weights(const program::Conv& convolution) {
+  const auto is_dense = [](conv::Axis axis) { return axis.stride == 1 && axis.dilation == 1; };
+  std::vector<program::WeightSpec> specs;
+  if (is_dense(convolution.y) && is_dense(convolution.x)) specs = program::winograd_weights_of(convolution.weights);
+  specs.insert(specs.begin(), convolution.weights);
+  return specs;
+}
+
+class ConvStage final : public ImageStage {
+ public:
+  ConvStage(const program::Conv& convolution, std::optional<kernels::Clamp> clamp, const kernels::KernelSet& kernels)
+      : ImageStage(convolution.output, std::span(convolution.epilogue).subspan(clamp ? 1 : 0), kernels),
+        convolution_(convolution),
+        clamp_(clamp) {
+    THIMBLE_CHECK(convolution.weights.filters == convolution.filters && conv::is_lossless(convolution.weights.layout));
+    THIMBLE_CHECK(std::ssize(convolution.bias) == convolution.filters.outputs + kernels::kPanel);
+    for (const program::WeightSpec& spec : usable_weights(convolution)) {
+      algorithms_.push_back(make_algorithm(convolution, spec.layout, kernels));
+    }
+  }
+
+  std::vector<plan::Method> methods() const override {
+    const conv::Filters& filters = convolution_.filters;
+    const double multiply_adds =
+        1.0 * output_.rows() * output_.width * filters.outputs * static_cast<double>(filters.floats_each());
+    std::vector<plan::Method> methods;
+    methods.reserve(algorithms_.size());
+    for (const program::WeightSpec& spec : usable_weights(convolution_)) {
+      const conv::Algorithm& algorithm = *algorithms_[methods.size()];
+      methods.push_back(with_epilogue({.name = algorithm.name(),
+                                       .cost = algorithm.cost(),
+                                       .multiply_adds = multiply_adds,
+                                       .workspace_bytes = algorithm.workspace_bytes(),
+                                       .row_multiple = algorithm.row_multiple(),
+                                       .weights = {spec}}));
+    }
+    return methods;
+  }
+
+  void run(conv::Rows rows, const Context& context) const override {
+    const auto finish_patch = [&](const conv::Patch& patch) { finish(context.table, patch); };
+    const conv::Operands operands{context.table, context.float_weights(0), convolution_.bias.data(), finish_patch,
+                                  clamp_ ? &*clamp_ : nullptr};
+    algorithms_[context.method_index]->run(rows, operands, context.workers);
+  }
+
+ private:
+  const program::Conv& convolution_;
+  const std::optional<kernels::Clamp> clamp_;
+  std::vector<std::unique_ptr<conv::Algorithm>> algorithms_;  // For each method.
+};
+
+}  // namespace
+
+StagePtr make_stage(const program::Conv& convolution, const Environment& environment) {
+  return std::make_unique<ConvStage>(convolution, leading_clamp(convolution.epilogue), environment.kernels);
+}
+
+}  // namespace thimble::cpu

@@ -1,0 +1,125 @@
+// Stages that move pixels from one image to another. Each output row comes from at most two input rows, and is made in
+// pieces that the epilogue then finishes. For an input row a b c:
+//
+//   Copy                                   a b c
+//   Pad by 2 on each side, constant 0      0 0 a b c 0 0
+//                          edge            a a a b c c c
+//                          reflect         c b a b c b a
+//   Resample to 5 columns, corners kept    a (a+b)/2 b (b+c)/2 c
+#include "cpu/stages/image_stage.h"
+
+namespace thimble::cpu {
+namespace {
+
+// For each value, in the terms of conv::vector_ns().
+constexpr double kCopyOperations = 6;
+constexpr double kResampleOperations = 12;
+
+class CopyStage final : public ImageStage {
+ public:
+  CopyStage(const program::Copy& copy, const kernels::KernelSet& kernels)
+      : ImageStage(copy.output, copy.epilogue, kernels), input_(copy.input) {
+    THIMBLE_CHECK(input_.holds<float>() && input_.channels == output_.channels);
+    THIMBLE_CHECK(input_.rows() == output_.rows() && input_.width == output_.width);
+  }
+
+  std::vector<plan::Method> methods() const override { return {simple_method("elementwise", kCopyOperations)}; }
+
+  void run(conv::Rows rows, const Context& context) const override {
+    fill_pieces(rows, context, [&](conv::Cursor start, int pixels, kernels::Target out) {
+      gather_pixels(kernels_, context.table, input_, start, pixels, out);
+    });
+  }
+
+ private:
+  const conv::View& input_;
+};
+
+class PadStage final : public ImageStage {
+ public:
+  PadStage(const program::Pad& pad, const kernels::KernelSet& kernels)
+      : ImageStage(pad.output, pad.epilogue, kernels), pad_(pad) {
+    const int bottom = output_.height - pad.input.height - pad.top;
+    const int right = output_.width - pad.input.width - pad.left;
+    THIMBLE_CHECK(pad.input.holds<float>() && pad.input.channels == output_.channels);
+    THIMBLE_CHECK(std::min({pad.top, pad.left, bottom, right}) >= 0);
+    THIMBLE_CHECK(pad.border != program::Border::reflect ||
+                  (std::max(pad.top, bottom) < pad.input.height && std::max(pad.left, right) < pad.input.width));
+  }
+
+  std::vector<plan::Method> methods() const override { return {simple_method("pad", kCopyOperations)}; }
+
+  void run(conv::Rows rows, const Context& context) const override {
+    const conv::View& input = pad_.input;
+    fill_pieces(rows, context, [&](conv::Cursor start, int pixels, kernels::Target out) {
+      const int y = pad_.source_of(start.y - pad_.top, input.height);
+      for (int x = start.x - pad_.left, end = x + pixels; x < end;) {
+        // The inside is one run, and the border goes pixel by pixel.
+        const int count = x >= 0 && x < input.width ? std::min(end, input.width) - x : 1;
+        const int from = pad_.source_of(x, input.width);
+        if (y >= 0 && from >= 0) {
+          gather_pixels(kernels_, context.table, input, {start.image, y, from}, count, out);
+        } else {
+          std::fill_n(out.data, count * out.stride, pad_.value);
+        }
+        out.data += count * out.stride;
+        x += count;
+      }
+    });
+  }
+
+ private:
+  const program::Pad& pad_;
+};
+
+class ResampleStage final : public ImageStage {
+ public:
+  ResampleStage(const program::Resample& resample, const kernels::KernelSet& kernels)
+      : ImageStage(resample.output, resample.epilogue, kernels), resample_(resample) {
+    const conv::View& input = resample.input;
+    THIMBLE_CHECK(input.holds<float>() && !input.repeats_columns() && input.channels == output_.channels);
+    THIMBLE_CHECK(std::ssize(resample.rows) == output_.height && std::ssize(resample.columns) == output_.width);
+    THIMBLE_CHECK(resample.rows.back().second < input.height && resample.columns.back().second < input.width);
+  }
+
+  std::vector<plan::Method> methods() const override { return {simple_method("resample", kResampleOperations)}; }
+
+  void run(conv::Rows rows, const Context& context) const override {
+    fill_pieces(rows, context, [&](conv::Cursor start, int pixels, kernels::Target out) {
+      const kernels::Between row = resample_.rows[start.y];
+      const kernels::Between* columns = resample_.columns.data() + start.x;
+      for (const conv::Segment& segment : resample_.input.segments) {
+        const kernels::Source upper{segment.row<float>(context.table, start.image, row.first),
+                                    segment.pixel_stride<float>()};
+        if (resample_.blends) {
+          kernels_.interpolate({pixels, segment.channels}, upper,
+                               segment.row<float>(context.table, start.image, row.second), row.fraction, columns, out);
+        } else {
+          for (int i = 0; i < pixels; ++i) {
+            std::copy_n(upper.data + columns[i].first * upper.stride, segment.channels, out.data + i * out.stride);
+          }
+        }
+        out.data += segment.channels;
+      }
+    });
+  }
+
+ private:
+  const program::Resample& resample_;
+};
+
+}  // namespace
+
+StagePtr make_stage(const program::Copy& copy, const Environment& environment) {
+  return std::make_unique<CopyStage>(copy, environment.kernels);
+}
+
+StagePtr make_stage(const program::Pad& pad, const Environment& environment) {
+  return std::make_unique<PadStage>(pad, environment.kernels);
+}
+
+StagePtr make_stage(const program::Resample& resample, const Environment& environment) {
+  return std::make_unique<ResampleStage>(resample, environment.kernels);
+}
+
+}  // namespace thimble::cpu

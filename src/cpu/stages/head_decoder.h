@@ -1,0 +1,55 @@
+// Turns the logits of some cells of one head level into boxes, by the formulas in inspect/dense_head.h.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "cpu/box_collector.h"
+#include "kernels/kernel_set.h"
+#include "program/stage.h"
+
+namespace thimble::cpu {
+
+inline constexpr int kMostHeadCells = 48;  // A multiple of every instruction set's tile.
+
+// Decoding overwrites the logits.
+struct Cells {
+  std::span<const conv::Cursor> at;
+  std::array<float*, 3> logits{};  // [cell][channel], for each branch.
+};
+
+class HeadDecoder {
+ public:
+  HeadDecoder(const program::Head& head, const kernels::KernelSet& kernels);
+
+  void send_boxes(const Cells& cells, BoxCollector& boxes) const;
+  // The cells are consecutive ones of one image.
+  void write_tensor(const Cells& cells, float* tensor) const;
+
+ private:
+  // One anchor of one cell, after activate().
+  struct Prediction {
+    const float* box;
+    float objectness;
+    const float* classes;
+  };
+
+  struct Extent {
+    float centre;
+    float size;
+  };
+
+  void activate(const Cells& cells) const;
+  Prediction prediction_of(const Cells& cells, int cell, int anchor) const;
+  Extent extent_of(float first, float second, int cell, int anchor, int axis) const;
+  std::array<float, 4> centre_and_size(const float* box, conv::Cursor at, int anchor) const;
+  int index_of(conv::Cursor at, int anchor) const {
+    return head_.first_prediction + (anchor * head_.cells().height + at.y) * head_.cells().width + at.x;
+  }
+
+  const program::Head& head_;
+  const int anchors_;  // Predictions for each cell.
+  const kernels::KernelSet& kernels_;
+};
+
+}  // namespace thimble::cpu

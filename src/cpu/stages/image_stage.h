@@ -1,0 +1,38 @@
+// What the stages that write an image have in common: the epilogue, and for the simple ones a way to share out a band.
+#pragma once
+
+#include "base/function_ref.h"
+#include "cpu/stage.h"
+#include "cpu/stages/epilogue.h"
+
+namespace thimble::cpu {
+
+class ImageStage : public Stage {
+ protected:
+  // `output` is all of a stored image.
+  ImageStage(const conv::View& output, std::span<const program::Elementwise> epilogue,
+             const kernels::KernelSet& kernels);
+
+  // `method` with the epilogue's time added.
+  plan::Method with_epilogue(plan::Method method) const;
+  // The same for a method that takes `operations` for each value of the output, in the terms of conv::vector_ns().
+  plan::Method simple_method(const char* name, double operations) const;
+
+  void finish(conv::RowTable table, const conv::Patch& patch) const { epilogue_.apply(table, patch); }
+
+  // Shares out `rows` in pieces that fit a cache. `fill` writes all channels of a piece, which is then finished.
+  using Fill = FunctionRef<void(conv::Cursor start, int pixels, kernels::Target out)>;
+  void fill_pieces(conv::Rows rows, const Context& context, Fill fill) const;
+
+  const conv::View& output_;
+  const kernels::KernelSet& kernels_;
+
+ private:
+  const Epilogue epilogue_;
+};
+
+// Copies `pixels` pixels of one row of a view.
+void gather_pixels(const kernels::KernelSet& kernels, conv::RowTable table, const conv::View& view, conv::Cursor start,
+                   int pixels, kernels::Target out);
+
+}  // namespace thimble::cpu

@@ -1,0 +1,2 @@
+thimble_part(inspect thimble_ops thimble_vision)
+thimble_small(thimble_inspect output_layout_read.cpp)

@@ -1,0 +1,219 @@
+#include "inspect/head/decoded.h"
+
+#include <array>
+#include <cmath>
+
+#include "inspect/head/graph_facts.h"
+
+namespace thimble::inspect {
+namespace {
+
+using graph::kNone;
+using graph::Shape;
+using graph::TensorId;
+using Logits = Tracer::Logits;
+
+constexpr std::size_t kMaxLevels = 8;
+constexpr std::int64_t kMaxAnchors = 16;
+
+double sigmoid(double logit) { return 1 / (1 + std::exp(-logit)); }
+
+// One prediction: where its logits are, and its place in the decoded tensor.
+struct Site {
+  const HeadLevel& level;
+  std::int64_t image, anchor, y, x;
+  std::int64_t prediction;
+};
+
+// Tests one tensor against one form.
+class Matcher {
+ public:
+  Matcher(Tracer& tracer, TensorId tensor, HeadOutput form)
+      : tracer_(tracer),
+        has_rows_(form == HeadOutput::rows || form == HeadOutput::rows_raw_boxes),
+        predictions_(shape_of(tensor)[has_rows_ ? 1 : 2]),
+        fields_(shape_of(tensor)[has_rows_ ? 2 : 1]),
+        head_{.classes = static_cast<int>(fields_) - (has_rows_ ? 5 : 4), .output = form, .decoded = tensor} {}
+
+  std::optional<DenseHead> match() {
+    if (head_.classes < 1 || predictions_ < 1 || shape_of(head_.decoded)[0] < 1) return std::nullopt;
+    std::int64_t first = 0;
+    while (first < predictions_ && head_.levels.size() < kMaxLevels) {
+      std::optional<HeadLevel> level = find_logits(first);
+      if (!level || first + size_of(*level) > predictions_) return std::nullopt;
+      if (!measure(*level, first) || !verify(*level, first)) return std::nullopt;
+      first += size_of(*level);
+      head_.levels.push_back(std::move(*level));
+    }
+    if (first != predictions_) return std::nullopt;
+    return std::move(head_);
+  }
+
+ private:
+  const Shape& shape_of(TensorId id) const { return tracer_.graph().tensor(id).shape; }
+  std::int64_t cells_of(const HeadLevel& level) const { return shape_of(level.boxes)[2] * shape_of(level.boxes)[3]; }
+  std::int64_t size_of(const HeadLevel& level) const {
+    return cells_of(level) * std::max<std::int64_t>(std::ssize(level.anchors), 1);
+  }
+
+  Element field(std::int64_t prediction, std::int64_t index, std::int64_t image = 0) const {
+    const std::int64_t offset = has_rows_ ? prediction * fields_ + index : index * predictions_ + prediction;
+    return {head_.decoded, image * predictions_ * fields_ + offset};
+  }
+
+  // The tensors behind a level's first prediction. Their channels tell the coding, on which all levels must agree.
+  std::optional<HeadLevel> find_logits(std::int64_t first) {
+    HeadLevel level;
+    level.classes = tracer_.logits_behind(field(first, fields_ - 1));
+    if (level.classes == kNone) return std::nullopt;
+    level.boxes = tracer_.logits_behind(field(first, 0));
+    level.objectness = has_rows_ ? tracer_.logits_behind(field(first, 4)) : kNone;
+    if (level.boxes == kNone || (has_rows_ && level.objectness == kNone) || cells_of(level) == 0) return std::nullopt;
+
+    const Shape& boxes = shape_of(level.boxes);
+    const auto has_channels = [&](TensorId id, std::int64_t channels) {
+      return shape_of(id) == Shape{shape_of(head_.decoded)[0], channels, boxes[2], boxes[3]};
+    };
+    BoxCoding coding = BoxCoding::distances;
+    std::int64_t bins = 1;
+    if (!has_rows_) {
+      bins = boxes[1] / 4;
+      if (!has_channels(level.boxes, 4 * bins) || !has_channels(level.classes, head_.classes)) return std::nullopt;
+    } else if (level.boxes == level.classes && level.boxes == level.objectness) {
+      coding = BoxCoding::anchors;
+      const std::int64_t anchors = boxes[1] / fields_;
+      if (anchors > kMaxAnchors || !has_channels(level.boxes, anchors * fields_)) return std::nullopt;
+      if (head_.output == HeadOutput::rows_raw_boxes) return std::nullopt;
+      level.anchors.resize(static_cast<std::size_t>(anchors));
+    } else {
+      coding = BoxCoding::offsets;
+      if (!has_channels(level.boxes, 4) || !has_channels(level.objectness, 1) ||
+          !has_channels(level.classes, head_.classes)) {
+        return std::nullopt;
+      }
+    }
+    if (!head_.levels.empty() && (coding != head_.coding || bins != head_.bins)) return std::nullopt;
+    head_.coding = coding;
+    head_.bins = static_cast<int>(bins);
+    return level;
+  }
+
+  // With all logits at zero, a box is centred in its cell and has the size of its anchor, or with YOLOX of the cell.
+  // The last cell gives the stride most exactly where the grid is quantised.
+  bool measure(HeadLevel& level, std::int64_t first) {
+    const auto at_rest = [&](std::int64_t prediction, int index) {
+      return tracer_.value(field(prediction, index), Logits::zero);
+    };
+    const auto stride = [&](int axis) -> double {
+      const auto cells = static_cast<double>(shape_of(level.boxes)[3 - axis]);
+      const std::int64_t last = first + cells_of(level) - 1;
+      if (head_.output == HeadOutput::rows_raw_boxes) return picture_size(tracer_.graph())[axis] / cells;
+      if (head_.coding == BoxCoding::offsets) return at_rest(last, axis + 2);
+      if (head_.output != HeadOutput::columns_corners) return at_rest(last, axis) / (cells - 0.5);
+      return (at_rest(last, axis) + at_rest(last, axis + 2)) / 2 / (cells - 0.5);
+    };
+    level.stride_x = static_cast<float>(std::round(stride(0)));
+    level.stride_y = static_cast<float>(std::round(stride(1)));
+    for (std::array<float, 2>& anchor : level.anchors) {
+      anchor = {static_cast<float>(at_rest(first, 2)), static_cast<float>(at_rest(first, 3))};
+      first += cells_of(level);
+    }
+    return level.stride_x >= 1 && level.stride_y >= 1;
+  }
+
+  // Checks the boxes of a few cells for each anchor, and every class of one of them.
+  bool verify(const HeadLevel& level, std::int64_t first) {
+    const Shape& shape = shape_of(level.boxes);
+    const std::int64_t cells = cells_of(level);
+    for (std::int64_t anchor = 0; anchor * cells < size_of(level); ++anchor) {
+      for (const std::int64_t cell : {cells * 5 / 13, std::int64_t{0}, cells - 1}) {
+        const std::int64_t image = cell == 0 ? shape[0] - 1 : 0;
+        const Site site{level, image, anchor, cell / shape[3], cell % shape[3], first + anchor * cells + cell};
+        if (!box_matches(site) || !scores_match(site, anchor == 0 && cell == 0)) return false;
+      }
+    }
+    return true;
+  }
+
+  double logit(const Site& site, TensorId tensor, std::int64_t channel) const {
+    const Position position{site.image, site.anchor * fields_ + channel, site.y, site.x};
+    return Tracer::logit({tensor, index_of(position, shape_of(tensor))}, Logits::scattered);
+  }
+
+  double distance(const Site& site, int side) const {
+    if (head_.bins == 1) return logit(site, site.level.boxes, side);
+    double sum = 0;
+    double moment = 0;
+    for (int bin = 0; bin < head_.bins; ++bin) {
+      const double weight = std::exp(logit(site, site.level.boxes, side * head_.bins + bin));
+      sum += weight;
+      moment += weight * bin;
+    }
+    return moment / sum;
+  }
+
+  // The fields `axis` and `axis` + 2 by the formulas of BoxCoding.
+  std::array<double, 2> expected_extent(const Site& site, int axis) const {
+    const auto cell = static_cast<double>(axis == 0 ? site.x : site.y);
+    const double stride = axis == 0 ? site.level.stride_x : site.level.stride_y;
+    if (head_.coding == BoxCoding::distances) {
+      const double low = (cell + 0.5 - distance(site, axis)) * stride;
+      const double high = (cell + 0.5 + distance(site, axis + 2)) * stride;
+      if (head_.output == HeadOutput::columns_corners) return {low, high};
+      return {(low + high) / 2, high - low};
+    }
+    const double centre = logit(site, site.level.boxes, axis);
+    const double size = logit(site, site.level.boxes, axis + 2);
+    if (head_.output == HeadOutput::rows_raw_boxes) return {centre, size};
+    if (head_.coding == BoxCoding::offsets) return {(centre + cell) * stride, std::exp(size) * stride};
+    const double anchor = site.level.anchors[static_cast<std::size_t>(site.anchor)][axis];
+    return {(2 * sigmoid(centre) - 0.5 + cell) * stride, 4 * sigmoid(size) * sigmoid(size) * anchor};
+  }
+
+  bool box_matches(const Site& site) {
+    for (int index = 0; index < 4; ++index) {
+      const double expected = expected_extent(site, index % 2)[index / 2];
+      const double actual = tracer_.value(field(site.prediction, index, site.image), Logits::scattered);
+      // Eight bits place a grid of 80 cells only to a sixth of a cell.
+      const bool has_rounded_grid = tracer_.met_rounding() && head_.output != HeadOutput::rows_raw_boxes;
+      const double tolerance = has_rounded_grid ? 0.02 * std::abs(expected) + 0.4 * site.level.stride_x
+                                                : 1e-4 * (std::abs(expected) + site.level.stride_x);
+      if (!(std::abs(actual - expected) <= tolerance)) return false;
+    }
+    return true;
+  }
+
+  bool scores_match(const Site& site, bool every_class) {
+    const std::int64_t first_class = fields_ - head_.classes;
+    for (std::int64_t index = 4; index < fields_; ++index) {
+      if (!every_class && index > first_class) index = fields_ - 1;
+      const bool is_class = index >= first_class;
+      const std::int64_t channel = head_.coding == BoxCoding::anchors ? index : is_class ? index - first_class : 0;
+      const double expected = sigmoid(logit(site, is_class ? site.level.classes : site.level.objectness, channel));
+      const double actual = tracer_.value(field(site.prediction, index, site.image), Logits::scattered);
+      if (!(std::abs(actual - expected) <= 1e-6)) return false;
+    }
+    return true;
+  }
+
+  Tracer& tracer_;
+  bool has_rows_;
+  std::int64_t predictions_;
+  std::int64_t fields_;
+  DenseHead head_;
+};
+
+}  // namespace
+
+std::optional<DenseHead> match_decoded(Tracer& tracer, TensorId tensor) {
+  for (const HeadOutput form :
+       {HeadOutput::rows, HeadOutput::rows_raw_boxes, HeadOutput::columns, HeadOutput::columns_corners}) {
+    if (std::optional<DenseHead> head = Matcher(tracer, tensor, form).match()) {
+      head->graph_rounds = tracer.met_rounding();
+      return head;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace thimble::inspect

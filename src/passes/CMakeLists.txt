@@ -1,0 +1,2 @@
+thimble_part(passes thimble_ops)
+thimble_small(thimble_passes)

@@ -1,0 +1,211 @@
+// The stages of a program, as plain values. Each says what is computed, from which rows into which, and nothing of how:
+// no kernels, threads, bands or addresses. An engine tells them apart with std::visit.
+//
+// Tensors are stored in one of two forms. An image has its channels innermost and an entry of the row table for each
+// of its rows, and is named by a conv::View. A whole tensor has the graph's own layout and is a single "row".
+//
+// An operation that writes an image has an `output`, which is all of a stored image, and an `epilogue`.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "conv/problem.h"
+#include "graph/graph.h"
+#include "inspect/dense_head.h"
+#include "ops/value_range.h"
+#include "program/boundary.h"
+#include "program/epilogue.h"
+#include "program/weights.h"
+
+namespace thimble::program {
+
+// ---- Windows
+
+// Also a matrix product with constant weights, which is the convolution of a single row.
+struct Conv : conv::Problem {
+  WeightSpec weights;       // Lossless. An engine may use another layout of the same constant.
+  std::vector<float> bias;  // For each output, and then kernels::kPanel zeros, so that any panel can be read whole.
+  Epilogue epilogue;
+};
+
+// The same taps for each of an image's few channels, as in a blur. The input is packed, and the stride along x is 1.
+struct RowFilter : conv::Problem {
+  std::vector<float> taps;
+  Epilogue epilogue;
+};
+
+// The filters give only the window's size, which for a global pool is the image's. The input repeats no columns.
+struct Pool : conv::Problem {
+  bool is_max = true;
+  bool counts_padding = false;  // Whether an average divides by the padded pixels too.
+  int pad_bottom = 0;
+  int pad_right = 0;
+  Epilogue epilogue;
+};
+
+// ---- Moving pixels
+
+// Stores a view, for a reader that cannot take it as it is or an epilogue that has no other stage to join.
+struct Copy {
+  conv::View input;
+  conv::View output;
+  Epilogue epilogue;
+};
+
+enum class Border { constant, edge, reflect };
+
+// No pad is negative, and a reflected one is smaller than the image.
+struct Pad {
+  conv::View input;
+  conv::View output;
+  int top = 0;
+  int left = 0;
+  Border border = Border::constant;
+  float value = 0;
+  Epilogue epilogue;
+
+  // Where a row or column comes from, given its position relative to an input of `extent`. -1 for the constant.
+  int source_of(int position, int extent) const {
+    const int nearest = std::clamp(position, 0, extent - 1);
+    if (nearest == position || border == Border::edge) return nearest;
+    return border == Border::reflect ? 2 * nearest - position : -1;
+  }
+};
+
+// Samples an input that repeats no columns, at a position for each output row and column. Neither list goes back.
+struct Resample {
+  conv::View input;
+  conv::View output;
+  std::vector<kernels::Between> rows;
+  std::vector<kernels::Between> columns;
+  bool blends = false;  // Otherwise only each position's first pixel is read.
+  Epilogue epilogue;
+};
+
+// ---- DynamicFakeQuantize, in two stages with a row of two floats between them. The input repeats no columns.
+
+struct FindRange {
+  conv::View input;
+  int range_row = 0;
+};
+
+struct QuantizeToRange {
+  conv::View input;
+  conv::View output;
+  int range_row = 0;
+  Epilogue epilogue;
+};
+
+// ---- Where images meet the rest
+
+// From the run's picture, as three channels or as grey. Further images of a batch are zeros.
+struct FromPicture {
+  Normalisation normalisation;
+  conv::View output;
+  Epilogue epilogue;
+};
+
+// From a whole float32 tensor, which is NHWC if `channels_last` and NCHW otherwise.
+struct FromWhole {
+  int input_row = 0;
+  bool channels_last = false;
+  conv::View output;
+  Epilogue epilogue;
+};
+
+// To such a tensor, of float32 or uint8, from an input that repeats no columns.
+struct ToWhole {
+  conv::View input;
+  int output_row = 0;
+  bool channels_last = false;
+  DataType type = DataType::float32;
+};
+
+// Hands the first image of a batch to the run's sink of rows.
+struct ToSink {
+  conv::View input;
+};
+
+// ---- Detection heads
+
+// The last 1 x 1 convolution on the way to some of a head's logits.
+struct HeadBranch {
+  conv::View input;
+  WeightSpec weights;
+  std::vector<float> bias;                 // As Conv has it.
+  std::optional<kernels::Unary> quantize;  // Of the logits.
+};
+
+// One level of a head: its last convolutions and its decoding, by the formulas of inspect/dense_head.h.
+struct Head {
+  // The boxes, the classes and the objectness, as far as those are separate tensors.
+  std::vector<HeadBranch> branches;
+  inspect::HeadLevel level;
+  inspect::BoxCoding coding = inspect::BoxCoding::anchors;
+  int classes = 0;
+  int bins = 1;
+  bool score_is_objectness = false;
+
+  int first_prediction = 0;  // Of this level,
+  int predictions = 0;       // and the number that all levels make together.
+
+  // The whole tensor that the levels fill between them, and its form. Without one, boxes go to the run's candidates.
+  int output_row = -1;
+  inspect::HeadOutput form = inspect::HeadOutput::none;
+
+  bool writes_tensor() const { return output_row >= 0; }
+  // It has the level's height and width.
+  const conv::View& cells() const { return branches[0].input; }
+};
+
+// ---- Whole tensors
+
+// Where a whole tensor is. Its type and shape are those of Program::graph.
+struct Operand {
+  graph::TensorId tensor = graph::kNone;  // kNone for an optional operand that was left out.
+  int row = -1;                           // In the row table. -1 for a constant, which is read as weights.
+  int shape_slot = -1;                    // If the tensor's shape is only a bound: where a run keeps the real one.
+
+  bool is_constant() const { return tensor != graph::kNone && row < 0; }
+};
+
+// Any node that has no other form. It runs in one step.
+struct Node {
+  graph::Node node;
+  std::vector<Operand> inputs;
+  std::vector<Operand> outputs;
+  std::vector<ops::SizeLimit> size_limits;
+};
+
+// Copies a constant to a row, for a stage that reads only rows or an output that is constant.
+struct Constant {
+  graph::TensorId tensor = graph::kNone;
+  int output_row = 0;
+};
+
+using Operation = std::variant<Conv, RowFilter, Pool, Copy, Pad, Resample, FindRange, QuantizeToRange, FromPicture,
+                               FromWhole, ToWhole, ToSink, Head, Node, Constant>;
+
+template <class T>
+concept WritesImage = requires(T operation) {
+  operation.output;
+  operation.epilogue;
+};
+
+struct Stage {
+  Operation operation;
+  // For people only.
+  std::string name;       // That of its first node.
+  std::string operators;  // Such as "Conv+Sigmoid+Mul".
+
+  // Null unless the operation writes an image.
+  const conv::View* output() const;
+  const Epilogue* epilogue() const;
+  Epilogue* epilogue();
+};
+
+}  // namespace thimble::program

@@ -1,0 +1,1 @@
+thimble_tests(cpu unit thimble_cpu test_graph)

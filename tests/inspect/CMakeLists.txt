@@ -1,0 +1,1 @@
+thimble_tests(inspect unit thimble_inspect thimble_passes test_onnx_writer test_yolo_model)

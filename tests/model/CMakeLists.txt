@@ -1,0 +1,1 @@
+thimble_tests(model unit thimble_model test_onnx_writer test_yolo_model)

@@ -1,0 +1,1 @@
+thimble_tests(passes unit thimble_passes test_graph test_onnx_writer test_yolo_model)

@@ -1,1 +1,0 @@
-thimble_tests(runtime unit thimble_runtime test_graph test_onnx_writer test_yolo_model)
