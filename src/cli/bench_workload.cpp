@@ -54,7 +54,7 @@ std::optional<plan::Dials> choice_of_detect(const model::NetworkPtr& network, co
   } catch (const Error&) {
     return std::nullopt;
   }
-  return finder->runner().session().choose(finder->runner().compile(nullptr)).choice;
+  return finder->runner().session().choose(finder->runner().compile(nullptr)).dials;
 }
 
 class TensorWorkload final : public Workload {

@@ -1,8 +1,6 @@
 #include "cli/gpu.h"
 
-#include "cuda/detect/detector.h"
-#include "cuda/detect/network.h"
-#include "cuda/detect/plugin.h"
+#include "engine/cuda_plugin.h"
 
 namespace thimble::cli {
 
@@ -10,8 +8,8 @@ Gpu move_to_gpu(DeviceChoice choice, const model::NetworkPtr& network, const pip
                 pipeline::Settings& settings) {
   try {
     // Starting CUDA takes a while, so the model is looked at first.
-    cuda::require_supported(pipeline::ObjectFinder(network, {.threads = 1}, options).runner().session().program());
-    Gpu gpu = cuda::make_detector(cuda::open_plugin_device(), settings.budget_bytes);
+    engine::require_cuda_support(pipeline::ObjectFinder(network, {.threads = 1}, options).runner().session().program());
+    Gpu gpu = std::make_unique<pipeline::Accelerator>(engine::open_cuda(network), settings.budget_bytes);
     if (choice == DeviceChoice::any)
       pipeline::ObjectFinder(network, {.threads = 1, .accelerator = gpu.get()}, options).runner().prepare();
     settings.accelerator = gpu.get();

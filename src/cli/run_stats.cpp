@@ -29,15 +29,14 @@ void RunStats::add_time(const char* stage, double ns) {
 
 void RunStats::note_plan(const pipeline::Session& session) {
   if (const pipeline::Accelerator* accelerator = session.settings().accelerator) {
-    const pipeline::Accelerator::Usage usage = accelerator->usage();
-    engine_ = usage.device;
+    const engine::Usage usage = accelerator->engine->usage();
+    engine_ = accelerator->engine->description();
     arena_bytes_ = usage.arena_bytes;
     weight_bytes_ = usage.weight_bytes;
     resident_frames_ = usage.resident_frames;
     return;
   }
-  const program::Program& program = session.program();
-  if (engine_.empty()) engine_ = format("{}, {}", program.kernels->name, report::count_of(program.threads, "thread"));
+  if (engine_.empty()) engine_ = session.engine().description();
   arena_bytes_ = std::max(arena_bytes_, session.option().arena_bytes);
   weight_bytes_ = std::max(weight_bytes_, session.option().weight_bytes);
   predicted_bytes_ = std::max(predicted_bytes_, session.option().bytes() + session.overhead().expected_bytes());

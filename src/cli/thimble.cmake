@@ -34,7 +34,7 @@ if(TARGET thimble_ffmpeg)
 endif()
 
 add_library(thimble_gpu_option STATIC gpu.cpp)
-target_link_libraries(thimble_gpu_option PUBLIC thimble_command_line thimble_cuda)
+target_link_libraries(thimble_gpu_option PUBLIC thimble_command_line thimble_pipeline)
 if(TARGET thimble_cuda_plugin)
   add_dependencies(thimble_gpu_option thimble_cuda_plugin)
 endif()

@@ -1,7 +1,6 @@
 // All that a network asks of a GPU. gpu/ has the real thing, and the tests have a host twin.
 //
-// This is also the interface of the plug-in, which has a C++ runtime of its own, so nothing here throws. Work is
-// queued in order on one stream, and its failures are kept by frames().
+// Nothing here throws. Work is queued in order on one stream, and its failures are kept by frames().
 #pragma once
 
 #include "cuda/frames/launcher.h"
@@ -68,11 +67,5 @@ struct Opened {
 // The calling thread's current device. With `owns_process`, waiting sleeps instead of spinning, in all of the process.
 // Whether it is the GPU or the twin is decided by linking.
 Opened open_device(bool owns_process) noexcept;
-
-// The plug-in's one exported name is `thimble_cuda_plugin`, of this type.
-struct Plugin {
-  const char* version;  // It must be the program's: this interface is private, and changes.
-  Opened (*open)(bool owns_process) noexcept;
-};
 
 }  // namespace thimble::cuda

@@ -1,3 +1,16 @@
+// Exporters spell the same decoding in many ways, so a head is recognised by what the graph computes and not by its
+// nodes. The tracer can evaluate any single element of a tensor from made-up logits, without running the graph.
+// Each tensor of rank 3 near the outputs is then tried in each form of HeadOutput, one level at a time:
+//
+//   find      Trace the level's first prediction back to the 1 x 1 convolutions behind it. Their channels give the
+//   coding. measure   Evaluate boxes with every logit at 0, which gives the stride and the anchors. verify    Evaluate
+//   some cells with scattered logits, and compare them with that coding's formula.
+//
+// For example, YOLOv5's output is 1 x 25200 x 85. Every field of its prediction 0 leads to one convolution with 255
+// channels and 80 x 80 cells, so there are 3 anchors. With logits of 0, the last cell's centre is at 636, so the stride
+// is 636 / 79.5 = 8, and the first box measures 10 x 13, which is its anchor. The next level starts at 3 * 80 * 80.
+//
+// A graph that does anything else has no dense head and runs as written, which costs memory but never a wrong box.
 #include "inspect/dense_head.h"
 
 #include <algorithm>

@@ -9,7 +9,7 @@
 #include "base/byte_size.h"
 #include "base/pages.h"
 #include "base/system_limits.h"
-#include "plan/occupancy.h"
+#include "base/thread_pool.h"
 
 namespace thimble::pipeline {
 namespace {
@@ -39,24 +39,6 @@ Overhead measure_overhead(const Settings& settings, int threads, std::size_t gra
           .idle_code_bytes = untouched / 8 * 7};
 }
 
-std::size_t heap_bytes(const graph::Graph& graph) {
-  constexpr std::size_t kBytesPerConstant = 160;
-  std::size_t bytes = graph.tensors.capacity() * sizeof(graph::Tensor) + graph.nodes.capacity() * sizeof(graph::Node);
-  for (const graph::Tensor& tensor : graph.tensors) {
-    bytes += tensor.name.capacity() + 16;
-    if (tensor.constant)
-      bytes += kBytesPerConstant + (tensor.constant->data() != nullptr ? tensor.constant->size_bytes() : 0);
-  }
-  for (const graph::Node& node : graph.nodes) bytes += node.name.capacity() + 96 + node.attributes.capacity() * 128;
-  for (const auto& [key, value] : graph.metadata) bytes += key.capacity() + value.capacity() + 96;
-  return bytes;
-}
-
-std::size_t heap_bytes(const program::Program& program) {
-  constexpr std::size_t kBytesPerStage = 4 * kKiB;  // With its share of the planner, and a bias of usual length.
-  return heap_bytes(program.graph) + program.stages.size() * kBytesPerStage;
-}
-
 Limit find_limit(const Settings& settings, const Overhead& overhead, std::size_t held_weights) {
   Limit limit{settings.budget_bytes > 0 ? settings.budget_bytes : SIZE_MAX, settings.budget_bytes > 0};
   if (const std::optional<MemoryLimit> group = cgroup_memory_limit()) {
@@ -73,8 +55,8 @@ std::size_t budget_for(const plan::Option& option, const Overhead& overhead) {
                   kBudgetStepBytes);
 }
 
-void refuse(std::string_view model_name, const program::Program& program, const plan::Planner& planner,
-            const Overhead& overhead, const Limit& limit) {
+void refuse(std::string_view model_name, const engine::Executable& planner, const Overhead& overhead,
+            const Limit& limit) {
   const plan::Option smallest = planner.smallest();
   const std::size_t needed = budget_for(smallest, overhead);
   std::string message =
@@ -84,17 +66,14 @@ void refuse(std::string_view model_name, const program::Program& program, const 
              format_byte_size(smallest.weight_bytes), format_byte_size(smallest.arena_bytes),
              format_byte_size(overhead.buffer_bytes));
   if (overhead.companion_bytes > 0) message += format(", second model {}", format_byte_size(overhead.companion_bytes));
-  const plan::Plan plan = planner.make(smallest.choice);
-  const plan::Occupancy occupancy = plan::occupancy_of(program, plan);
-  if (!occupancy.holders.empty()) {
-    const ops::Stage& stage = *program.stages[plan.steps[occupancy.peak_step].stage];
-    const graph::TensorId held = program.buffers[occupancy.holders[0].buffer].tensor;
+  const engine::PlanReport report = planner.report(smallest);
+  if (!report.holders.empty()) {
+    const engine::LayerReport& stage = report.layers[report.timeline[report.peak_moment].layer];
     message += format("\n  the arena is fullest at \"{}\" ({}); {} of it is \"{}\"", stage.name, stage.operators,
-                      format_byte_size(occupancy.holders[0].bytes),
-                      held != graph::kNone ? program.graph.tensor(held).name : "scratch");
+                      format_byte_size(report.holders[0].bytes), report.holders[0].tensor);
   }
-  if (program.threads > 2)
-    message += format("\n  each of the {} threads has a stack and a workspace, so fewer need less", program.threads);
+  if (report.threads > 2)
+    message += format("\n  each of the {} threads has a stack and a workspace, so fewer need less", report.threads);
   if (limit.is_budget) message += format("\n  the smallest budget that works is {}", as_flag_value(needed));
   throw BudgetError(message, needed);
 }

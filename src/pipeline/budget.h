@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string_view>
 
+#include "engine/engine.h"
 #include "pipeline/settings.h"
 
 namespace thimble::pipeline {
@@ -25,10 +26,6 @@ struct Overhead {
 // `held_weights` are resident now and count as the plan's. No arena may exist. `graph_bytes` is for the library.
 Overhead measure_overhead(const Settings& settings, int threads, std::size_t graph_bytes, std::size_t held_weights);
 
-// Roughly what a graph, or a program made from one, takes on the heap. It errs on the high side.
-std::size_t heap_bytes(const graph::Graph& graph);
-std::size_t heap_bytes(const program::Program& program);
-
 struct Limit {
   std::size_t bytes = 0;   // For the overhead and the plan together.
   bool is_budget = false;  // Otherwise it is what the cgroup has left, or unbounded.
@@ -39,7 +36,7 @@ Limit find_limit(const Settings& settings, const Overhead& overhead, std::size_t
 // The budget to ask for so that `option` fits, with room for the small differences between one process and the next.
 std::size_t budget_for(const plan::Option& option, const Overhead& overhead);
 
-[[noreturn]] void refuse(std::string_view model_name, const program::Program& program, const plan::Planner& planner,
-                         const Overhead& overhead, const Limit& limit);
+[[noreturn]] void refuse(std::string_view model_name, const engine::Executable& planner, const Overhead& overhead,
+                         const Limit& limit);
 
 }  // namespace thimble::pipeline

@@ -55,9 +55,9 @@ bool is_ultralytics_classifier(const graph::Graph& graph) {
 
 Classifier::Classifier(NetworkPtr network, const Settings& settings, const PictureOptions& options)
     : runner_(std::move(network), settings, options, kUsualInputSide,
-              [this](const graph::Graph& graph, const inspect::DenseHead*) { return inspect(graph); }) {}
+              [this](const graph::Graph& graph, const inspect::DenseHead*) { return examine(graph); }) {}
 
-PictureRunner::Purpose Classifier::inspect(const graph::Graph& graph) {
+PictureRunner::Purpose Classifier::examine(const graph::Graph& graph) {
   const graph::Tensor& output = graph.tensor(graph.outputs[0].tensor);
   classes_ = output.shape_is_bound ? 0 : count_classes(output.shape);
   if (classes_ == 0 || output.type != DataType::float32) {

@@ -33,12 +33,12 @@ class Classifier {
   std::span<const ClassScore> classify(const media::Picture& picture, std::size_t count);
 
  private:
-  PictureRunner::Purpose inspect(const graph::Graph& graph);
+  PictureRunner::Purpose examine(const graph::Graph& graph);
 
   int classes_ = 0;
   bool gives_probabilities_ = false;
   std::vector<ClassScore> scores_;
-  PictureRunner runner_;  // Last, because making it calls inspect().
+  PictureRunner runner_;  // Last, because making it calls examine().
 };
 
 }  // namespace thimble::pipeline

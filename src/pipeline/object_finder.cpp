@@ -35,11 +35,10 @@ std::size_t candidate_capacity(const FinderOptions& options) {
 
 ObjectFinder::ObjectFinder(NetworkPtr network, const Settings& settings, FinderOptions options)
     : options_(checked(std::move(options))),
-      accelerator_(settings.accelerator),
       nms_(options_.nms),
       candidates_(candidate_capacity(options_)),
       runner_(std::move(network), settings, options_.picture, kUsualInputSide,
-              [this](const graph::Graph& graph, const inspect::DenseHead* head) { return inspect(graph, head); }) {
+              [this](const graph::Graph& graph, const inspect::DenseHead* head) { return examine(graph, head); }) {
   for (const int index : options_.classes) {
     if (index < 0) fail("there is no class {}", index);
     if (head_.classes > 0 && index >= head_.classes)
@@ -47,9 +46,8 @@ ObjectFinder::ObjectFinder(NetworkPtr network, const Settings& settings, FinderO
   }
 }
 
-PictureRunner::Purpose ObjectFinder::inspect(const graph::Graph& graph, const inspect::DenseHead* head) {
-  threshold = confidence_;
-  every_class = options_.multi_label;
+PictureRunner::Purpose ObjectFinder::examine(const graph::Graph& graph, const inspect::DenseHead* head) {
+  bool every_class = options_.multi_label;
   // A graph with its own suppression has thresholds of its own, so it runs as written.
   if (head != nullptr && !options_.head && head->selection != inspect::Selection::suppression) {
     head_ = {inspect::kind_of(*head), head->classes, true, head->anchors_are_assumed};
@@ -66,11 +64,11 @@ PictureRunner::Purpose ObjectFinder::inspect(const graph::Graph& graph, const in
   }
 
   const std::size_t capacity = candidate_capacity(options_);
-  if (accelerator_ != nullptr) accelerator_->set_rules({threshold, every_class, options_.classes, capacity, nms_});
   detections_.reserve(std::min(nms_.max_detections, capacity));
   PictureRunner::Purpose purpose{
       .result = layout_ ? program::Boundary::Result::tensors : program::Boundary::Result::boxes,
-      .buffer_bytes = vision::CandidateList::bytes_for(capacity) + detections_.capacity() * sizeof(Detection)};
+      .buffer_bytes = vision::CandidateList::bytes_for(capacity) + detections_.capacity() * sizeof(Detection),
+      .rules = {confidence_, every_class, options_.classes, capacity, nms_}};
   if (inspect::takes_yolox_input(head_.kind))
     purpose.preprocessing = {.fit = vision::Fit::top_left, .bgr = true, .deviation = {1, 1, 1}};
   return purpose;
@@ -82,25 +80,19 @@ std::vector<std::string> ObjectFinder::labels() const {
   return head_.classes == kCocoClasses ? media::coco_labels() : std::vector<std::string>();
 }
 
-void ObjectFinder::add(const ops::Box& box) noexcept {
-  if (!options_.classes.empty() && !std::ranges::binary_search(options_.classes, box.class_index)) return;
-  const std::lock_guard lock(mutex_);
-  candidates_.add({box.x1, box.y1, box.x2, box.y2, box.score, box.class_index, box.prediction});
-}
-
 std::span<const Detection> ObjectFinder::find(const media::Picture& picture) {
   candidates_.clear();
-  return select(runner_.run(picture, {.boxes = this}));
+  return select(runner_.run(picture, {.candidates = &candidates_}));
 }
 
 std::span<const Detection> ObjectFinder::find(const PixelView& pixels) {
   candidates_.clear();
-  return select(runner_.run(pixels, {.boxes = this}));
+  return select(runner_.run(pixels, {.candidates = &candidates_}));
 }
 
 std::span<const Detection> ObjectFinder::find(RowSource& rows, const video::Frame* frame) {
   candidates_.clear();
-  return select(runner_.run(rows, {.boxes = this}, frame));
+  return select(runner_.run(rows, {.candidates = &candidates_}, frame));
 }
 
 std::span<const Detection> ObjectFinder::select(const vision::Letterbox& box) {
@@ -112,8 +104,7 @@ std::span<const Detection> ObjectFinder::select(const vision::Letterbox& box) {
                              {confidence_, options_.multi_label, options_.classes}, candidates_);
   }
   detections_.clear();
-  for (const vision::Candidate& kept :
-       accelerator_ != nullptr ? accelerator_->boxes() : vision::suppress(candidates_, nms_)) {
+  for (const vision::Candidate& kept : vision::suppress(candidates_, nms_)) {
     detections_.push_back({kept.class_index, kept.score, box.source_x(kept.x1), box.source_y(kept.y1),
                            box.source_x(kept.x2), box.source_y(kept.y2)});
   }

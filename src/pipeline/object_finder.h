@@ -32,7 +32,7 @@ struct HeadFacts {
   bool anchors_are_assumed = false;
 };
 
-class ObjectFinder : private ops::BoxSink {
+class ObjectFinder {
  public:
   // Recognises the head and checks the options. Nothing is loaded until runner().prepare() or the first picture.
   ObjectFinder(NetworkPtr network, const Settings& settings, FinderOptions options);
@@ -40,7 +40,7 @@ class ObjectFinder : private ops::BoxSink {
   PictureRunner& runner() { return runner_; }
   const HeadFacts& head() const { return head_; }
   // For the pictures from now on, on the CPU. The room for candidates stays what the options made it.
-  void set_confidence(float confidence) { threshold = confidence_ = confidence; }
+  void set_confidence(float confidence) { runner_.rules().confidence = confidence_ = confidence; }
   // From the metadata; else COCO's if there are 80 classes; else empty.
   std::vector<std::string> labels() const;
 
@@ -53,16 +53,13 @@ class ObjectFinder : private ops::BoxSink {
   double suppression_ns() const { return suppression_ns_; }
 
  private:
-  PictureRunner::Purpose inspect(const graph::Graph& graph, const inspect::DenseHead* head);
-  void add(const ops::Box& box) noexcept override;
+  PictureRunner::Purpose examine(const graph::Graph& graph, const inspect::DenseHead* head);
   std::span<const Detection> select(const vision::Letterbox& box);
 
   const FinderOptions options_;
-  Accelerator* const accelerator_;
   HeadFacts head_;
   vision::NmsOptions nms_;
   std::optional<inspect::OutputLayout> layout_;  // Unless the head is banded.
-  std::mutex mutex_;
   vision::CandidateList candidates_;
   std::vector<Detection> detections_;
   double suppression_ns_ = 0;

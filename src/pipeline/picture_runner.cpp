@@ -101,6 +101,7 @@ PictureRunner::PictureRunner(NetworkPtr network, const Settings& settings, const
 
 program::Boundary PictureRunner::choose_ends(const graph::Graph& specialised, const inspect::DenseHead* head) {
   const Purpose purpose = inspect_(specialised, head);
+  session_.rules = purpose.rules;
   result_bytes_ = std::max(result_bytes_, purpose.buffer_bytes);
   if (!preprocessing_) {
     const Preprocessing& usual = purpose.preprocessing;
@@ -141,17 +142,16 @@ std::size_t PictureRunner::compile(const media::Picture* picture) {
   return compile(box.target, picture->decoding_bytes(box));
 }
 
-void PictureRunner::stream(RowSource& rows, const vision::Letterbox& box, ops::Streams streams) {
+void PictureRunner::stream(RowSource& rows, const vision::Letterbox& box, engine::Run streams) {
   const Clock::time_point start = Clock::now();
   TimedRows timed(rows);
   streams.picture = &timed;
-  const vision::Covered covered = vision::covered_area(box);
-  streams.padding = {{{0, covered.top}, {covered.top + covered.height, box.target.height}}};
+  streams.letterbox = &box;
   session_.run({}, streams);
   times_ = {timed.total_ns, nanoseconds_since(start) - timed.total_ns};
 }
 
-vision::Letterbox PictureRunner::run(const media::Picture& picture, const ops::Streams& streams) {
+vision::Letterbox PictureRunner::run(const media::Picture& picture, const engine::Run& streams) {
   prepare(&picture);
   const vision::Letterbox box = letterbox_for(picture.size());
   const Clock::time_point start = Clock::now();
@@ -162,7 +162,7 @@ vision::Letterbox PictureRunner::run(const media::Picture& picture, const ops::S
   return box;
 }
 
-vision::Letterbox PictureRunner::run(const PixelView& pixels, const ops::Streams& streams) {
+vision::Letterbox PictureRunner::run(const PixelView& pixels, const engine::Run& streams) {
   const PixelView view = vision::checked_view(pixels);
   const vision::Letterbox box = letterbox_for({view.width, view.height});
   session_.prepare(compile(box.target, vision::LetterboxRows::memory_bytes(input_size_.width)));
@@ -171,17 +171,13 @@ vision::Letterbox PictureRunner::run(const PixelView& pixels, const ops::Streams
   return box;
 }
 
-vision::Letterbox PictureRunner::run(RowSource& rows, const ops::Streams& streams, const video::Frame* frame) {
+vision::Letterbox PictureRunner::run(RowSource& rows, const engine::Run& streams, const video::Frame* frame) {
   const vision::Letterbox box = letterbox_for({rows.width(), rows.height()});
   session_.prepare(compile(box.target, media::usual_decoding_bytes(input_size_)));
-  Accelerator* accelerator = session_.settings().accelerator;
-  const Clock::time_point start = Clock::now();
-  if (accelerator != nullptr && frame != nullptr && accelerator->run(*frame, box)) {
-    times_ = {0, nanoseconds_since(start)};
-    return box;
-  }
   view_rows_.start(rows, box);
-  stream(view_rows_, box, streams);
+  engine::Run with_frame = streams;
+  with_frame.frame = frame;
+  stream(view_rows_, box, with_frame);
   return box;
 }
 

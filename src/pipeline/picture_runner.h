@@ -46,6 +46,7 @@ class PictureRunner {
     program::Boundary::Result result = program::Boundary::Result::tensors;
     Preprocessing preprocessing;
     std::size_t buffer_bytes = 0;  // What the caller holds for the results of a picture.
+    engine::BoxRules rules;
   };
   // Called for each input size, the first time by the constructor. Only the first call's preprocessing counts.
   using Inspect = std::function<Purpose(const graph::Graph& specialised, const inspect::DenseHead* head)>;
@@ -56,6 +57,7 @@ class PictureRunner {
   PictureRunner(const PictureRunner&) = delete;
   PictureRunner& operator=(const PictureRunner&) = delete;
 
+  engine::BoxRules& rules() { return session_.rules; }
   Session& session() { return session_; }
   const Session& session() const { return session_; }
   // The input's size; for a model that adapts to each picture, the largest.
@@ -76,17 +78,17 @@ class PictureRunner {
   void prepare(const media::Picture* picture = nullptr) { session_.prepare(compile(picture)); }
 
   // Each prepares, runs, and returns where the picture was in the input. `streams.picture` is set here.
-  vision::Letterbox run(const media::Picture& picture, const ops::Streams& streams = {});
-  vision::Letterbox run(const PixelView& pixels, const ops::Streams& streams = {});
+  vision::Letterbox run(const media::Picture& picture, const engine::Run& streams = {});
+  vision::Letterbox run(const PixelView& pixels, const engine::Run& streams = {});
   // If `rows` show a `frame`, an accelerator takes that as it is.
-  vision::Letterbox run(RowSource& rows, const ops::Streams& streams = {}, const video::Frame* frame = nullptr);
+  vision::Letterbox run(RowSource& rows, const engine::Run& streams = {}, const video::Frame* frame = nullptr);
 
   const PictureTimes& times() const { return times_; }
 
  private:
   program::Boundary choose_ends(const graph::Graph& specialised, const inspect::DenseHead* head);
   std::size_t compile(vision::Size target, std::size_t decoding_bytes);
-  void stream(RowSource& rows, const vision::Letterbox& box, ops::Streams streams);
+  void stream(RowSource& rows, const vision::Letterbox& box, engine::Run streams);
 
   const PictureOptions options_;
   const Inspect inspect_;

@@ -45,11 +45,11 @@ vision::TextCoding parse_text_coding(std::string_view name) {
 CropReader::CropReader(const NetworkPtr& network, const Settings& settings, const CropReaderOptions& options)
     : runner_(
           network, settings, crop_options(network->graph, options.picture), kUsualCropSize.width,
-          [this, options](const graph::Graph& graph, const inspect::DenseHead*) { return inspect(graph, options); }) {
+          [this, options](const graph::Graph& graph, const inspect::DenseHead*) { return examine(graph, options); }) {
   if (const std::string* margin = network->graph.find_metadata("margin")) margin_ = parse_margin(*margin);
 }
 
-PictureRunner::Purpose CropReader::inspect(const graph::Graph& graph, const CropReaderOptions& options) {
+PictureRunner::Purpose CropReader::examine(const graph::Graph& graph, const CropReaderOptions& options) {
   const std::string* named = options.alphabet.empty() ? graph.find_metadata("alphabet") : &options.alphabet;
   const std::string_view alphabet = named != nullptr ? *named : vision::TextDecoder::kUsualAlphabet;
   const std::size_t symbols = vision::split_characters(alphabet).size();

@@ -36,14 +36,14 @@ class CropReader {
   vision::PlateText read(const PixelView& crop);
 
  private:
-  PictureRunner::Purpose inspect(const graph::Graph& graph, const CropReaderOptions& options);
+  PictureRunner::Purpose examine(const graph::Graph& graph, const CropReaderOptions& options);
 
   std::optional<vision::TextDecoder> decoder_;
   vision::Margin margin_;
   std::size_t steps_ = 0;
   bool has_symbols_first_ = false;
   std::vector<float> scores_;  // [step][symbol]
-  PictureRunner runner_;       // Last, because making it calls inspect().
+  PictureRunner runner_;       // Last, because making it calls examine().
 };
 
 }  // namespace thimble::pipeline

@@ -7,7 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "cpu/executor.h"
+#include "base/thread_pool.h"
+#include "engine/engine.h"
 #include "model/network.h"
 #include "pipeline/budget.h"
 
@@ -27,8 +28,10 @@ class Session {
 
   // Makes the program for these shapes the current one. No weights are read and no arena is made.
   void compile(std::span<const graph::Shape> input_shapes);
-  const program::Program& program() const { return compiled_.back()->program; }
-  const plan::Planner& planner() const { return compiled_.back()->planner; }
+  const program::Program& program() const { return planner().program(); }
+  const engine::Executable& planner() const { return *compiled_.back().executable; }
+  const engine::Engine& engine() const { return engine_; }
+  engine::BoxRules rules;
 
   // The plan for the current program, leaving `buffer_bytes` of the budget to the caller. Throws BudgetError.
   plan::Option choose(std::size_t buffer_bytes);
@@ -44,8 +47,8 @@ class Session {
   void prepare(std::size_t buffer_bytes);
 
   // After prepare().
-  void run(std::span<const void* const> inputs, const ops::Streams& streams);
-  const runtime::Executor& executor() const { return *executor_; }
+  void run(std::span<const void* const> inputs, engine::Run streams);
+  const engine::Executable& executor() const { return planner(); }
   const plan::Option& option() const { return option_; }
 
   // From now on, adds up each stage's time. It starts again from zero when the plan changes.
@@ -54,33 +57,29 @@ class Session {
 
  private:
   struct Compiled {
-    Compiled(std::span<const graph::Shape> input_shapes, program::Program lowered, const model::WeightStore& store);
-
-    const std::vector<graph::Shape> shapes;
-    const program::Program program;
-    const plan::Planner planner;
+    std::vector<graph::Shape> shapes;
+    std::unique_ptr<engine::Executable> executable;
   };
 
   std::size_t available_bytes() const;
   void measure();
+  void prepare_accelerator();
 
   const NetworkPtr network_;
   const Settings settings_;
   const ChooseEnds choose_ends_;
-  ThreadPool own_pool_;
-  ThreadPool& pool_;
-  std::vector<std::unique_ptr<Compiled>> compiled_;  // The current one is last.
+  const std::shared_ptr<ThreadPool> pool_;
+  const std::unique_ptr<engine::Engine> cpu_;
+  engine::Engine& engine_;
+  std::vector<Compiled> compiled_;  // The current one is last.
   bool is_measured_ = false;
   bool is_pinned_ = false;
   Overhead overhead_;
   Limit limit_;
 
-  // Outlives the executor, so that the next plan does not pack the same weights again.
-  std::vector<std::pair<program::WeightSpec, model::Block>> held_;
-  std::size_t held_bytes_ = 0;
   plan::Option option_;
   std::size_t planned_buffer_bytes_ = 0;
-  std::optional<runtime::Executor> executor_;
+  bool executor_ = false;
   bool is_profiling_ = false;
   std::vector<double> stage_ns_;
 };

@@ -5,9 +5,14 @@
 #include <optional>
 
 #include "kernels/kernel_set.h"
-#include "plan/planner.h"
+#include "model/network.h"
+#include "plan/option.h"
 
 namespace thimble::pipeline {
+
+using model::load_network;
+using model::make_network;
+using model::NetworkPtr;
 
 class Accelerator;
 class Session;

@@ -33,7 +33,7 @@ struct Tenant {
   plan::Option cost_of(const plan::Option& option) const {
     plan::Option all = option;
     if (reader != nullptr) {
-      const plan::Option second = reader->planner().option_for(option.choice);
+      const plan::Option second = reader->planner().option_at(option.dials);
       all.weight_bytes += second.weight_bytes;
       all.arena_bytes += second.arena_bytes;
     }
@@ -48,7 +48,7 @@ struct Tenant {
     std::size_t high = allowed;
     for (int step = 0; step < kBisections; ++step) {
       const std::size_t offered = step == 0 ? high : low + (high - low) / 2;
-      const std::optional<plan::Option> option = runner->session().planner().choose(offered, kSlack);
+      const std::optional<plan::Option> option = runner->session().planner().best_within(offered, kSlack);
       const plan::Option total = option ? cost_of(*option) : cost;
       if (total.bytes() > allowed) {
         high = option->bytes();
@@ -76,8 +76,8 @@ std::size_t kept_bytes(const Tenant& tenant) {
 }
 
 std::size_t program_bytes(const Tenant& tenant) {
-  return pipeline::heap_bytes(tenant.runner->session().program()) +
-         (tenant.reader != nullptr ? pipeline::heap_bytes(tenant.reader->program()) : 0);
+  return tenant.runner->session().planner().heap_bytes() +
+         (tenant.reader != nullptr ? tenant.reader->planner().heap_bytes() : 0);
 }
 
 std::vector<Tenant> list_tenants(Models& models, Worker& probe, std::size_t workers) {
@@ -160,7 +160,7 @@ MemoryPlan plan_memory(Models& models, const Options& options, const pipeline::S
   std::size_t spare = limit.bytes - least_bytes - for_speed;
   for (Tenant& tenant : tenants) {
     tenant.spend(for_speed);
-    tenant.model->choice = tenant.cost.choice;
+    tenant.model->choice = tenant.cost.dials;
     tenant.model->options.picture.input_size = tenant.runner->input_size();
   }
   spare += for_speed;

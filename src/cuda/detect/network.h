@@ -1,17 +1,27 @@
-// A detector's program on a device: the CPU's own stages, in the order that its scheduler gives them when each is
-// one step, placed by the same best fit.
+// A detector's program on a device: its stages in the order that the scheduler gives them when each is one step, and
+// its tensors placed by the same best fit as the CPU's rows.
 #pragma once
 
 #include "cuda/detect/pass.h"
-#include "pipeline/accelerator.h"
+#include "engine/engine.h"
+#include "plan/dataflow.h"
 
 namespace thimble::cuda {
 
-// Throws, naming each operator that has no kernel here.
-void require_supported(const program::Program& program);
+struct Network {
+  // engine::require_cuda_support() must have accepted the program.
+  Network(program::Program lowered, engine::BoxRules box_rules)
+      : program(std::move(lowered)), flow(program), rules(std::move(box_rules)) {}
+  Network(const Network&) = delete;
+  Network& operator=(const Network&) = delete;
 
-// What a pass leaves for its caller to do.
-struct Ends {
+  const program::Program program;
+  const plan::Dataflow flow;
+  engine::BoxRules rules;
+};
+
+// What a pass leaves to its caller: filling the input before it, and fetching the boxes after it.
+struct InputAndBoxes {
   // It must run first, once it is given a picture. It writes to the start of the tensors' region, and until it has
   // run, all that lies after `input_bytes` of that region is free.
   Preprocess preprocess;
@@ -23,7 +33,6 @@ struct Ends {
 };
 
 // From the network's input to the final boxes.
-Ends launch_network(Pass& pass, const program::Program& program, const pipeline::BoxRules& rules,
-                    std::size_t workspace_limit);
+InputAndBoxes launch_network(Pass& pass, const Network& network, std::size_t workspace_limit);
 
 }  // namespace thimble::cuda

@@ -16,7 +16,7 @@ namespace thimble::cuda {
 // On the device. A dry pass may come before there is an arena, so addresses are integers until they are used.
 using Address = std::uintptr_t;
 
-// Where the three parts of the arena start.
+// Where the three parts of the device's memory start.
 struct Regions {
   Address filters = 0;
   Address tables = 0;
@@ -42,15 +42,19 @@ class Pass {
  public:
   enum class Mode { dry, launching };
 
-  Pass(const program::Program& program, Device& device, const Regions& regions, Mode mode)
+  Pass(const program::Program& program, Device& device, const kernels::KernelSet& host_kernels, const Regions& regions,
+       Mode mode)
       : program_(program),
         device_(device),
+        host_kernels_(host_kernels),
         is_dry_(mode == Mode::dry),
         regions_(regions),
         stored_(program.buffers.size()) {}
 
   bool is_dry() const { return is_dry_; }
   Device& device() const { return device_; }
+  // They compute the tables that stages look values up in.
+  const kernels::KernelSet& host_kernels() const { return host_kernels_; }
   Contents take_contents();
 
   template <class Kernel>
@@ -88,6 +92,7 @@ class Pass {
 
   const program::Program& program_;
   Device& device_;
+  const kernels::KernelSet& host_kernels_;
   const bool is_dry_;
   const Regions regions_;
   Contents contents_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "cuda/convolve.h"
-#include "ops/banded/stage_visitor.h"
 
 namespace thimble::cuda {
 namespace {
@@ -12,6 +11,11 @@ namespace {
 constexpr std::size_t kMostPartsInPlace = 4;
 // MEC makes a product of each output row, and narrower ones than this leave most of a matrix kernel's tile empty.
 constexpr int kLeastMecColumns = 64;
+
+// For what engine::require_cuda_support() refuses.
+[[noreturn]] void abort_unsupported() {
+  abort_on_broken_invariant("the GPU has a kernel for it", __FILE_NAME__, __LINE__);
+}
 
 Slide slide_of(conv::Axis axis, int taps) { return {taps, axis.stride, axis.dilation, axis.pad}; }
 
@@ -79,18 +83,33 @@ class Finisher {
     next_.unary = unary;
   }
 
-  void add(const ops::Elementwise& step) {
-    if (!step.binary) {
-      add(step.unary);
-      next_.unary.table = pass_.table<float>(step.table);
-      return;
-    }
-    next_.binary = *step.binary;
-    next_.is_reversed = step.reversed;
-    const std::vector<Image> parts = step.constants.empty()
-                                         ? pass_.parts_of(step.operand)
-                                         : std::vector<Image>{{.data = pass_.table<float>(step.constants),
-                                                               .channels = static_cast<int>(step.constants.size())}};
+  void add(const program::Apply& step) { add(step.function); }
+
+  void add(const program::ApplyGeneral& /*step*/) { abort_unsupported(); }
+
+  void add(const program::LookUp& step) {
+    add(step.levels);
+    next_.unary.table = pass_.table<float>(program::tabulate(step, pass_.host_kernels()));
+  }
+
+  void add(const program::WithConstants& step) {
+    const Image constants{.data = pass_.table<float>(step.constants),
+                          .channels = static_cast<int>(step.constants.size())};
+    combine(step.operation, step.is_reversed, {&constants, 1});
+  }
+
+  void add(const program::WithImage& step) { combine(step.operation, step.is_reversed, pass_.parts_of(step.image)); }
+
+  void flush() {
+    if (next_.bias != nullptr || next_.unary.function != kernels::Function::copy) pass_.launch(next_);
+    next_ = {next_.target};
+  }
+
+ private:
+  // An operation with a second image comes last in a launch, and there is a launch for each part of that image.
+  void combine(kernels::Binary operation, bool is_reversed, std::span<const Image> parts) {
+    next_.binary = operation;
+    next_.is_reversed = is_reversed;
     for (const Image& part : parts) {
       Finish kernel = next_;
       kernel.operand = part;
@@ -101,95 +120,78 @@ class Finisher {
     next_ = {next_.target};
   }
 
-  void flush() {
-    if (next_.bias != nullptr || next_.unary.function != kernels::Function::copy) pass_.launch(next_);
-    next_ = {next_.target};
-  }
-
- private:
   Pass& pass_;
   Finish next_;
 };
 
-std::vector<kernels::Between> padded_sources(int outputs, int before, int inputs, program::Border border) {
+// Along one axis, which has `before` positions of padding and then `inputs`.
+std::vector<kernels::Between> padded_sources(const program::Pad& pad, int outputs, int before, int inputs) {
   std::vector<kernels::Between> sources(outputs);
-  for (int i = 0; i < outputs; ++i) {
-    const int inside = std::clamp(i - before, 0, inputs - 1);
-    const int overshoot = i - before - inside;
-    sources[i].first = border == program::Border::reflect ? inside - overshoot : inside;
-    if (border == program::Border::constant && overshoot != 0) sources[i].first = -1;
-  }
+  for (int i = 0; i < outputs; ++i) sources[i].first = pad.source_of(i - before, inputs);
   return sources;
 }
 
-class StageLauncher final : private ops::StageVisitor {
+// Launches what an operation computes before its epilogue.
+class StageLauncher {
  public:
-  StageLauncher(Pass& pass, const ops::ImageStage& stage, std::size_t workspace_limit)
-      : pass_(pass),
-        stage_(stage),
-        workspace_limit_(workspace_limit),
-        output_(pass.parts_of(stage.output())[0]),
-        finisher_(pass, output_) {}
+  StageLauncher(Pass& pass, const Image& output, Finisher& finisher, std::size_t workspace_limit)
+      : pass_(pass), output_(output), finisher_(finisher), workspace_limit_(workspace_limit) {}
 
-  void launch() {
-    stage_.describe(*this);
-    for (const ops::Elementwise& step : stage_.epilogue().steps()) finisher_.add(step);
-    finisher_.flush();
-  }
+  void operator()(const program::FromPicture& /*picture*/) {}
 
- private:
-  void convolution(const conv::Problem& problem, std::span<const float> bias, const kernels::Clamp* clamp) override {
-    const conv::Filters& shape = problem.filters;
-    const float* filters = pass_.filters(stage_.variants[0].weights[0]);
+  void operator()(const program::Conv& convolution) {
+    const conv::Filters& shape = convolution.filters;
+    const float* filters = pass_.filters(convolution.weights);
     if (shape.groups == 1) {
-      convolve_densely(pass_, problem, filters, output_, workspace_limit_);
+      convolve_densely(pass_, convolution, filters, output_, workspace_limit_);
     } else {
       // Only a depthwise convolution can have its input in parts.
-      for (const Image& part : pass_.parts_of(problem.input)) {
+      for (const Image& part : pass_.parts_of(convolution.input)) {
         pass_.launch(ConvolveGroups{shape.is_depthwise() ? under(output_, part) : Target(output_), part,
-                                    slide_of(problem.y, shape.height), slide_of(problem.x, shape.width),
+                                    slide_of(convolution.y, shape.height), slide_of(convolution.x, shape.width),
                                     advanced(filters, part.first_channel), shape.inputs, shape.group_outputs(),
                                     shape.outputs});
       }
     }
-    finisher_.add_bias(bias);
-    if (clamp != nullptr) finisher_.add(kernels::Unary{kernels::Function::clamp, clamp->low, clamp->high});
+    finisher_.add_bias(convolution.bias);
   }
 
-  void pool(const conv::Problem& problem, const ops::Pooling& pooling) override {
-    for (const Image& part : pass_.parts_of(problem.input)) {
-      pass_.launch(Pool{under(output_, part), part, slide_of(problem.y, problem.filters.height),
-                        slide_of(problem.x, problem.filters.width), pooling.is_max, pooling.counts_padding,
-                        pooling.pad_bottom, pooling.pad_right});
+  void operator()(const program::Pool& pool) {
+    for (const Image& part : pass_.parts_of(pool.input)) {
+      pass_.launch(Pool{under(output_, part), part, slide_of(pool.y, pool.filters.height),
+                        slide_of(pool.x, pool.filters.width), pool.is_max, pool.counts_padding, pool.pad_bottom,
+                        pool.pad_right});
     }
   }
 
-  void copy(const conv::View& input) override { sample(input, nullptr, nullptr, 0); }
+  void operator()(const program::Copy& copy) { sample(copy.input, nullptr, nullptr, 0); }
 
-  void pad(const conv::View& input, int top, int left, program::Border border, float value) override {
-    const auto* rows = pass_.table<kernels::Between>(padded_sources(output_.height, top, input.height, border));
-    sample(input, rows, pass_.table<kernels::Between>(padded_sources(output_.width, left, input.width, border)), value);
+  void operator()(const program::Pad& pad) {
+    const auto* rows = pass_.table<kernels::Between>(padded_sources(pad, output_.height, pad.top, pad.input.height));
+    const auto* columns = pass_.table<kernels::Between>(padded_sources(pad, output_.width, pad.left, pad.input.width));
+    sample(pad.input, rows, columns, pad.value);
   }
 
-  void resample(const conv::View& input, std::span<const kernels::Between> rows,
-                std::span<const kernels::Between> columns) override {
-    const kernels::Between* row_table = pass_.table(rows);
-    sample(input, row_table, pass_.table(columns), 0);
+  void operator()(const program::Resample& resample) {
+    const auto* rows = pass_.table<kernels::Between>(resample.rows);
+    sample(resample.input, rows, pass_.table<kernels::Between>(resample.columns), 0);
   }
 
+  void operator()(const auto& /*other*/) { abort_unsupported(); }
+
+ private:
   void sample(const conv::View& input, const kernels::Between* rows, const kernels::Between* columns, float constant) {
     for (const Image& part : pass_.parts_of(input))
       pass_.launch(Sample{under(output_, part), part, rows, columns, constant});
   }
 
   Pass& pass_;
-  const ops::ImageStage& stage_;
+  const Image& output_;
+  Finisher& finisher_;
   const std::size_t workspace_limit_;
-  const Image output_;
-  Finisher finisher_;
 };
 
-Field launch_branch(Pass& pass, const plan::HeadBranch& branch, std::size_t workspace_limit) {
+Field launch_branch(Pass& pass, const program::HeadBranch& branch, std::size_t workspace_limit) {
   Image logits = Image::packed(nullptr, branch.input.height, branch.input.width, branch.weights.filters.outputs);
   logits.data = reinterpret_cast<float*>(pass.take(sizeof(float) * Target(logits).size()));
   convolve_densely(pass, {.input = branch.input, .filters = branch.weights.filters}, pass.filters(branch.weights),
@@ -203,27 +205,33 @@ Field launch_branch(Pass& pass, const plan::HeadBranch& branch, std::size_t work
 
 }  // namespace
 
-void launch_stage(Pass& pass, const ops::ImageStage& stage, std::size_t workspace_limit) {
-  StageLauncher(pass, stage, workspace_limit).launch();
+void launch_image_stage(Pass& pass, const program::Stage& stage, std::size_t workspace_limit) {
+  const Image output = pass.parts_of(*stage.output())[0];
+  Finisher finisher(pass, output);
+  std::visit(StageLauncher(pass, output, finisher, workspace_limit), stage.operation);
+  for (const program::Elementwise& step : *stage.epilogue()) {
+    std::visit([&](const auto& each) { finisher.add(each); }, step);
+  }
+  finisher.flush();
 }
 
-Level launch_head(Pass& pass, const plan::HeadFormula& head, std::size_t workspace_limit) {
-  Level level{.first_prediction = head.place.first_prediction,
-              .height = head.branches[0].input.height,
-              .width = head.branches[0].input.width,
+Level launch_head(Pass& pass, const program::Head& head, std::size_t workspace_limit) {
+  Level level{.first_prediction = head.first_prediction,
+              .height = head.cells().height,
+              .width = head.cells().width,
               .boxes = launch_branch(pass, head.branches[0], workspace_limit),
               .bins = head.bins,
-              .stride_x = head.level->stride_x,
-              .stride_y = head.level->stride_y,
+              .stride_x = head.level.stride_x,
+              .stride_y = head.level.stride_y,
               .score_is_objectness = head.score_is_objectness};
   if (head.coding == inspect::BoxCoding::anchors) {
     level.coding = Coding::anchors;
-    level.anchors = static_cast<int>(head.level->anchors.size());
-    level.anchor_sizes = reinterpret_cast<const float*>(pass.table<std::array<float, 2>>(head.level->anchors));
-    level.boxes.anchor_floats = 5 + head.classes;
+    level.anchors = static_cast<int>(head.level.anchors.size());
+    level.anchor_sizes = reinterpret_cast<const float*>(pass.table<std::array<float, 2>>(head.level.anchors));
+    level.boxes.anchor_floats = inspect::kFieldsBeforeClasses + head.classes;
     level.objectness = level.classes = level.boxes;
-    level.objectness.data = advanced(level.boxes.data, 4);
-    level.classes.data = advanced(level.boxes.data, 5);
+    level.objectness.data = advanced(level.boxes.data, inspect::kObjectnessField);
+    level.classes.data = advanced(level.boxes.data, inspect::kFieldsBeforeClasses);
     return level;
   }
   level.coding = head.coding == inspect::BoxCoding::offsets ? Coding::offsets : Coding::distances;

@@ -66,8 +66,8 @@ add_library(thimble_gpu STATIC gpu_device.cpp ${layers_object})
 target_include_directories(thimble_gpu PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(thimble_gpu PUBLIC thimble_gpu_launcher CUDA::cublas)
 
-add_library(thimble_cuda_plugin MODULE $<TARGET_OBJECTS:thimble_cuda_entry>)
-target_link_libraries(thimble_cuda_plugin PRIVATE thimble_gpu)
+add_library(thimble_cuda_plugin MODULE)
+target_link_libraries(thimble_cuda_plugin PRIVATE thimble_cuda_entry thimble_gpu)
 set_target_properties(thimble_cuda_plugin PROPERTIES PREFIX "" OUTPUT_NAME thimble-cuda
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/thimble)
 

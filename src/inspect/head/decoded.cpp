@@ -16,6 +16,13 @@ using Logits = Tracer::Logits;
 constexpr std::size_t kMaxLevels = 8;
 constexpr std::int64_t kMaxAnchors = 16;
 
+// How far the graph may be from the formulas. Its constants are float32, while the tracer computes in double.
+constexpr double kScoreTolerance = 1e-6;
+constexpr double kBoxTolerance = 1e-4;  // As a fraction of the value and one stride.
+// A quantised graph has rounded its grid too: eight bits place 80 cells only to a sixth of a cell.
+constexpr double kRoundedBoxTolerance = 0.02;
+constexpr double kRoundedGridStrides = 0.4;
+
 double sigmoid(double logit) { return 1 / (1 + std::exp(-logit)); }
 
 // One prediction: where its logits are, and its place in the decoded tensor.
@@ -33,7 +40,9 @@ class Matcher {
         has_rows_(form == HeadOutput::rows || form == HeadOutput::rows_raw_boxes),
         predictions_(shape_of(tensor)[has_rows_ ? 1 : 2]),
         fields_(shape_of(tensor)[has_rows_ ? 2 : 1]),
-        head_{.classes = static_cast<int>(fields_) - (has_rows_ ? 5 : 4), .output = form, .decoded = tensor} {}
+        head_{.classes = static_cast<int>(fields_) - (has_rows_ ? kFieldsBeforeClasses : kBoxFields),
+              .output = form,
+              .decoded = tensor} {}
 
   std::optional<DenseHead> match() {
     if (head_.classes < 1 || predictions_ < 1 || shape_of(head_.decoded)[0] < 1) return std::nullopt;
@@ -67,7 +76,7 @@ class Matcher {
     level.classes = tracer_.logits_behind(field(first, fields_ - 1));
     if (level.classes == kNone) return std::nullopt;
     level.boxes = tracer_.logits_behind(field(first, 0));
-    level.objectness = has_rows_ ? tracer_.logits_behind(field(first, 4)) : kNone;
+    level.objectness = has_rows_ ? tracer_.logits_behind(field(first, kObjectnessField)) : kNone;
     if (level.boxes == kNone || (has_rows_ && level.objectness == kNone) || cells_of(level) == 0) return std::nullopt;
 
     const Shape& boxes = shape_of(level.boxes);
@@ -77,8 +86,9 @@ class Matcher {
     BoxCoding coding = BoxCoding::distances;
     std::int64_t bins = 1;
     if (!has_rows_) {
-      bins = boxes[1] / 4;
-      if (!has_channels(level.boxes, 4 * bins) || !has_channels(level.classes, head_.classes)) return std::nullopt;
+      bins = boxes[1] / kBoxFields;
+      if (!has_channels(level.boxes, kBoxFields * bins) || !has_channels(level.classes, head_.classes))
+        return std::nullopt;
     } else if (level.boxes == level.classes && level.boxes == level.objectness) {
       coding = BoxCoding::anchors;
       const std::int64_t anchors = boxes[1] / fields_;
@@ -87,7 +97,7 @@ class Matcher {
       level.anchors.resize(static_cast<std::size_t>(anchors));
     } else {
       coding = BoxCoding::offsets;
-      if (!has_channels(level.boxes, 4) || !has_channels(level.objectness, 1) ||
+      if (!has_channels(level.boxes, kBoxFields) || !has_channels(level.objectness, 1) ||
           !has_channels(level.classes, head_.classes)) {
         return std::nullopt;
       }
@@ -125,8 +135,9 @@ class Matcher {
   bool verify(const HeadLevel& level, std::int64_t first) {
     const Shape& shape = shape_of(level.boxes);
     const std::int64_t cells = cells_of(level);
+    const std::int64_t inner_cell = cells * 5 / 13;  // Any that is unlikely to lie on an edge or a diagonal.
     for (std::int64_t anchor = 0; anchor * cells < size_of(level); ++anchor) {
-      for (const std::int64_t cell : {cells * 5 / 13, std::int64_t{0}, cells - 1}) {
+      for (const std::int64_t cell : {inner_cell, std::int64_t{0}, cells - 1}) {
         const std::int64_t image = cell == 0 ? shape[0] - 1 : 0;
         const Site site{level, image, anchor, cell / shape[3], cell % shape[3], first + anchor * cells + cell};
         if (!box_matches(site) || !scores_match(site, anchor == 0 && cell == 0)) return false;
@@ -171,13 +182,13 @@ class Matcher {
   }
 
   bool box_matches(const Site& site) {
-    for (int index = 0; index < 4; ++index) {
+    for (int index = 0; index < kBoxFields; ++index) {
       const double expected = expected_extent(site, index % 2)[index / 2];
       const double actual = tracer_.value(field(site.prediction, index, site.image), Logits::scattered);
-      // Eight bits place a grid of 80 cells only to a sixth of a cell.
       const bool has_rounded_grid = tracer_.met_rounding() && head_.output != HeadOutput::rows_raw_boxes;
-      const double tolerance = has_rounded_grid ? 0.02 * std::abs(expected) + 0.4 * site.level.stride_x
-                                                : 1e-4 * (std::abs(expected) + site.level.stride_x);
+      const double tolerance =
+          has_rounded_grid ? kRoundedBoxTolerance * std::abs(expected) + kRoundedGridStrides * site.level.stride_x
+                           : kBoxTolerance * (std::abs(expected) + site.level.stride_x);
       if (!(std::abs(actual - expected) <= tolerance)) return false;
     }
     return true;
@@ -185,13 +196,13 @@ class Matcher {
 
   bool scores_match(const Site& site, bool every_class) {
     const std::int64_t first_class = fields_ - head_.classes;
-    for (std::int64_t index = 4; index < fields_; ++index) {
+    for (std::int64_t index = kBoxFields; index < fields_; ++index) {
       if (!every_class && index > first_class) index = fields_ - 1;
       const bool is_class = index >= first_class;
       const std::int64_t channel = head_.coding == BoxCoding::anchors ? index : is_class ? index - first_class : 0;
       const double expected = sigmoid(logit(site, is_class ? site.level.classes : site.level.objectness, channel));
       const double actual = tracer_.value(field(site.prediction, index, site.image), Logits::scattered);
-      if (!(std::abs(actual - expected) <= 1e-6)) return false;
+      if (!(std::abs(actual - expected) <= kScoreTolerance)) return false;
     }
     return true;
   }
