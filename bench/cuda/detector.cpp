@@ -1,13 +1,11 @@
 // From a decoded 1080p frame to boxes, one frame at a time, with the CPU time that it takes.
-#include "cuda/detect/detector.h"
-
 #include <list>
 
 #include "base/byte_size.h"
 #include "base/system_limits.h"
 #include "bench.h"
+#include "cuda/finders.h"
 #include "cuda/generated.h"
-#include "pipeline/object_finder.h"
 #include "video/frame_rows.h"
 
 namespace thimble::bench {
@@ -17,8 +15,8 @@ constexpr double kTurnMs = 150;
 
 struct Setup {
   std::string name;
-  std::unique_ptr<pipeline::Accelerator> accelerator;
-  std::unique_ptr<pipeline::ObjectFinder> finder;
+  std::shared_ptr<testing::Finder> finder;
+  bool is_on_gpu = false;
   std::size_t boxes = 0;
 };
 
@@ -36,12 +34,13 @@ void time_detector(cuda::Device& device, const std::string& model_path) {
   std::list<Setup> setups;
   std::vector<std::function<void()>> runs;
   const auto add = [&](const std::string& name, const video::Frame* frame, int threads, std::size_t budget_bytes) {
-    Setup setup{name,
-                frame != nullptr ? cuda::make_detector(cuda::require(cuda::open_device(true)), budget_bytes) : nullptr};
-    setup.finder = std::make_unique<pipeline::ObjectFinder>(
-        network, pipeline::Settings{.threads = threads, .accelerator = setup.accelerator.get()},
-        pipeline::FinderOptions());
-    setup.finder->runner().prepare();
+    Setup setup{.name = name, .is_on_gpu = frame != nullptr};
+    if (setup.is_on_gpu) {
+      setup.finder = std::make_shared<testing::OnGpu>(network, testing::FinderOptions(), budget_bytes);
+    } else {
+      setup.finder = std::make_shared<testing::OnCpu>(network, testing::FinderOptions(), threads);
+    }
+    setup.finder->prepare();
     runs.emplace_back([&rows, frame, &added = setups.emplace_back(std::move(setup))] {
       added.boxes = added.finder->find(rows, frame).size();
     });
@@ -61,9 +60,8 @@ void time_detector(cuda::Device& device, const std::string& model_path) {
                     network->name));
   auto timing = timings.begin();
   for (const Setup& setup : setups) {
-    const auto usage = setup.accelerator ? setup.accelerator->usage() : pipeline::Accelerator::Usage();
     print_line(format("| {} | {:.2f} | {:.2f} | {:.1f}% | {} | {} |", setup.name, timing->wall_ms, timing->cpu_ms,
-                      timing->cpu_ms * 3, format_byte_size(usage.weight_bytes + usage.arena_bytes), setup.boxes));
+                      timing->cpu_ms * 3, format_byte_size(setup.is_on_gpu ? setup.finder->bytes() : 0), setup.boxes));
     ++timing;
   }
   print_line(format("\nPeak RSS, with CUDA's libraries: {}", format_byte_size(resident_set().peak_bytes)));

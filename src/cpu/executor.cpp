@@ -61,7 +61,7 @@ void Executor::run(const engine::Run& run, ThreadPool& pool) {
   const std::vector<int>& input_rows = compiled_.program().input_rows;
   const plan::Workload& workload = compiled_.workload();
   THIMBLE_CHECK(run.tensors.size() == input_rows.size() && pool.threads() == workload.threads);
-  THIMBLE_CHECK(run.stage_ns.empty() || run.stage_ns.size() == plan_.stages.size());
+  THIMBLE_CHECK(run.stage_ns.empty() || run.stage_ns.size() >= plan_.stages.size());
   // The table has one type of pointer. No stage writes to an input.
   for (std::size_t i = 0; i < input_rows.size(); ++i) {
     table_[input_rows[i]] = static_cast<std::byte*>(const_cast<void*>(run.tensors[i]));

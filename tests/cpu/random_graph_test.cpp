@@ -14,7 +14,7 @@
 #include "ops/evaluate.h"
 #include "passes/fold.h"
 #include "passes/simplify.h"
-#include "plan/plan.h"
+#include "program/lower.h"
 
 namespace thimble::cpu {
 namespace {
@@ -36,30 +36,31 @@ struct Setup {
 };
 constexpr Setup kSetups[] = {{1, 1 << 20}, {1, 1}, {2, 3}, {3, 0}, {2, 0}};
 
-// `variant_seed` alone decides the algorithms, with 0 for the first of each stage.
-std::vector<plan::Pace> make_paces(const program::Program& program, std::uint64_t variant_seed, int band_rows,
-                                   Dice& dice) {
-  Dice variant_dice(variant_seed);
-  std::vector<plan::Pace> paces;
-  paces.reserve(program.stages.size());
-  for (const auto& stage : program.stages) {
-    const auto variant =
-        static_cast<int>(variant_seed == 0 ? 0 : variant_dice.between(0, std::ssize(stage->variants) - 1));
+// `method_seed` alone decides the methods, with 0 for the first of each stage.
+std::vector<plan::StagePlan> make_stage_plans(const plan::Workload& workload, std::uint64_t method_seed, int band_rows,
+                                              Dice& dice) {
+  Dice method_dice(method_seed);
+  std::vector<plan::StagePlan> stages;
+  stages.reserve(workload.methods.size());
+  for (const std::vector<plan::Method>& methods : workload.methods) {
+    const auto method = static_cast<int>(method_seed == 0 ? 0 : method_dice.between(0, std::ssize(methods) - 1));
     const int band = band_rows != 0 ? band_rows : dice.pick({1, 2, 3, 4, 5, 8, 13, 64});
-    paces.push_back({variant, std::min(std::max(band, stage->variants[variant].row_multiple), stage->rows())});
+    stages.push_back(workload.stage_plan(stages.size(), method, band));
   }
-  return paces;
+  return stages;
 }
 
-Values run_in_bands(const program::Program& program, const std::vector<plan::Pace>& paces, const ops::Value& input,
-                    ThreadPool& pool) {
-  WeightStore store({});
-  Executor executor(program, plan::make_plan(program, plan::Scheduler(program), paces),
-                    store.acquire(program.graph, plan::weights_of(program, paces)));
+Values run_in_bands(const CompiledProgram& compiled, const std::vector<plan::StagePlan>& stages,
+                    const ops::Value& input, ThreadPool& pool) {
+  const program::Program& program = compiled.program();
+  const plan::Workload& workload = compiled.workload();
+  model::WeightStore store({});
+  Executor executor(compiled, plan::make_plan(workload, plan::Scheduler(workload.flow), stages),
+                    store.acquire(program.graph, workload.weights_of(stages)));
   // A first run leaves NaN all over the arena, which spoils any result that depends on what a row held before.
   const ops::Value poison =
       floats(input.shape, Floats(input.shape.element_count(), std::numeric_limits<float>::quiet_NaN()));
-  for (const void* data : {poison.bytes.data(), input.bytes.data()}) executor.run({&data, 1}, {}, pool);
+  for (const void* data : {poison.bytes.data(), input.bytes.data()}) executor.run({.tensors = {&data, 1}}, pool);
   Values outputs;
   for (std::size_t index = 0; index < program.outputs.size(); ++index) {
     const ops::TensorRef output = executor.output(index);
@@ -77,15 +78,15 @@ class RandomGraphs : public ::testing::Test {
     const Values expected = ops::interpret(test.graph, {input});
     graph::Graph graph = test.graph;
     if (seed % 2 == 0) passes::simplify(graph);
-    graph = passes::specialise(graph, test.input_shapes());
+    const program::Program program = program::lower(passes::specialise(graph, test.input_shapes()), nullptr, {});
 
     for (const kernels::KernelSet* kernels : kernels::supported_sets()) {
-      const std::uint64_t variant_seed = dice.between(0, 3);
+      const std::uint64_t method_seed = dice.between(0, 3);
       Values first;
       for (const auto [threads, band_rows] : kSetups) {
-        const program::Program program = plan::lower(graph, nullptr, {}, *kernels, threads);
-        const Values actual =
-            run_in_bands(program, make_paces(program, variant_seed, band_rows, dice), input, pools_[threads - 1]);
+        const CompiledProgram compiled(program, *kernels, threads);
+        const Values actual = run_in_bands(
+            compiled, make_stage_plans(compiled.workload(), method_seed, band_rows, dice), input, pools_[threads - 1]);
         const bool is_first = first.empty();
         if (is_first) first = actual;
         for (std::size_t i = 0; i < expected.size(); ++i) {

@@ -11,16 +11,16 @@ class CudaCorpus : public DeviceTest {
   void SetUp() override { THIMBLE_SKIP_WITHOUT_CORPUS(); }
 
   void expect_as_on_cpu(const std::string& model, std::initializer_list<const char*> pictures,
-                        const pipeline::FinderOptions& options = {}, std::size_t budget_bytes = 0) {
+                        const FinderOptions& options = {}, std::size_t budget_bytes = 0) {
     const model::NetworkPtr network = model::load_network(corpus_path("models/" + model));
-    pipeline::ObjectFinder cpu(network, {.threads = 1}, options);
+    OnCpu cpu(network, options);
     OnGpu gpu(network, options, budget_bytes);
     for (const std::string name : pictures) {
       SCOPED_TRACE(name);
       const media::Picture picture(corpus_path("images/" + name));
       const std::span<const Detection> expected = cpu.find(picture);
       EXPECT_FALSE(expected.empty());
-      expect_same(gpu.finder.find(picture), expected);
+      expect_same(gpu.find(picture), expected);
     }
   }
 };

@@ -6,29 +6,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cuda/detect/detector.h"
+#include "cuda/finders.h"
 #include "cuda/on_device.h"
-#include "pipeline/object_finder.h"
 
 namespace thimble::testing {
 
 class DeviceTest : public ::testing::Test {
  protected:
-  // A finder, with the accelerator that it runs on.
-  struct OnGpu {
-    OnGpu(const model::NetworkPtr& network, const pipeline::FinderOptions& options, std::size_t budget_bytes = 0)
-        : accelerator(cuda::make_detector(open(), budget_bytes)),
-          finder(network, {.threads = 1, .accelerator = accelerator.get()}, options) {}
-
-    std::size_t bytes() const { return accelerator->usage().weight_bytes + accelerator->usage().arena_bytes; }
-
-    const std::unique_ptr<pipeline::Accelerator> accelerator;
-    pipeline::ObjectFinder finder;
-  };
-
-  static std::unique_ptr<cuda::Device> open() { return cuda::require(cuda::open_device(true)); }
-
-  const std::unique_ptr<cuda::Device> opened = open();
+  const std::unique_ptr<cuda::Device> opened = cuda::require(cuda::open_device(true));
   cuda::Device& device = *opened;
 };
 

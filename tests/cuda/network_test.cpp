@@ -71,7 +71,7 @@ class CudaNetwork : public DeviceTest {
   using Layers = std::function<Id(RandomDetector&, Id)>;
 
   // Every prediction becomes a box, so that an error anywhere in the network shows.
-  static pipeline::FinderOptions keeping_all() { return {.confidence = 0, .nms = {1, 1000}}; }
+  static FinderOptions keeping_all() { return {.confidence = 0, .nms = {1, 1000}}; }
 
   // `layers` get 8 channels of 32 x 48, and keep the height and width.
   static model::NetworkPtr detector_with(const Layers& layers, std::int64_t channels = 3) {
@@ -82,11 +82,11 @@ class CudaNetwork : public DeviceTest {
     return model::make_network("generated", g.finish({fine, middle, g.convolve(middle, 4, 1, 2)}, 1));
   }
 
-  void expect_as_on_cpu(const model::NetworkPtr& network, const pipeline::FinderOptions& options = keeping_all()) {
-    pipeline::ObjectFinder cpu(network, {.threads = 1}, options);
+  void expect_as_on_cpu(const model::NetworkPtr& network, const FinderOptions& options = keeping_all()) {
+    OnCpu cpu(network, options);
     const std::span<const Detection> expected = cpu.find(view);
     ASSERT_GT(expected.size(), 300);
-    expect_same(OnGpu(network, options).finder.find(view), expected);
+    expect_same(OnGpu(network, options).find(view), expected);
   }
 
   void expect_each_as_on_cpu(std::initializer_list<Layers> cases) {
@@ -110,8 +110,8 @@ TEST_F(CudaNetwork, FindsTheObjectsOfEachFamily) {
     for (const vision::Candidate& c : scene.objects)
       expected.push_back({c.class_index, c.score, c.x1, c.y1, c.x2, c.y2});
     const model::NetworkPtr network = model::make_network("generated", make_yolo_model({family}));
-    expect_same(OnGpu(network, {}).finder.find(scene.view()), expected);
-    expect_same(OnGpu(network, {.classes = {1, 2}}).finder.find(scene.view()), std::span(expected).last(2));
+    expect_same(OnGpu(network, {}).find(scene.view()), expected);
+    expect_same(OnGpu(network, {.classes = {1, 2}}).find(scene.view()), std::span(expected).last(2));
   }
 }
 
@@ -185,20 +185,20 @@ TEST_F(CudaNetwork, TakesGreyInputsAndEveryFit) {
   const Layers none = [](auto&, Id x) { return x; };
   expect_as_on_cpu(detector_with(none, 1));
   for (const vision::Fit fit : {vision::Fit::centre, vision::Fit::top_left, vision::Fit::stretch, vision::Fit::crop}) {
-    pipeline::FinderOptions options = keeping_all();
+    FinderOptions options = keeping_all();
     options.picture = {.fit = fit, .bgr = true, .mean = {{100, 110, 120}}, .deviation = {{50, 60, 70}}};
     const RandomFrame frame({75, 131}, RandomFrame::Layout::nv12);
     video::FrameRows rows(frame);
     const model::NetworkPtr network = detector_with(none);
-    pipeline::ObjectFinder cpu(network, {.threads = 1}, options);
-    expect_same(OnGpu(network, options).finder.find(rows, &frame), cpu.find(rows));
+    OnCpu cpu(network, options);
+    expect_same(OnGpu(network, options).find(rows, &frame), cpu.find(rows));
   }
 }
 
 // One finder serves all of the frames, so its recording is replayed and its arena grows.
 TEST_F(CudaNetwork, TakesFramesOfEveryLayoutFromTheHostAndTheDevice) {
   const model::NetworkPtr network = detector_with([](auto&, Id x) { return x; });
-  pipeline::ObjectFinder cpu(network, {.threads = 1}, keeping_all());
+  OnCpu cpu(network, keeping_all());
   OnGpu gpu(network, keeping_all());
   for (int kind = 0; kind < 10; ++kind) {
     SCOPED_TRACE(kind);
@@ -208,43 +208,43 @@ TEST_F(CudaNetwork, TakesFramesOfEveryLayoutFromTheHostAndTheDevice) {
     if (frame.colours != video::Colours::rgb) frame.colours = static_cast<video::Colours>(1 + kind / 2);
     video::FrameRows rows(frame);
     const std::span<const Detection> expected = cpu.find(rows);
-    expect_same(gpu.finder.find(rows, &frame), expected);
+    expect_same(gpu.find(rows, &frame), expected);
     const OnDevice<std::uint8_t> bytes(device, frame.bytes);
     const video::Frame moved = frame.moved_to(bytes.data());
     video::FrameRows unreadable(moved);
-    expect_same(gpu.finder.find(unreadable, &moved), expected);
+    expect_same(gpu.find(unreadable, &moved), expected);
   }
-  EXPECT_EQ(gpu.accelerator->usage().resident_frames, 10);
-  EXPECT_TRUE(gpu.accelerator->usage().is_recorded);
+  EXPECT_EQ(gpu.usage().resident_frames, 10);
+  EXPECT_TRUE(gpu.usage().is_recorded);
 }
 
 TEST_F(CudaNetwork, RunsYolov5InsideAnyBudgetDownToTheOneThatItNames) {
   const model::NetworkPtr network = model::make_network("generated", random_yolov5(160, 8, 1));
-  const pipeline::FinderOptions options{.confidence = 0, .nms = {1, 2000}};
+  const FinderOptions options{.confidence = 0, .nms = {1, 2000}};
   const RandomFrame frame({1280, 720}, RandomFrame::Layout::nv12);
   video::FrameRows rows(frame);
-  pipeline::ObjectFinder cpu(network, {.threads = 1}, options);
+  OnCpu cpu(network, options);
   const std::span<const Detection> expected = cpu.find(rows);
   OnGpu unbounded(network, options);
-  expect_same(unbounded.finder.find(rows, &frame), expected, 1e-3F, 1);
+  expect_same(unbounded.find(rows, &frame), expected, 1e-3F, 1);
 
   std::size_t smallest = 0;
   try {
-    OnGpu(network, options, 1).finder.runner().prepare();
+    OnGpu(network, options, 1).prepare();
   } catch (const BudgetError& error) {
     smallest = error.needed_bytes();
   }
   ASSERT_LT(smallest, unbounded.bytes());
-  EXPECT_ERROR(OnGpu(network, options, smallest - (256 << 10)).finder.runner().prepare(), "smallest budget");
+  EXPECT_ERROR(OnGpu(network, options, smallest - (256 << 10)).prepare(), "smallest budget");
   // The frame does not fit this budget, so the CPU resizes it.
   OnGpu tight(network, options, smallest);
-  expect_same(tight.finder.find(rows, &frame), expected, 1e-3F, 1);
+  expect_same(tight.find(rows, &frame), expected, 1e-3F, 1);
   EXPECT_LE(tight.bytes(), smallest);
 }
 
 TEST_F(CudaNetwork, RefusesOtherOperatorsByName) {
-  const auto prepare = [&](const model::NetworkPtr& network, const pipeline::FinderOptions& options = {}) {
-    OnGpu(network, options).finder.runner().prepare();
+  const auto prepare = [&](const model::NetworkPtr& network, const FinderOptions& options = {}) {
+    OnGpu(network, options).prepare();
   };
   EXPECT_ERROR(prepare(detector_with([](auto& g, Id x) { return g.node("Softmax", {x}); })), "\n  Softmax, first at");
   EXPECT_ERROR(prepare(detector_with([](auto& g, Id x) { return g.node("Elu", {x}); })), "Elu, first at");

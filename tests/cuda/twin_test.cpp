@@ -15,10 +15,10 @@ class CudaTwin : public DeviceTest {
  protected:
   void TearDown() override { twin::controls() = {}; }
 
-  std::span<const Detection> find_with(OnGpu& gpu) { return gpu.finder.find(rows, &frame); }
+  std::span<const Detection> find_with(OnGpu& gpu) { return gpu.find(rows, &frame); }
 
   const model::NetworkPtr network = model::make_network("generated", random_yolov5(64, 2, 2));
-  const pipeline::FinderOptions options{.confidence = 0.01F};
+  const FinderOptions options{.confidence = 0.01F};
   const RandomFrame frame{{640, 360}, RandomFrame::Layout::nv12};
   video::FrameRows rows{frame};
 };
@@ -85,10 +85,10 @@ TEST_F(CudaTwin, CopesWithLittleMemoryAndSaysWhenItIsTooLittle) {
   EXPECT_ERROR(find_with(gpu), "does not fit the memory of the host twin");
   EXPECT_ERROR(find_with(gpu), "1.0 MiB is free");
   twin::controls() = {};
-  gpu.finder.runner().prepare();
+  gpu.prepare();
   // There is room for the network, but not for the frame.
   twin::controls().memory_bytes = gpu.bytes();
-  expect_same(find_with(gpu), pipeline::ObjectFinder(network, {.threads = 1}, options).find(rows), 1e-3F, 1);
+  expect_same(find_with(gpu), OnCpu(network, options).find(rows), 1e-3F, 1);
   EXPECT_LE(gpu.bytes(), twin::controls().memory_bytes);
 }
 

@@ -132,6 +132,9 @@ TEST_F(Import, ReadsPartsOfFloat16WeightsAsFloat32) {
   std::vector<float> part(3);
   graph.tensor(graph.nodes[0].inputs[1]).constant->read(201 * sizeof(float), std::as_writable_bytes(std::span(part)));
   EXPECT_EQ(part, (std::vector{1225.0F, 1226.0F, 1227.0F}));
+  const graph::StoredForm form = graph.tensor(graph.nodes[0].inputs[1]).constant->stored_form().value();
+  EXPECT_EQ(form.type, DataType::float16);
+  EXPECT_EQ(form.values->to_vector<std::uint16_t>(), halves);
 }
 
 TEST_F(Import, ReadsValuesListedOneByOne) {
@@ -150,6 +153,12 @@ TEST_F(Import, ReadsExternalDataFromTheModelsFolder) {
   EXPECT_ERROR(load(model_with_external_data("data/weights.bin", "5")), "is cut short");
   EXPECT_ERROR(load(model_with_external_data("data/weights.bin", "-1")), "is not a number of bytes");
   EXPECT_ERROR(load(model_with_external_data("missing.bin")), "missing.bin: No such file");
+
+  // Its name is no path, however much it looks like one.
+  const std::string bytes = model_with_external_data("data/weights.bin");
+  EXPECT_ERROR(
+      import_model(std::make_shared<InputFile>(std::as_bytes(std::span(bytes)), folder_.path("model/net.onnx"))),
+      "not from memory");
 }
 
 TEST_F(Import, RefusesExternalDataFromElsewhere) {

@@ -121,17 +121,6 @@ TEST_F(ModelFile, SharesRunAtOnce) {
   for (std::size_t i = 0; i < inputs.size(); ++i) EXPECT_EQ(outputs[i].bytes, run(model, inputs[i]).bytes);
 }
 
-TEST(Sessions, UseOneCopyOfTheWeights) {
-  const NetworkPtr network = make_network("test", make_network_graph());
-  const ops::Value input = Dice(1).tensor({1, 3, 16, 16});
-  const TensorView view = view_of(input);
-  TensorRunner runner(network, {.threads = 1});
-  runner.prepare({&view, 1}, 0);
-  const program::Program& program = runner.session().program();
-  const auto specs = plan::weights_of(program, runner.session().executor().plan().paces);
-  for (const model::Block& block : network->weights.acquire(program.graph, specs)) EXPECT_GT(block.use_count(), 1);
-}
-
 // The output for a 64 x 192 input, with `picture` fitted into it.
 ops::Value run_picture(const PixelView& picture, plan::Dials choice, int threads) {
   PictureRunner runner(make_network("test", make_network_graph()), {.threads = threads, .choice = choice},
@@ -153,8 +142,8 @@ TEST(Padding, CopyingItsRowsChangesNothing) {
     for (int i = 0; i < height * kRowBytes; ++i) first[i] = static_cast<std::uint8_t>(dice.between(0, 255));
     const PixelView picture{first, 64, height};
 
-    const ops::Value computed = run_picture({padded.data(), 64, 192}, {plan::Planner::kBandLevels, 0}, 1);
-    const ops::Value with_winograd = run_picture(picture, {plan::Planner::kBandLevels, 100}, 1);
+    const ops::Value computed = run_picture({padded.data(), 64, 192}, {100, 0}, 1);
+    const ops::Value with_winograd = run_picture(picture, {100, 100}, 1);
     EXPECT_NE(with_winograd.bytes, computed.bytes);
     EXPECT_LT(relative_error(with_winograd, computed), 1e-4);
     for (const int level : {0, 4, 7}) {

@@ -1,18 +1,23 @@
-// Memory as a tested output: what is fused, which rows are alive together, and what fits in how many bytes.
+// Memory as a tested output: which rows are alive together, and what fits in how many bytes.
 #include "plan/planner.h"
 
 #include <gtest/gtest.h>
 
 #include <map>
 
+#include "base/format.h"
+#include "cpu/compiled_program.h"
 #include "passes/fold.h"
 #include "plan/placement.h"
+#include "program/lower.h"
 #include "support/test_graph.h"
 
 namespace thimble::plan {
 namespace {
 
 using namespace thimble::testing;
+using program::Buffer;
+using Compiled = cpu::CompiledProgram;  // The CPU's costs make a real workload.
 
 constexpr int kSide = 128;
 constexpr int kChannels = 32;
@@ -29,10 +34,11 @@ class Network {
   }
 
   // Ends in one value for each pixel of a much smaller image, so that the output takes no room to speak of.
-  Program lowered(graph::TensorId last, int threads = 1) {
+  Compiled lowered(graph::TensorId last, int threads = 1) {
     const graph::TensorId weights = test.constant(dice_.tensor({1, test.shape(last)[1], 1, 1}));
     test.output(test.node("Conv", {last, weights}, {{"strides", Integers(2, 16)}}));
-    return lower(specialise(test.graph, test.input_shapes()), nullptr, {}, *kernels::supported_sets().back(), threads);
+    return {program::lower(passes::specialise(test.graph, test.input_shapes()), nullptr, {}),
+            *kernels::supported_sets().back(), threads};
   }
 
   TestGraph test;
@@ -43,7 +49,7 @@ class Network {
 };
 
 // A residual block, a way down and up again, and a skip connection around that.
-Program make_u_net(int threads = 1) {
+Compiled make_u_net(int threads = 1) {
   Network net;
   const graph::TensorId stem = net.convolve(net.input, 3);
   const graph::TensorId skip = net.test.node("Add", {stem, net.convolve(net.convolve(stem, 1), 3)});
@@ -53,19 +59,20 @@ Program make_u_net(int threads = 1) {
   return net.lowered(net.convolve(net.test.node("Concat", {up, skip}, {{"axis", std::int64_t{1}}}), 1), threads);
 }
 
-Planner planner_for(const Program& program, bool offers_winograd = true) {
+Planner planner_for(const Compiled& compiled, bool offers_winograd = true) {
   const auto bytes = [&](const program::WeightSpec& spec) -> std::optional<std::size_t> {
-    return offers_winograd || conv::is_lossless(spec.layout) ? std::optional(program::block_bytes(program.graph, spec))
-                                                             : std::nullopt;
+    return offers_winograd || conv::is_lossless(spec.layout)
+               ? std::optional(program::block_bytes(compiled.program().graph, spec))
+               : std::nullopt;
   };
-  return {program, bytes, 0};
+  return {compiled.workload(), bytes, 0};
 }
 
 // Keeps its own account of a plan's arena.
 class Auditor final : public ScheduleObserver {
  public:
-  Auditor(const Program& program, const Plan& plan) : done(program.stages.size()), plan_(plan) {
-    live_[0] = plan.workspace_bytes * program.threads;
+  Auditor(const Compiled& compiled, const Plan& plan) : done(compiled.program().stages.size()), plan_(plan) {
+    live_[0] = plan.workspace_bytes * compiled.workload().threads;
   }
 
   void allocate(const Buffer& buffer, conv::Rows rows) override {
@@ -92,14 +99,30 @@ class Auditor final : public ScheduleObserver {
   std::map<std::size_t, std::size_t> live_;
 };
 
-TEST(Lowering, FusesActivationsAndResidualsAndCopiesNothingForConcatOrUpsampling) {
-  const Program program = make_u_net();
-  std::vector<std::string> operators;
-  operators.reserve(program.stages.size());
-  for (const auto& stage : program.stages) operators.push_back(stage->operators);
-  const std::string silu = "Conv+Sigmoid+Mul";
-  EXPECT_EQ(operators,
-            (std::vector<std::string>{"ToRows", silu, silu, silu + "+Add", silu, silu, silu, "Conv", "ToWhole"}));
+// The example that opens plan/schedule.h.
+TEST(Schedule, RunsTheLastStageThatCanAndReleasesBehindItsWindow) {
+  class Narrator final : public ScheduleObserver {
+   public:
+    void allocate(const Buffer& /*buffer*/, conv::Rows /*rows*/) override {}
+    void step(const Step& step) override { story += format("{}{} ", "PAB"[step.stage], step.rows.begin); }
+    void release(const Buffer& buffer, conv::Rows rows) override {
+      const char name = "PAB"[buffer.first_row / buffer.rows];
+      if (name != 'B') story += format("(-{}{}) ", name, rows.begin - buffer.first_row);
+    }
+
+    std::string story;
+  } narrator;
+
+  program::Program chain;
+  const auto image = [&] { return conv::View::whole(chain.buffers.add({.rows = 8}), 1, 8, 1, 1); };
+  chain.stages.push_back({program::FromPicture{.output = image()}});
+  for (int layer = 0; layer < 2; ++layer) {
+    chain.stages.push_back({program::Conv{{*chain.stages.back().output(), image(), {1, 1, 3, 3}, {.pad = 1}}}});
+  }
+  const Dataflow flow(chain);
+  Scheduler(flow).simulate(std::vector<StagePlan>(3), narrator);
+  const std::string_view start = "P0 P1 A0 P2 A1 (-P0) B0 P3 A2 (-P1) B1 (-A0) P4 A3 (-P2) B2 (-A1) ";
+  EXPECT_EQ(narrator.story.substr(0, start.size()), start);
 }
 
 TEST(Schedule, AChainOfWindowsHoldsTwoRowsForEachLayer) {
@@ -107,25 +130,29 @@ TEST(Schedule, AChainOfWindowsHoldsTwoRowsForEachLayer) {
   graph::TensorId last = net.input;
   constexpr int kLayers = 6;
   for (int i = 0; i < kLayers; ++i) last = net.convolve(last, 3);
-  const Program program = net.lowered(last);
-  const Plan plan = planner_for(program).make({0, 0});
+  const Compiled compiled = net.lowered(last);
+  const Plan plan = planner_for(compiled).make({0, 0});
   // The layer that is running has a third row of input, and one of output.
-  EXPECT_EQ((peak_live_bytes(program, Scheduler(program), plan.paces) - plan.workspace_bytes) / kRowBytes,
-            2 * kLayers + 2);
+  EXPECT_EQ(
+      (peak_live_bytes(compiled.workload(), Scheduler(compiled.workload().flow), plan.stages) - plan.workspace_bytes) /
+          kRowBytes,
+      2 * kLayers + 2);
 }
 
 TEST(Schedule, NoPlanOverlapsRowsComputesOneTwiceOrKeepsOneTooLong) {
   for (const int threads : {1, 3}) {
-    const Program program = make_u_net(threads);
-    const Planner planner = planner_for(program);
+    const Compiled compiled = make_u_net(threads);
+    const Planner planner = planner_for(compiled);
     for (int level = 0; level < Planner::kBandLevels; ++level) {
       for (const int upgrades : {0, planner.upgrade_count()}) {
         const Plan plan = planner.make({level, upgrades});
-        Auditor auditor(program, plan);
-        Scheduler(program).simulate(plan.paces, auditor);
-        for (std::size_t i = 0; i < program.stages.size(); ++i) EXPECT_EQ(auditor.done[i], program.stages[i]->rows());
+        Auditor auditor(compiled, plan);
+        Scheduler(compiled.workload().flow).simulate(plan.stages, auditor);
+        for (std::size_t i = 0; i < compiled.program().stages.size(); ++i)
+          EXPECT_EQ(auditor.done[i], compiled.workload().flow.stages[i].rows());
         EXPECT_EQ(auditor.live_blocks(), 2U) << "the workspaces and the output";
-        EXPECT_LE(plan.arena_bytes, peak_live_bytes(program, Scheduler(program), plan.paces) * 5 / 4);
+        EXPECT_LE(plan.arena_bytes,
+                  peak_live_bytes(compiled.workload(), Scheduler(compiled.workload().flow), plan.stages) * 5 / 4);
       }
     }
   }
@@ -146,40 +173,40 @@ TEST(Placement, TakesTheSmallestGapAndMergesNeighbours) {
 }
 
 TEST(Planner, TheSmallestPlanIsTheLimit) {
-  const Program program = make_u_net();
-  const Planner planner = planner_for(program);
+  const Compiled compiled = make_u_net();
+  const Planner planner = planner_for(compiled);
   const Option smallest = planner.smallest();
   EXPECT_EQ(smallest.bytes(), planner.frontier().front().bytes());
-  EXPECT_TRUE(planner.choose(smallest.bytes(), 0));
-  EXPECT_FALSE(planner.choose(smallest.bytes() - 1, 0));
-  EXPECT_LT(smallest.arena_bytes, planner.option_for({Planner::kBandLevels, 0}).arena_bytes / 10);
+  EXPECT_TRUE(planner.best_within(smallest.bytes(), 0));
+  EXPECT_FALSE(planner.best_within(smallest.bytes() - 1, 0));
+  EXPECT_LT(smallest.arena_bytes, planner.option_at({Planner::kBandLevels, 0}).arena_bytes / 10);
 }
 
 TEST(Planner, WhatItChoosesFitsAndMoreMemoryBuysSpeed) {
-  const Program program = make_u_net(2);
-  const Planner planner = planner_for(program);
+  const Compiled compiled = make_u_net(2);
+  const Planner planner = planner_for(compiled);
   const std::vector<Option> frontier = planner.frontier();
   ASSERT_GT(frontier.size(), 3U);
   for (const Option& best : frontier) {
-    const Option chosen = planner.choose(best.bytes(), 0).value();
-    const Plan plan = planner.make(chosen.choice);
+    const Option chosen = planner.best_within(best.bytes(), 0).value();
+    const Plan plan = planner.make(chosen.dials);
     std::size_t bytes = plan.arena_bytes + plan.bookkeeping_bytes();
-    for (const program::WeightSpec& spec : weights_of(program, plan.paces))
-      bytes += program::block_bytes(program.graph, spec);
+    for (const program::WeightSpec& spec : compiled.workload().weights_of(plan.stages))
+      bytes += program::block_bytes(compiled.program().graph, spec);
     EXPECT_EQ(bytes, chosen.bytes());
     EXPECT_LE(bytes, best.bytes());
     EXPECT_LE(plan.time_ns, frontier.front().time_ns * 1.0001);
   }
-  EXPECT_DOUBLE_EQ(planner.choose(SIZE_MAX, 0)->time_ns, frontier.back().time_ns);
-  const Option frugal = planner.choose(SIZE_MAX, 0.03).value();
+  EXPECT_DOUBLE_EQ(planner.best_within(SIZE_MAX, 0)->time_ns, frontier.back().time_ns);
+  const Option frugal = planner.best_within(SIZE_MAX, 0.03).value();
   EXPECT_LE(frugal.time_ns, frontier.back().time_ns * 1.03);
   EXPECT_LT(frugal.bytes(), frontier.back().bytes());
 }
 
 TEST(Planner, UsesOnlyWeightsThatAreOnOffer) {
-  const Program program = make_u_net();
-  EXPECT_EQ(planner_for(program).upgrade_count(), 3) << "the 3 x 3 layers of stride 1";
-  EXPECT_EQ(planner_for(program, false).upgrade_count(), 0);
+  const Compiled compiled = make_u_net();
+  EXPECT_EQ(planner_for(compiled).upgrade_count(), 3) << "the 3 x 3 layers of stride 1";
+  EXPECT_EQ(planner_for(compiled, false).upgrade_count(), 0);
 }
 
 }  // namespace

@@ -1,0 +1,1 @@
+thimble_tests(program unit thimble_passes thimble_program test_graph)
