@@ -3,8 +3,7 @@
 // third of the early layers' work. Of each run of such rows, a step computes one and copies it.
 //
 // For example, if rows 0 to 139 of the input are padding, a 3 x 3 layer of stride 2 makes equal rows from 1 to 69. Its
-// row 0 sees the zeros above the image, and its row 70 sees the picture. Each layer shortens the run, until none is
-// left.
+// row 0 sees the zeros above the image, and its row 70 sees the picture. Each later window shortens the run again.
 #pragma once
 
 #include <array>

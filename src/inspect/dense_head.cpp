@@ -2,9 +2,9 @@
 // nodes. The tracer can evaluate any single element of a tensor from made-up logits, without running the graph.
 // Each tensor of rank 3 near the outputs is then tried in each form of HeadOutput, one level at a time:
 //
-//   find      Trace the level's first prediction back to the 1 x 1 convolutions behind it. Their channels give the
-//   coding. measure   Evaluate boxes with every logit at 0, which gives the stride and the anchors. verify    Evaluate
-//   some cells with scattered logits, and compare them with that coding's formula.
+//   find      Trace its first prediction back to the 1 x 1 convolutions behind it. Their channels give the coding.
+//   measure   Evaluate boxes with every logit at 0, which gives the stride and the anchors.
+//   verify    Evaluate some cells with scattered logits, and compare them with that coding's formula.
 //
 // For example, YOLOv5's output is 1 x 25200 x 85. Every field of its prediction 0 leads to one convolution with 255
 // channels and 80 x 80 cells, so there are 3 anchors. With logits of 0, the last cell's centre is at 636, so the stride

@@ -4,8 +4,7 @@
 //
 //   allocate A 300, B 10, C 100, D 10      |AAAAAAAAAAAA|B|CCCC|D|      extent 420
 //   release A and C                        |            |B|    |D|
-//   allocate E 80                          |            |B|EEE |D|      in the gap of 100, which leaves that of 300
-//   whole
+//   allocate E 80                          |            |B|EEE |D|      the gap of 300 stays whole
 //
 // Rows are placed one by one, and kernels find them through a table. A ring of rows for each tensor would reserve its
 // greatest height for the whole run, and takes several times the memory.

@@ -57,8 +57,8 @@ struct WithConstants {
 struct WithImage {
   kernels::Binary operation = kernels::Binary::add;
   bool is_reversed = false;
-  // Has the output's extents, with strides of 0 where it is broadcast, and the output's channels or one. It repeats no
-  // columns.
+  // Has the output's extents, with strides of 0 where it is broadcast, and the output's channels or one.
+  // It repeats no columns.
   conv::View image;
 };
 

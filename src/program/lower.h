@@ -9,7 +9,7 @@
 // Any other node runs on whole tensors. A stage that converts a tensor from one form to the other is added only when a
 // reader asks for a form that is not there yet. A recognised head replaces the graph's own decoding nodes.
 //
-// For example, these eight nodes become three stages, and c, u and k are never stored:
+// For example, these eight nodes become three stages, and only b, d and z are stored:
 //
 //   a = Conv(x); s = Sigmoid(a); b = Mul(a, s)       1. Conv+Sigmoid+Mul  writes b
 //   c = Conv(b); d = Add(c, b)                       2. Conv+Add          writes d

@@ -1,6 +1,5 @@
 // Convolutions, and matrix products with constant weights. The stage offers a method for each layout that its weights
-// could have, and conv/ has the algorithm for each. For example, a 3 x 3 layer of stride 1 from 128 channels to 128
-// offers:
+// could have, and conv/ has the algorithm for each. A 3 x 3 layer of stride 1 from 128 channels to 128 offers:
 //
 //   direct      576 KiB of weights   any band
 //   winograd2   1 MiB                bands of even rows; 2.25 times fewer multiplications
