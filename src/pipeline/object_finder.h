@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "inspect/output_layout.h"
 #include "pipeline/picture_runner.h"
 #include "thimble/detector.h"
 #include "vision/nms.h"
-#include "vision/output_layout.h"
 
 namespace thimble::pipeline {
 
@@ -20,19 +20,19 @@ struct FinderOptions {
   bool multi_label = false;
   std::vector<int> classes;  // All if empty.
   // If set, the graph runs as written and its output is read in this layout.
-  std::optional<vision::HeadKind> head;
+  std::optional<inspect::HeadKind> head;
   PictureOptions picture;
 };
 
 // What was learnt of the model's head.
 struct HeadFacts {
-  vision::HeadKind kind = vision::HeadKind::yolov5;
+  inspect::HeadKind kind = inspect::HeadKind::yolov5;
   int classes = 0;  // 0 if only the output's rows tell.
   bool is_banded = false;
   bool anchors_are_assumed = false;
 };
 
-class ObjectFinder : private ops::BoxSink {
+class ObjectFinder {
  public:
   // Recognises the head and checks the options. Nothing is loaded until runner().prepare() or the first picture.
   ObjectFinder(NetworkPtr network, const Settings& settings, FinderOptions options);
@@ -40,7 +40,7 @@ class ObjectFinder : private ops::BoxSink {
   PictureRunner& runner() { return runner_; }
   const HeadFacts& head() const { return head_; }
   // For the pictures from now on, on the CPU. The room for candidates stays what the options made it.
-  void set_confidence(float confidence) { threshold = confidence_ = confidence; }
+  void set_confidence(float confidence) { runner_.rules().confidence = confidence_ = confidence; }
   // From the metadata; else COCO's if there are 80 classes; else empty.
   std::vector<std::string> labels() const;
 
@@ -53,16 +53,13 @@ class ObjectFinder : private ops::BoxSink {
   double suppression_ns() const { return suppression_ns_; }
 
  private:
-  PictureRunner::Purpose inspect(const graph::Graph& graph, const plan::DenseHead* head);
-  void add(const ops::Box& box) noexcept override;
+  PictureRunner::Purpose examine(const graph::Graph& graph, const inspect::DenseHead* head);
   std::span<const Detection> select(const vision::Letterbox& box);
 
   const FinderOptions options_;
-  Accelerator* const accelerator_;
   HeadFacts head_;
   vision::NmsOptions nms_;
-  std::optional<vision::OutputLayout> layout_;  // Unless the head is banded.
-  std::mutex mutex_;
+  std::optional<inspect::OutputLayout> layout_;  // Unless the head is banded.
   vision::CandidateList candidates_;
   std::vector<Detection> detections_;
   double suppression_ns_ = 0;

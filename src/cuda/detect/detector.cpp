@@ -1,213 +1,178 @@
 #include "cuda/detect/detector.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/byte_size.h"
 #include "cuda/convolve.h"
 #include "cuda/detect/frame_upload.h"
-#include "cuda/detect/network.h"
-#include "cuda/device_memory.h"
 
 namespace thimble::cuda {
 namespace {
 
 // cuBLAS needs 16 KiB. More lets it split the sums of small products among more blocks.
 constexpr std::size_t kBlasWorkspaceBytes = 1 * kMiB;
-// The plans differ in the limit on a lowered matrix, which halves from the first of these to the second.
-constexpr std::size_t kLargestWorkspaceBytes = 64 * kMiB;
-constexpr std::size_t kSmallestWorkspaceBytes = 64 * kKiB;
-constexpr std::size_t kBudgetStepBytes = 256 * kKiB;
-
-struct Layout {
-  std::size_t workspace_limit = 0;
-  Contents contents;
-  std::size_t input_bytes = 0;
-  std::size_t rgb_bytes = 0;  // Of a picture that the CPU has resized.
-
-  std::size_t tables_offset() const { return contents.filter_bytes + kBlasWorkspaceBytes; }
-  std::size_t tensors_offset() const { return tables_offset() + contents.tables.size(); }
-  // A frame lies where later tensors will.
-  std::size_t frame_offset() const { return tensors_offset() + input_bytes; }
-  std::size_t bytes() const { return std::max(tensors_offset() + contents.tensor_bytes, frame_offset() + rgb_bytes); }
-};
-
-class Detector final : public pipeline::Accelerator {
- public:
-  Detector(std::unique_ptr<Device> device, std::size_t budget_bytes)
-      : device_(std::move(device)),
-        budget_bytes_(budget_bytes > 0 ? budget_bytes : SIZE_MAX),
-        growth_limit_(budget_bytes_) {}
-
-  void set_rules(const pipeline::BoxRules& rules) override { rules_ = rules; }
-
-  void load(std::string_view model_name, const plan::Program& program) override {
-    if (program_ != nullptr) return;
-    require_supported(program);
-    Layout smallest;
-    for (std::size_t limit = kLargestWorkspaceBytes; limit >= kSmallestWorkspaceBytes; limit /= 2) {
-      layout_ = lay_out(program, limit);
-      if (layout_.bytes() <= budget_bytes_ && reserve(layout_.bytes())) return install(program);
-      if (smallest.workspace_limit == 0 || layout_.bytes() < smallest.bytes()) smallest = layout_;
-    }
-    refuse(model_name, smallest);
-  }
-
-  void unload() override { program_ = nullptr; }
-
-  void run(RowSource& input) override {
-    const vision::Size size{input.width(), input.height()};
-    const std::ptrdiff_t row_bytes = std::ptrdiff_t{3} * size.width;
-    rgb_.resize(layout_.rgb_bytes);
-    for (int y = 0; y < size.height; ++y) std::copy_n(input.row(y), row_bytes, &rgb_[y * row_bytes]);
-    auto* room = reinterpret_cast<std::uint8_t*>(arena_.get() + layout_.frame_offset());
-    device_->upload(room, rgb_.data(), rgb_.size());
-    detect(packed_picture(room, size.width, size.height, row_bytes, 0), {.source = size, .resized = size});
-  }
-
-  bool run(const video::Frame& frame, const vision::Letterbox& box) override {
-    if (!grow_to(layout_.frame_offset() + upload_bytes(frame))) return false;
-    detect(upload_frame(*device_, frame, address_of(layout_.frame_offset())), box);
-    if (frame.is_on_gpu) ++resident_frames_;
-    return true;
-  }
-
-  std::span<const vision::Candidate> boxes() const override { return candidates_; }
-
-  Usage usage() const override {
-    return {device_->name(), layout_.contents.filter_bytes, arena_bytes_ - layout_.contents.filter_bytes,
-            resident_frames_, launching_ == Launching::recorded};
-  }
-
- private:
-  enum class Launching { first_time, to_record, recorded, one_by_one };
-
-  Address address_of(std::size_t offset) const { return reinterpret_cast<Address>(arena_.get()) + offset; }
-
-  Layout lay_out(const plan::Program& program, std::size_t workspace_limit) const {
-    Pass pass(program, *device_, {}, Pass::Mode::dry);
-    const Ends ends = launch_network(pass, program, rules_, workspace_limit);
-    return {workspace_limit, pass.take_contents(), ends.input_bytes, std::size_t{3} * ends.input_pixels};
-  }
-
-  [[noreturn]] void refuse(std::string_view model_name, const Layout& smallest) const {
-    complete(*device_, "allocate memory");
-    const std::size_t needed = round_up(smallest.bytes(), kBudgetStepBytes);
-    const bool is_budget = smallest.bytes() > budget_bytes_;
-    std::string message = format(
-        "{} does not fit {} {}: it needs {}, and {} is {}\n  weights {}, arena {}", model_name,
-        is_budget ? "the memory budget on the" : "the memory of the", device_->name(), format_byte_size(needed),
-        format_byte_size(is_budget ? budget_bytes_ : device_->free_bytes()), is_budget ? "allowed" : "free",
-        format_byte_size(smallest.contents.filter_bytes), format_byte_size(needed - smallest.contents.filter_bytes));
-    if (is_budget) message += format("\n  the smallest budget that works is {}M", static_cast<double>(needed) / kMiB);
-    throw BudgetError(message, needed);
-  }
-
-  // The old arena goes first, so that the two never count together.
-  bool reserve(std::size_t bytes) {
-    if (bytes <= arena_bytes_) return true;
-    arena_.reset();
-    uploaded_filters_.clear();
-    arena_ = try_allocate(*device_, bytes);
-    arena_bytes_ = arena_ ? bytes : 0;
-    return arena_ != nullptr;
-  }
-
-  bool grow_to(std::size_t bytes) {
-    if (bytes <= arena_bytes_) return true;
-    if (bytes > growth_limit_) return false;
-    const plan::Program& program = *std::exchange(program_, nullptr);
-    const bool has_grown = reserve(bytes);
-    if (!has_grown) {
-      growth_limit_ = bytes - 1;
-      if (!reserve(layout_.bytes())) refuse("the model", layout_);
-    }
-    install(program);
-    return has_grown;
-  }
-
-  // The programs of one model share their filters, so a new input size uploads only its tables.
-  void install(const plan::Program& program) {
-    const Contents& contents = layout_.contents;
-    if (std::exchange(uploaded_filters_, {}) != contents.filters) {
-      for (const auto& [spec, offset] : contents.filters) {
-        const std::vector<float> filters = transposed_filters(
-            program.graph.tensor(spec.tensor).constant->to_vector<float>(), spec.filters.outputs, spec.filters.taps());
-        device_->upload(arena_.get() + offset, filters.data(), filters.size() * sizeof(float));
-      }
-    }
-    device_->upload(arena_.get() + layout_.tables_offset(), contents.tables.data(), contents.tables.size());
-    device_->set_blas_workspace({arena_.get() + contents.filter_bytes, kBlasWorkspaceBytes});
-    complete(*device_, "store the weights");
-    uploaded_filters_ = contents.filters;
-    regions_ = {address_of(0), address_of(layout_.tables_offset()), address_of(layout_.tensors_offset())};
-    Pass pass(program, *device_, regions_, Pass::Mode::dry);
-    ends_ = launch_network(pass, program, rules_, layout_.workspace_limit);
-    launching_ = Launching::first_time;
-    program_ = &program;
-  }
-
-  void launch_each() const {
-    Pass pass(*program_, *device_, regions_, Pass::Mode::launching);
-    launch_network(pass, *program_, rules_, layout_.workspace_limit);
-  }
-
-  // Replaying a recording is one call in place of hundreds. It is made for the second picture of a size: by then
-  // cuBLAS has loaded its kernels, and a batch of pictures of mixed sizes has not paid for it in vain.
-  void launch() {
-    if (launching_ == Launching::to_record && !device_->frames().has_failed()) {
-      device_->begin_recording();
-      launch_each();
-      launching_ = device_->end_recording() ? Launching::recorded : Launching::one_by_one;
-    }
-    if (launching_ == Launching::recorded) return device_->replay();
-    launch_each();
-    if (launching_ == Launching::first_time) launching_ = Launching::to_record;
-  }
-
-  void detect(const Picture& picture, const vision::Letterbox& box) {
-    Preprocess preprocess = ends_.preprocess;
-    preprocess.picture = picture;
-    preprocess.across = {box.source.width, box.resized.width, box.left};
-    preprocess.down = {box.source.height, box.resized.height, box.top};
-    preprocess.border = box.fill;
-    device_->frames().launch(preprocess, ends_.input_pixels);
-    launch();
-    complete(*device_, "run the network");
-
-    std::int32_t count = 0;
-    device_->download(&count, ends_.box_count, sizeof count);
-    boxes_.resize(count);
-    if (count > 0) device_->download(boxes_.data(), ends_.boxes, count * sizeof(Box));
-    complete(*device_, "fetch the boxes");
-    candidates_.clear();
-    for (const Box& b : boxes_) candidates_.push_back({b.x1, b.y1, b.x2, b.y2, b.score, b.class_index});
-  }
-
-  const std::unique_ptr<Device> device_;
-  const std::size_t budget_bytes_;
-  std::size_t growth_limit_;  // The budget, or less once the device has refused that much.
-  pipeline::BoxRules rules_;
-
-  DeviceMemory arena_;
-  std::size_t arena_bytes_ = 0;
-  std::vector<Contents::Filters> uploaded_filters_;
-
-  const plan::Program* program_ = nullptr;
-  Layout layout_;
-  Regions regions_;
-  Ends ends_;
-  Launching launching_ = Launching::first_time;
-  std::size_t resident_frames_ = 0;
-
-  std::vector<std::uint8_t> rgb_;
-  std::vector<Box> boxes_;
-  std::vector<vision::Candidate> candidates_;
-};
+constexpr std::size_t kTablesOffset = kBlasWorkspaceBytes;
+constexpr std::size_t kRgbBytes = 3;
 
 }  // namespace
 
-std::unique_ptr<pipeline::Accelerator> make_detector(std::unique_ptr<Device> device, std::size_t budget_bytes) {
-  return std::make_unique<Detector>(std::move(device), budget_bytes);
+std::size_t Layout::tensors_offset() const { return kTablesOffset + contents.tables.size(); }
+
+engine::Usage Detector::usage() const {
+  return {weight_bytes_, arena_bytes_, resident_frames_, network_ != nullptr && launching_ == Launching::recorded};
+}
+
+Layout Detector::lay_out(const Network& network, std::size_t workspace_limit) const {
+  Pass pass(network.program, *device_, host_.kernels(), {}, Pass::Mode::dry);
+  const InputAndBoxes io = launch_network(pass, network, workspace_limit);
+  return {workspace_limit, pass.take_contents(), io.input_bytes, kRgbBytes * io.input_pixels};
+}
+
+DeviceMemory Detector::allocate(std::size_t bytes) {
+  DeviceMemory memory = try_allocate(*device_, bytes);
+  if (memory) return memory;
+  complete(*device_, "allocate memory");
+  fail("cannot allocate {} on the {}: {} is free", format_byte_size(bytes), device_->name(),
+       format_byte_size(device_->free_bytes()));
+}
+
+void Detector::load(Network& network, Layout layout) {
+  THIMBLE_CHECK(network_ == nullptr);
+  layout_ = std::move(layout);
+  load_weights(network.program.graph);
+  install(network, allocate(layout_.arena_bytes()), layout_.arena_bytes());
+}
+
+void Detector::unload() {
+  network_ = nullptr;
+  arena_.reset();
+  arena_bytes_ = 0;
+}
+
+void Detector::load_weights(const graph::Graph& graph) {
+  const Contents& contents = layout_.contents;
+  if (weights_ && uploaded_filters_ == contents.filters) return;
+  weights_.reset();
+  weight_bytes_ = 0;
+  DeviceMemory weights = allocate(contents.filter_bytes);
+  for (const auto& [spec, offset] : contents.filters) {
+    const graph::Constant& constant = *graph.tensor(spec.tensor).constant;
+    std::vector<float> filters(constant.size_bytes() / sizeof(float));
+    if (!host_.read_constant(constant, std::as_writable_bytes(std::span(filters)))) fail("cannot read the weights");
+    filters = transposed_filters(filters, spec.filters.outputs, spec.filters.taps());
+    device_->upload(weights.get() + offset, filters.data(), filters.size() * sizeof(float));
+  }
+  complete(*device_, "store the weights");
+  weights_ = std::move(weights);
+  weight_bytes_ = contents.filter_bytes;
+  uploaded_filters_ = contents.filters;
+}
+
+void Detector::install(Network& network, DeviceMemory arena, std::size_t bytes) {
+  device_->upload(arena.get() + kTablesOffset, layout_.contents.tables.data(), layout_.contents.tables.size());
+  device_->set_blas_workspace({arena.get(), kBlasWorkspaceBytes});
+  complete(*device_, "store the weights");
+  arena_ = std::move(arena);
+  arena_bytes_ = bytes;
+  regions_ = {reinterpret_cast<Address>(weights_.get()), address_of(kTablesOffset),
+              address_of(layout_.tensors_offset())};
+  Pass pass(network.program, *device_, host_.kernels(), regions_, Pass::Mode::dry);
+  io_ = launch_network(pass, network, layout_.workspace_limit);
+  launching_ = Launching::first_time;
+  network_ = &network;
+}
+
+// Returns whether the arena now has room for a frame. It grows for one if that is allowed, and shrinks if it has grown
+// by more than is allowed now. The old arena goes first, so that the two never count together.
+bool Detector::make_room(std::size_t frame_bytes) {
+  const std::size_t least = layout_.arena_bytes();
+  const auto is_allowed = [&](std::size_t bytes) { return bytes - least <= spare_bytes_; };
+  const std::size_t needed = std::max(least, layout_.frame_offset() + frame_bytes);
+  const bool may_grow = needed > arena_bytes_ && needed < refused_bytes_ && is_allowed(needed);
+  if (may_grow || !is_allowed(arena_bytes_)) {
+    Network& network = *network_;
+    unload();
+    DeviceMemory arena = is_allowed(needed) ? try_allocate(*device_, needed) : nullptr;
+    if (arena) {
+      install(network, std::move(arena), needed);
+    } else {
+      if (may_grow) refused_bytes_ = needed;
+      install(network, allocate(least), least);
+    }
+  }
+  return needed <= arena_bytes_;
+}
+
+Picture Detector::upload_rows(RowSource& rows) {
+  const std::size_t row_bytes = kRgbBytes * rows.width();
+  THIMBLE_CHECK(row_bytes * rows.height() == layout_.rgb_bytes);
+  rgb_.resize(layout_.rgb_bytes);
+  for (int y = 0; y < rows.height(); ++y) {
+    const std::uint8_t* row = host_.read_row(rows, y);
+    if (row == nullptr) fail("cannot read the picture");
+    std::copy_n(row, row_bytes, &rgb_[y * row_bytes]);
+  }
+  auto* room = reinterpret_cast<std::uint8_t*>(address_of(layout_.frame_offset()));
+  device_->upload(room, rgb_.data(), rgb_.size());
+  return packed_picture(room, rows.width(), rows.height(), static_cast<std::ptrdiff_t>(row_bytes), 0);
+}
+
+void Detector::run(const engine::Run& run) {
+  THIMBLE_CHECK(network_ != nullptr && run.candidates != nullptr && run.rules != nullptr);
+  // The threshold is an argument of a launch, so a recording has the old one in it.
+  if (std::exchange(network_->rules.confidence, run.rules->confidence) != run.rules->confidence) {
+    launching_ = Launching::first_time;
+  }
+  const bool has_frame = run.frame != nullptr && run.letterbox != nullptr;
+  if (make_room(has_frame ? upload_bytes(*run.frame) : 0) && has_frame) {
+    detect(upload_frame(*device_, *run.frame, address_of(layout_.frame_offset())), *run.letterbox, *run.candidates);
+    if (run.frame->is_on_gpu) ++resident_frames_;
+    return;
+  }
+  THIMBLE_CHECK(run.picture != nullptr);
+  const vision::Size size{run.picture->width(), run.picture->height()};
+  detect(upload_rows(*run.picture), {.source = size, .resized = size}, *run.candidates);
+}
+
+void Detector::launch_each() const {
+  Pass pass(network_->program, *device_, host_.kernels(), regions_, Pass::Mode::launching);
+  launch_network(pass, *network_, layout_.workspace_limit);
+}
+
+// Replaying a recording is one call in place of hundreds. It is made for the second picture of a size: by then cuBLAS
+// has loaded its kernels, and a batch of pictures of mixed sizes has not paid for it in vain.
+void Detector::launch() {
+  if (launching_ == Launching::to_record && !device_->frames().has_failed()) {
+    device_->begin_recording();
+    launch_each();
+    launching_ = device_->end_recording() ? Launching::recorded : Launching::one_by_one;
+  }
+  if (launching_ == Launching::recorded) return device_->replay();
+  launch_each();
+  if (launching_ == Launching::first_time) launching_ = Launching::to_record;
+}
+
+void Detector::detect(const Picture& picture, const vision::Letterbox& box, vision::CandidateList& candidates) {
+  Preprocess preprocess = io_.preprocess;
+  preprocess.picture = picture;
+  preprocess.across = {box.source.width, box.resized.width, box.left};
+  preprocess.down = {box.source.height, box.resized.height, box.top};
+  preprocess.border = box.fill;
+  device_->frames().launch(preprocess, io_.input_pixels);
+  launch();
+  complete(*device_, "run the network");
+
+  std::int32_t count = 0;
+  device_->download(&count, io_.box_count, sizeof count);
+  boxes_.resize(count);
+  if (count > 0) device_->download(boxes_.data(), io_.boxes, count * sizeof(Box));
+  complete(*device_, "fetch the boxes");
+  // They come best first. With its rank as its prediction, a box keeps that place among others of the same score.
+  for (std::int32_t rank = 0; rank < count; ++rank) {
+    const Box& b = boxes_[rank];
+    candidates.add({b.x1, b.y1, b.x2, b.y2, b.score, b.class_index, rank});
+  }
 }
 
 }  // namespace thimble::cuda

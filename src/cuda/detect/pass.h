@@ -9,14 +9,14 @@
 #include "base/arithmetic.h"
 #include "cuda/device.h"
 #include "plan/placement.h"
-#include "plan/program.h"
+#include "program/program.h"
 
 namespace thimble::cuda {
 
 // On the device. A dry pass may come before there is an arena, so addresses are integers until they are used.
 using Address = std::uintptr_t;
 
-// Where the three parts of the arena start.
+// Where the three parts of the device's memory start.
 struct Regions {
   Address filters = 0;
   Address tables = 0;
@@ -26,7 +26,7 @@ struct Regions {
 // What those parts hold.
 struct Contents {
   struct Filters {
-    ops::WeightSpec spec;
+    program::WeightSpec spec;
     std::size_t offset;
 
     bool operator==(const Filters&) const = default;
@@ -42,15 +42,19 @@ class Pass {
  public:
   enum class Mode { dry, launching };
 
-  Pass(const plan::Program& program, Device& device, const Regions& regions, Mode mode)
+  Pass(const program::Program& program, Device& device, const kernels::KernelSet& host_kernels, const Regions& regions,
+       Mode mode)
       : program_(program),
         device_(device),
+        host_kernels_(host_kernels),
         is_dry_(mode == Mode::dry),
         regions_(regions),
         stored_(program.buffers.size()) {}
 
   bool is_dry() const { return is_dry_; }
   Device& device() const { return device_; }
+  // They compute the tables that stages look values up in.
+  const kernels::KernelSet& host_kernels() const { return host_kernels_; }
   Contents take_contents();
 
   template <class Kernel>
@@ -60,7 +64,7 @@ class Pass {
   }
 
   // In the layout of transposed_filters().
-  const float* filters(const ops::WeightSpec& spec);
+  const float* filters(const program::WeightSpec& spec);
   template <class T>
   T* table(std::span<const T> values) {
     return reinterpret_cast<T*>(add_table(std::as_bytes(values)));
@@ -71,7 +75,7 @@ class Pass {
 
   // Of a batch, only the first image is stored and computed.
   void store(const conv::View& output);
-  void drop(const plan::Buffer& buffer);
+  void drop(const program::Buffer& buffer);
   // One image for each segment of a view whose tensors are stored.
   std::vector<Image> parts_of(const conv::View& view) const;
 
@@ -86,8 +90,9 @@ class Pass {
 
   Address add_table(std::span<const std::byte> bytes);
 
-  const plan::Program& program_;
+  const program::Program& program_;
   Device& device_;
+  const kernels::KernelSet& host_kernels_;
   const bool is_dry_;
   const Regions regions_;
   Contents contents_;
