@@ -23,3 +23,6 @@ file(GLOB programs CONFIGURE_DEPENDS *.cmake)
 foreach(program ${programs})
   include(${program})
 endforeach()
+
+add_subdirectory(cow)
+add_subdirectory(mem)

@@ -1,7 +1,7 @@
 // The inputs of the memory tools, through to every form of their reports.
 #include "base/error.h"
 #include "base/file.h"
-#include "cli/cow_output.h"
+#include "elf/cow/report/output.h"
 #include "elf/cow/survey.h"
 #include "elf/library_cache.h"
 #include "fuzz/targets.h"
@@ -39,10 +39,10 @@ void elf_file(std::string_view input) {
   const std::string path = as_file(input);
   elf::read_library_cache(path);
   const elf::Survey survey = elf::survey_files({path}, {.page_bytes = 4096});
-  const cli::CowView view{.top = 20};
-  require_plain_text(cli::cow_text(survey, view));
-  require_json(cli::cow_json(survey, view));
-  cli::cow_csv(survey, view);
+  const elf::CowView view{.top = 20};
+  require_plain_text(elf::cow_text(survey, view));
+  require_json(elf::cow_json(survey, view));
+  elf::cow_csv(survey, view);
   if (!survey.errors.empty()) fail("refused");
 }
 

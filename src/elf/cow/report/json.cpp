@@ -1,69 +1,69 @@
 // `thimble cow --json`. Scripts depend on these keys: add to them, but never rename one.
-#include "cli/cow_output.h"
+#include "report/json.h"
 #include "elf/cow/advice.h"
 #include "elf/cow/difference.h"
 #include "elf/cow/process_usage.h"
+#include "elf/cow/report/output.h"
 #include "elf/symbols.h"
-#include "report/json.h"
 
-namespace thimble::cli {
+namespace thimble::elf {
 namespace {
 
 using report::JsonWriter;
 
 // `after` less `before`, which is all zero except in a comparison.
-void write_totals(JsonWriter& json, std::string_view key, const elf::Totals& after, const elf::Totals& before = {}) {
-  const auto field = [&](std::string_view name, std::uint64_t elf::Totals::* member) {
-    json.field(name, elf::growth(before.*member, after.*member));
+void write_totals(JsonWriter& json, std::string_view key, const Totals& after, const Totals& before = {}) {
+  const auto field = [&](std::string_view name, std::uint64_t Totals::* member) {
+    json.field(name, growth(before.*member, after.*member));
   };
   json.key(key).begin_object();
-  for (const elf::DataKind kind : elf::kDataKinds) {
-    json.field(elf::key_of(kind), elf::growth(before.bytes(kind), after.bytes(kind)));
+  for (const DataKind kind : kDataKinds) {
+    json.field(key_of(kind), growth(before.bytes(kind), after.bytes(kind)));
   }
-  json.field("cow_bytes", elf::growth(before.cow_bytes(), after.cow_bytes()));
-  field("common", &elf::Totals::common_bytes);
-  field("repeated", &elf::Totals::repeated_bytes);
-  field("ignored", &elf::Totals::ignored_bytes);
-  field("relocations", &elf::Totals::relocations);
+  json.field("cow_bytes", growth(before.cow_bytes(), after.cow_bytes()));
+  field("common", &Totals::common_bytes);
+  field("repeated", &Totals::repeated_bytes);
+  field("ignored", &Totals::ignored_bytes);
+  field("relocations", &Totals::relocations);
   if (after.linked_files > 0) {
-    field("relocated_pages", &elf::Totals::relocated_pages);
-    field("load_pages", &elf::Totals::load_pages);
-    field("on_write_pages", &elf::Totals::on_write_pages);
+    field("relocated_pages", &Totals::relocated_pages);
+    field("load_pages", &Totals::load_pages);
+    field("on_write_pages", &Totals::on_write_pages);
   }
   if (after.dirty_pages) json.field("dirty_pages", *after.dirty_pages);
   json.end_object();
 }
 
-void write_entry(JsonWriter& json, const elf::Entry& entry) {
-  const elf::Variable& variable = *entry.variable;
+void write_entry(JsonWriter& json, const Entry& entry) {
+  const Variable& variable = *entry.variable;
   const bool named = !variable.name.empty();
-  json.begin_object().field("name", elf::display_name(variable));
+  json.begin_object().field("name", display_name(variable));
   named ? json.field("symbol", variable.name) : json.key("symbol").null();
-  json.field("kind", elf::key_of(variable.kind)).field("bytes", entry.bytes).field("relocations", entry.relocations);
+  json.field("kind", key_of(variable.kind)).field("bytes", entry.bytes).field("relocations", entry.relocations);
   if (named)
     json.field("section", variable.section).field(entry.file->pages ? "address" : "offset", variable.extent.begin);
   if (!variable.aliases.empty()) {
     json.key("aliases").begin_array();
-    for (const std::string& alias : variable.aliases) json.value(elf::demangle(alias));
+    for (const std::string& alias : variable.aliases) json.value(demangle(alias));
     json.end_array();
   }
   if (variable.repeated) json.field("repeated", true);
   if (entry.file->pages) json.field("dirty_pages", entry.dirty_pages);
   if (entry.file->pages && entry.file->pages->dirty) {
     json.key("changed");
-    entry.change == elf::Change::kUnknown ? json.null() : json.value(entry.change == elf::Change::kChanged);
-    json.field("const_candidate", elf::is_const_candidate(variable));
+    entry.change == Change::kUnknown ? json.null() : json.value(entry.change == Change::kChanged);
+    json.field("const_candidate", is_const_candidate(variable));
   }
   json.end_object();
 }
 
-void write_page_runs(JsonWriter& json, const elf::FileUsage& file, std::uint64_t page_bytes) {
+void write_page_runs(JsonWriter& json, const FileUsage& file, std::uint64_t page_bytes) {
   json.key("pages").begin_array();
-  for (const elf::PageRun& run : elf::list_page_runs(file)) {
+  for (const PageRun& run : list_page_runs(file)) {
     json.begin_object().field("address", run.addresses.begin).field("count", run.addresses.size() / page_bytes);
-    json.field("state", elf::key_of(run.state)).key("variables").begin_array();
-    for (const elf::Variable* variable : run.variables) {
-      if (!variable->name.empty()) json.value(elf::display_name(*variable));
+    json.field("state", key_of(run.state)).key("variables").begin_array();
+    for (const Variable* variable : run.variables) {
+      if (!variable->name.empty()) json.value(display_name(*variable));
     }
     json.end_array().end_object();
   }
@@ -72,7 +72,7 @@ void write_page_runs(JsonWriter& json, const elf::FileUsage& file, std::uint64_t
 
 void write_file(JsonWriter& json, const FileTotals& row, const CowView& view, std::uint64_t page_bytes) {
   static constexpr char kTypes[][8] = {"object", "program", "library"};
-  const elf::FileUsage& file = *row.file;
+  const FileUsage& file = *row.file;
   json.begin_object().field("file", file.path);
   if (!file.member.empty()) json.field("member", file.member);
   json.field("type", kTypes[static_cast<std::size_t>(file.type)]).field("stripped", !file.has_symbols);
@@ -80,7 +80,7 @@ void write_file(JsonWriter& json, const FileTotals& row, const CowView& view, st
   if (file.pages && file.pages->dirty) json.field("load_bias", file.pages->load_bias);
   write_totals(json, "totals", row.totals);
   if (!view.statistics) {
-    std::vector<elf::Entry> entries = elf::list_entries(file, page_bytes);
+    std::vector<Entry> entries = list_entries(file, page_bytes);
     sort_entries(entries, view);
     json.key("variables").begin_array();
     for (std::size_t i = 0; i < entries.size() && i < view.rows(); ++i) write_entry(json, entries[i]);
@@ -90,9 +90,9 @@ void write_file(JsonWriter& json, const FileTotals& row, const CowView& view, st
   json.end_object();
 }
 
-void write_advice(JsonWriter& json, const elf::Advice& advice, std::uint64_t page_bytes) {
-  json.begin_object().field("remedy", elf::key_of(advice.remedy)).field("file", advice.file->name());
-  if (advice.variable != nullptr) json.field("name", elf::display_name(*advice.variable));
+void write_advice(JsonWriter& json, const Advice& advice, std::uint64_t page_bytes) {
+  json.begin_object().field("remedy", key_of(advice.remedy)).field("file", advice.file->name());
+  if (advice.variable != nullptr) json.field("name", display_name(*advice.variable));
   json.field("saved_bytes", advice.saved_bytes);
   json.key("saved_pages").fixed(static_cast<double>(advice.saved_bytes) / static_cast<double>(page_bytes), 3);
   json.field("certain", advice.certain);
@@ -100,15 +100,15 @@ void write_advice(JsonWriter& json, const elf::Advice& advice, std::uint64_t pag
   json.end_object();
 }
 
-void write_problems(JsonWriter& json, std::string_view key, const std::vector<elf::Problem>& problems) {
+void write_problems(JsonWriter& json, std::string_view key, const std::vector<Problem>& problems) {
   json.key(key).begin_array();
-  for (const elf::Problem& problem : problems) {
+  for (const Problem& problem : problems) {
     json.begin_object().field("file", problem.file).field("cause", problem.cause).end_object();
   }
   json.end_array();
 }
 
-void write_cost(JsonWriter& json, const elf::Totals& totals, std::uint64_t processes, std::uint64_t page_bytes) {
+void write_cost(JsonWriter& json, const Totals& totals, std::uint64_t processes, std::uint64_t page_bytes) {
   const std::uint64_t scale = processes * page_bytes;
   json.key("cost").begin_object().field("processes", processes).field("load_bytes", totals.load_pages * scale);
   json.field("most_bytes", (totals.load_pages + totals.on_write_pages) * scale);
@@ -118,8 +118,8 @@ void write_cost(JsonWriter& json, const elf::Totals& totals, std::uint64_t proce
 
 }  // namespace
 
-std::string cow_json(const elf::Survey& survey, const CowView& view) {
-  const elf::Totals totals = survey.totals();
+std::string cow_json(const Survey& survey, const CowView& view) {
+  const Totals totals = survey.totals();
   std::string out;
   JsonWriter json(out, 4);
   json.begin_object().field("page_bytes", survey.page_bytes);
@@ -129,7 +129,7 @@ std::string cow_json(const elf::Survey& survey, const CowView& view) {
   } else {
     write_totals(json, "totals", totals);
     json.key("symbol_totals").begin_object();
-    for (const elf::DataKind kind : elf::kDataKinds) json.field(elf::key_of(kind), totals.named_bytes(kind));
+    for (const DataKind kind : kDataKinds) json.field(key_of(kind), totals.named_bytes(kind));
     json.end_object();
   }
   if (totals.linked_files > 0) write_cost(json, totals, view.processes.value_or(1), survey.page_bytes);
@@ -138,7 +138,7 @@ std::string cow_json(const elf::Survey& survey, const CowView& view) {
   json.end_array();
   if (!view.statistics) {
     json.key("advice").begin_array();
-    for (const elf::Advice& advice : elf::advise(survey, view.rows())) write_advice(json, advice, survey.page_bytes);
+    for (const Advice& advice : advise(survey, view.rows())) write_advice(json, advice, survey.page_bytes);
     json.end_array();
   }
   write_problems(json, "errors", survey.errors);
@@ -147,7 +147,7 @@ std::string cow_json(const elf::Survey& survey, const CowView& view) {
   return out += '\n';
 }
 
-std::string cow_difference_json(const elf::Survey& before, const elf::Survey& after) {
+std::string cow_difference_json(const Survey& before, const Survey& after) {
   std::string out;
   JsonWriter json(out, 2);
   json.begin_object().field("page_bytes", after.page_bytes);
@@ -155,18 +155,18 @@ std::string cow_difference_json(const elf::Survey& before, const elf::Survey& af
   write_totals(json, "new", after.totals());
   write_totals(json, "growth", after.totals(), before.totals());
   json.key("variables").begin_array();
-  for (const elf::VariableDifference& difference : elf::compare_surveys(before, after)) {
-    json.begin_object().field("name", difference.name).field("kind", elf::key_of(difference.kind));
+  for (const VariableDifference& difference : compare_surveys(before, after)) {
+    json.begin_object().field("name", difference.name).field("kind", key_of(difference.kind));
     json.field("old_bytes", difference.old_bytes).field("new_bytes", difference.new_bytes);
     json.field("old_relocations", difference.old_relocations).field("new_relocations", difference.new_relocations);
     json.end_object();
   }
   json.end_array();
-  std::vector<elf::Problem> errors = before.errors;
+  std::vector<Problem> errors = before.errors;
   errors.insert(errors.end(), after.errors.begin(), after.errors.end());
   write_problems(json, "errors", errors);
   json.end_object();
   return out += '\n';
 }
 
-}  // namespace thimble::cli
+}  // namespace thimble::elf

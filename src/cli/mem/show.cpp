@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/paths.h"
-#include "cli/mem_commands.h"
+#include "cli/mem/commands.h"
 #include "heap/ledger/ledger.h"
 #include "heap/profile/profile_json.h"
 

@@ -5,18 +5,17 @@
 #include "base/byte_size.h"
 #include "base/format.h"
 #include "base/paths.h"
-#include "cli/cow_output.h"
 #include "elf/cow/advice.h"
 #include "elf/cow/difference.h"
 #include "elf/cow/process_usage.h"
+#include "elf/cow/report/output.h"
 #include "elf/symbols.h"
 #include "report/table.h"
 #include "report/text.h"
 
-namespace thimble::cli {
+namespace thimble::elf {
 namespace {
 
-using elf::DataKind;
 using report::count_of;
 using report::grouped;
 using report::Table;
@@ -32,7 +31,7 @@ struct KindWording {
 };
 
 const KindWording& wording_of(DataKind kind) {
-  static constexpr KindWording kWordings[elf::kDataKinds.size()] = {
+  static constexpr KindWording kWordings[kDataKinds.size()] = {
       {".data", "initialised; private once written"},
       {".bss", "zero; private once written"},
       {".data.rel", "writable, with pointers; private from the start"},
@@ -70,7 +69,7 @@ class Page {
 
 class SurveyText {
  public:
-  SurveyText(const elf::Survey& survey, const CowView& view) : survey_(survey), view_(view), totals_(survey.totals()) {}
+  SurveyText(const Survey& survey, const CowView& view) : survey_(survey), view_(view), totals_(survey.totals()) {}
 
   std::string run() {
     if (view_.statistics) {
@@ -89,28 +88,28 @@ class SurveyText {
   bool several_files() const { return survey_.files.size() > 1; }
 
   // Enough to tell the files apart in a list of variables.
-  std::string short_name(const elf::FileUsage& file) const {
+  std::string short_name(const FileUsage& file) const {
     if (!several_files()) return "";
     if (file.member.empty()) return file.pages ? std::string(file_name(file.path)) : file.path;
     const bool one_archive = survey_.files.front().path == survey_.files.back().path;
     return one_archive ? file.member : format("{}({})", file_name(file.path), file.member);
   }
 
-  static std::string describe(const elf::Entry& entry) {
-    const elf::Variable& variable = *entry.variable;
-    std::string text = elf::display_name(variable);
-    if (!variable.aliases.empty()) text += format(" = {}", elf::demangle(variable.aliases.front()));
+  static std::string describe(const Entry& entry) {
+    const Variable& variable = *entry.variable;
+    std::string text = display_name(variable);
+    if (!variable.aliases.empty()) text += format(" = {}", demangle(variable.aliases.front()));
     if (variable.aliases.size() > 1) text += format(" and {}", count_of(variable.aliases.size() - 1, "more name"));
     const bool usual_section = variable.name.empty() || variable.section.starts_with('.');
     return usual_section ? text : format("{} [{}]", text, variable.section);
   }
 
-  void add_entries(std::string_view heading, const std::vector<elf::Entry>& entries) {
+  void add_entries(std::string_view heading, const std::vector<Entry>& entries) {
     Table table({{"Bytes", kRight}, {"Relocations", kRight}, {"Private pages", kRight}, {"File"}, {"Variable"}});
     const std::size_t shown = std::min(entries.size(), view_.rows(kUsualRows));
     std::uint64_t rest_bytes = 0;
     for (std::size_t i = 0; i < entries.size(); ++i) {
-      const elf::Entry& entry = entries[i];
+      const Entry& entry = entries[i];
       if (i >= shown) {
         rest_bytes += entry.bytes;
         continue;
@@ -126,32 +125,32 @@ class SurveyText {
   }
 
   template <class Wanted>
-  static std::vector<elf::Entry> select(std::vector<elf::Entry> entries, Wanted wanted) {
-    std::erase_if(entries, [&](const elf::Entry& entry) { return entry.variable->repeated || !wanted(entry); });
+  static std::vector<Entry> select(std::vector<Entry> entries, Wanted wanted) {
+    std::erase_if(entries, [&](const Entry& entry) { return entry.variable->repeated || !wanted(entry); });
     return entries;
   }
 
   void add_variables() {
-    const std::vector<elf::Entry> entries = sorted_entries(survey_, view_);
-    for (const DataKind kind : elf::kDataKinds) {
-      if (!elf::is_copy_on_write(kind) && !elf::is_thread_local(kind)) continue;
+    const std::vector<Entry> entries = sorted_entries(survey_, view_);
+    for (const DataKind kind : kDataKinds) {
+      if (!is_copy_on_write(kind) && !is_thread_local(kind)) continue;
       add_entries(format("{} ({})", wording_of(kind).name, wording_of(kind).meaning),
-                  select(entries, [&](const elf::Entry& entry) { return entry.variable->kind == kind; }));
+                  select(entries, [&](const Entry& entry) { return entry.variable->kind == kind; }));
     }
   }
 
   void add_observed_variables() {
-    const std::vector<elf::Entry> entries = sorted_entries(survey_, view_);
+    const std::vector<Entry> entries = sorted_entries(survey_, view_);
     add_entries("Changed since the file was loaded",
-                select(entries, [](const elf::Entry& entry) { return entry.change == elf::Change::kChanged; }));
+                select(entries, [](const Entry& entry) { return entry.change == Change::kChanged; }));
     add_entries("Writable, but still equal to the file: candidates for const",
-                select(entries, [](const elf::Entry& entry) { return elf::is_const_candidate(*entry.variable); }));
+                select(entries, [](const Entry& entry) { return is_const_candidate(*entry.variable); }));
   }
 
   void add_totals() {
     Table table({{""}, {"", kRight}, {""}});
-    for (const DataKind kind : elf::kDataKinds) {
-      if (!elf::is_copy_on_write(kind)) continue;
+    for (const DataKind kind : kDataKinds) {
+      if (!is_copy_on_write(kind)) continue;
       const bool has_common = kind == DataKind::kBss && totals_.common_bytes > 0;
       table.add_row({wording_of(kind).name, grouped(totals_.bytes(kind)),
                      has_common ? format("{} of them COMMON", grouped(totals_.common_bytes)) : ""});
@@ -162,8 +161,8 @@ class SurveyText {
     }
     table.add_row(
         {"copy-on-write", grouped(totals_.cow_bytes()), format("in all ({})", format_byte_size(totals_.cow_bytes()))});
-    for (const DataKind kind : elf::kDataKinds) {
-      if (elf::is_copy_on_write(kind) || totals_.bytes(kind) == 0) continue;
+    for (const DataKind kind : kDataKinds) {
+      if (is_copy_on_write(kind) || totals_.bytes(kind) == 0) continue;
       table.add_row(
           {wording_of(kind).name, grouped(totals_.bytes(kind)), format("besides: {}", wording_of(kind).meaning)});
     }
@@ -183,7 +182,7 @@ class SurveyText {
                  {"Thread-local", kRight},
                  {"Relocations", kRight},
                  {"File"}});
-    const auto add_row = [&](const elf::Totals& sum, std::string name) {
+    const auto add_row = [&](const Totals& sum, std::string name) {
       table.add_row({grouped(sum.bytes(DataKind::kData)), grouped(sum.bytes(DataKind::kBss)),
                      grouped(sum.bytes(DataKind::kDataRel)), grouped(sum.bytes(DataKind::kDataRelRo)),
                      blank_if_zero(sum.repeated_bytes), grouped(sum.cow_bytes()),
@@ -199,17 +198,17 @@ class SurveyText {
   }
 
   // In a process, what has changed is what made a page private.
-  static std::string names_on(const elf::PageRun& run) {
-    std::vector<const elf::Variable*> variables = run.variables;
-    const auto unchanged = [](const elf::Variable* variable) { return variable->change != elf::Change::kChanged; };
-    if (run.state == elf::PageState::kWritten && !std::ranges::all_of(variables, unchanged)) {
+  static std::string names_on(const PageRun& run) {
+    std::vector<const Variable*> variables = run.variables;
+    const auto unchanged = [](const Variable* variable) { return variable->change != Change::kChanged; };
+    if (run.state == PageState::kWritten && !std::ranges::all_of(variables, unchanged)) {
       std::erase_if(variables, unchanged);
     }
     std::vector<std::string> names;
     std::size_t taken = 0;
     for (; taken < variables.size() && names.size() < kNamesOnAPage; ++taken) {
-      const elf::Variable& variable = *variables[taken];
-      std::string name = variable.name.empty() ? variable.section : elf::display_name(variable);
+      const Variable& variable = *variables[taken];
+      std::string name = variable.name.empty() ? variable.section : display_name(variable);
       if (std::ranges::find(names, name) == names.end()) names.push_back(std::move(name));
     }
     std::string text;
@@ -219,10 +218,10 @@ class SurveyText {
 
   void add_page_maps() {
     static constexpr char kWhen[][24] = {"at load: relocated", "at load: set up", "written", "if written", "never"};
-    for (const elf::FileUsage& file : survey_.files) {
+    for (const FileUsage& file : survey_.files) {
       if (!file.pages) continue;
       Table table({{"Address", kRight}, {"Pages", kRight}, {"Private"}, {"Holding"}});
-      for (const elf::PageRun& run : elf::list_page_runs(file)) {
+      for (const PageRun& run : list_page_runs(file)) {
         table.add_row({format("{:#x}", run.addresses.begin), grouped(run.addresses.size() / survey_.page_bytes),
                        kWhen[static_cast<std::size_t>(run.state)], names_on(run)});
       }
@@ -236,7 +235,7 @@ class SurveyText {
                  {"Private at load", kRight},
                  {"Only if written", kRight},
                  {"File"}});
-    const auto add_row = [&](const elf::Totals& sum, std::string name) {
+    const auto add_row = [&](const Totals& sum, std::string name) {
       table.add_row({sum.dirty_pages ? grouped(*sum.dirty_pages) : "", grouped(sum.relocated_pages),
                      grouped(sum.load_pages), grouped(sum.on_write_pages), std::move(name)});
     };
@@ -265,59 +264,58 @@ class SurveyText {
 
   void add_advice() {
     Table table({{"Pages saved", kRight}, {"Remedy"}, {"Where"}, {"Variable"}});
-    std::map<elf::Remedy, std::string_view> remedies;
-    for (const elf::Advice& advice : elf::advise(survey_, view_.rows(kUsualAdvice))) {
+    std::map<Remedy, std::string_view> remedies;
+    for (const Advice& advice : advise(survey_, view_.rows(kUsualAdvice))) {
       const double pages = static_cast<double>(advice.saved_bytes) / static_cast<double>(survey_.page_bytes);
       const std::string saved = pages > 0 && pages < 0.05 ? "<0.1" : format("{:.1f}", pages);
-      table.add_row({advice.certain ? saved : format("up to {}", saved), std::string(elf::title_of(advice.remedy)),
+      table.add_row({advice.certain ? saved : format("up to {}", saved), std::string(title_of(advice.remedy)),
                      advice.declaration ? format("{}:{}", advice.declaration->file, advice.declaration->line)
                                         : short_name(*advice.file),
-                     advice.variable != nullptr ? elf::display_name(*advice.variable) : "(code)"});
-      remedies[advice.remedy] = elf::explanation_of(advice.remedy);
+                     advice.variable != nullptr ? display_name(*advice.variable) : "(code)"});
+      remedies[advice.remedy] = explanation_of(advice.remedy);
     }
     page_.add("Advice, for each process", table);
     for (const auto& [remedy, explanation] : remedies) {
-      page_.append_line(format("{}: {}.", elf::title_of(remedy), explanation));
+      page_.append_line(format("{}: {}.", title_of(remedy), explanation));
     }
   }
 
-  const elf::Survey& survey_;
+  const Survey& survey_;
   const CowView& view_;
-  const elf::Totals totals_;
+  const Totals totals_;
   Page page_;
 };
 
 }  // namespace
 
-std::string cow_text(const elf::Survey& survey, const CowView& view) {
+std::string cow_text(const Survey& survey, const CowView& view) {
   return survey.files.empty() ? "" : SurveyText(survey, view).run();
 }
 
-std::string cow_difference_text(const elf::Survey& before, const elf::Survey& after, const CowView& view) {
+std::string cow_difference_text(const Survey& before, const Survey& after, const CowView& view) {
   Page page;
-  const std::vector<elf::VariableDifference> differences = elf::compare_surveys(before, after);
+  const std::vector<VariableDifference> differences = compare_surveys(before, after);
   Table variables(
       {{"Growth", kRight}, {"Old", kRight}, {"New", kRight}, {"Relocations", kRight}, {"Kind"}, {"Variable"}});
-  for (const elf::VariableDifference& difference : differences) {
+  for (const VariableDifference& difference : differences) {
     if (variables.rows().size() == view.rows()) break;
-    const std::int64_t relocations = elf::growth(difference.old_relocations, difference.new_relocations);
-    variables.add_row({signed_number(elf::growth(difference.old_bytes, difference.new_bytes)),
-                       grouped(difference.old_bytes), grouped(difference.new_bytes),
-                       relocations == 0 ? "" : signed_number(relocations), wording_of(difference.kind).name,
-                       difference.name});
+    const std::int64_t relocations = growth(difference.old_relocations, difference.new_relocations);
+    variables.add_row({signed_number(growth(difference.old_bytes, difference.new_bytes)), grouped(difference.old_bytes),
+                       grouped(difference.new_bytes), relocations == 0 ? "" : signed_number(relocations),
+                       wording_of(difference.kind).name, difference.name});
   }
   if (differences.empty()) page.add("No variable has changed in size.\n");
   page.add("Variables, in bytes", variables);
 
-  const elf::Totals old_totals = before.totals();
-  const elf::Totals new_totals = after.totals();
+  const Totals old_totals = before.totals();
+  const Totals new_totals = after.totals();
   Table totals({{"Growth", kRight}, {"Old", kRight}, {"New", kRight}, {""}});
   const auto add_row = [&](std::uint64_t old_value, std::uint64_t new_value, std::string name) {
     if (old_value == 0 && new_value == 0) return;
     totals.add_row(
-        {signed_number(elf::growth(old_value, new_value)), grouped(old_value), grouped(new_value), std::move(name)});
+        {signed_number(growth(old_value, new_value)), grouped(old_value), grouped(new_value), std::move(name)});
   };
-  for (const DataKind kind : elf::kDataKinds) {
+  for (const DataKind kind : kDataKinds) {
     add_row(old_totals.bytes(kind), new_totals.bytes(kind), format("bytes of {}", wording_of(kind).name));
   }
   add_row(old_totals.cow_bytes(), new_totals.cow_bytes(), "copy-on-write bytes");
@@ -328,4 +326,4 @@ std::string cow_difference_text(const elf::Survey& before, const elf::Survey& af
   return page.text();
 }
 
-}  // namespace thimble::cli
+}  // namespace thimble::elf

@@ -9,9 +9,9 @@
 #include "base/format.h"
 #include "base/pages.h"
 #include "cli/command_line.h"
-#include "cli/cow_inputs.h"
-#include "cli/cow_output.h"
+#include "cli/cow/inputs.h"
 #include "elf/cow/process_usage.h"
+#include "elf/cow/report/output.h"
 #include "elf/cow/survey.h"
 #include "elf/debug_file.h"
 #include "report/text.h"
@@ -29,7 +29,7 @@ struct CowOptions {
   std::optional<std::uint64_t> max_bytes;
   std::optional<std::uint64_t> max_pages;
   elf::SurveyOptions survey;
-  CowView view;
+  elf::CowView view;
 };
 
 void check_and_complete(CowOptions& options) {
@@ -96,9 +96,9 @@ int run_difference(const CowOptions& options) {
     return survey->files.empty() && !survey->errors.empty();
   });
   if (comparable) {
-    print(options.json  ? cow_difference_json(before, after)
-          : options.csv ? cow_difference_csv(before, after)
-                        : cow_difference_text(before, after, options.view));
+    print(options.json  ? elf::cow_difference_json(before, after)
+          : options.csv ? elf::cow_difference_csv(before, after)
+                        : elf::cow_difference_text(before, after, options.view));
   }
   print_problems(before);
   print_problems(after);
@@ -110,9 +110,9 @@ int run(CowOptions& options) {
   if (options.difference) return run_difference(options);
   const elf::Survey survey = options.pid ? elf::survey_process(*options.pid, options.survey)
                                          : elf::survey_files(expand_path_lists(options.inputs), options.survey);
-  print(options.json  ? cow_json(survey, options.view)
-        : options.csv ? cow_csv(survey, options.view)
-                      : cow_text(survey, options.view));
+  print(options.json  ? elf::cow_json(survey, options.view)
+        : options.csv ? elf::cow_csv(survey, options.view)
+                      : elf::cow_text(survey, options.view));
   print_problems(survey);
   const bool only_objects = !survey.files.empty() && survey.totals().linked_files == 0;
   if (only_objects && (options.view.processes || options.survey.dependencies)) {
@@ -133,7 +133,7 @@ void define_cow(Command& command) {
   command.flag("-s,--statistics", options.view.statistics, "Show a row for each file and the totals, but no variables");
   command.flag("--pages", options.view.page_map, "Show the page map of every linked file, not only of a single one");
   command.option("-n,--processes", "N", options.view.processes, "Show the cost of N processes").range(1, 1e7);
-  command.choice("--sort", options.view.sort, cow_sort_keys(), "The order of variables and files");
+  command.choice("--sort", options.view.sort, elf::cow_sort_keys(), "The order of variables and files");
   command.option("--top", "N", options.view.top, "Rows in each list")
       .range(1, 1e9)
       .shown_default("20 in text, else all");

@@ -1,4 +1,4 @@
-#include "cli/cow_inputs.h"
+#include "cli/cow/inputs.h"
 
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 // `thimble mem`, a program of its own so that `thimble detect` does not load what reads symbols.
-#include "cli/mem_commands.h"
+#include "cli/mem/commands.h"
 
 int main(int argc, char** argv) {
   using namespace thimble::cli;

@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "base/installation.h"
 #include "base/paths.h"
-#include "cli/mem_commands.h"
+#include "cli/mem/commands.h"
 #include "heap/attach/attachment.h"
 #include "heap/ltrace/ltrace_import.h"
 #include "heap/profile/profile_json.h"
