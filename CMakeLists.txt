@@ -11,7 +11,7 @@ include(cmake/toolchain.cmake)
 include(cmake/parts.cmake)
 
 # A part may include only the parts before it.
-set(THIMBLE_PARTS base report kernels conv graph ops onnx passes vision media video ffmpeg inspect program plan model engine cpu pipeline server convlib convblas cuda elf heap python cli)
+set(THIMBLE_PARTS base report kernels conv graph ops onnx passes vision media video ffmpeg inspect program plan model engine cpu budget tasks streams api server convlib convblas cuda elf heap python cli)
 if(NOT THIMBLE_BUILD_PROGRAMS)
   list(REMOVE_ITEM THIMBLE_PARTS ffmpeg server elf python cli)
 endif()

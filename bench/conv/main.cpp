@@ -13,7 +13,7 @@
 
 #include "base/error.h"
 #include "base/pages.h"
-#include "cli/command_line.h"
+#include "cli/args/command_line.h"
 #include "contenders.h"
 #include "kernels/kernel_set.h"
 #include "layers.h"

@@ -4,7 +4,7 @@ endif()
 
 add_executable(cuda_bench EXCLUDE_FROM_ALL convolutions.cpp detector.cpp frames.cpp main.cpp)
 target_link_libraries(cuda_bench PRIVATE test_cuda_generated thimble_cuda_c_interface thimble_cuda_conv thimble_cuda_entry
-                      thimble_gpu thimble_pipeline)
+                      thimble_gpu thimble_tasks)
 # Its own code only queues work.
 target_compile_options(cuda_bench PRIVATE -O0)
 

@@ -4,9 +4,8 @@
 #include "base/byte_size.h"
 #include "base/system_limits.h"
 #include "bench.h"
-#include "cuda/finders.h"
+#include "cuda/detectors.h"
 #include "cuda/generated.h"
-#include "video/frame_rows.h"
 
 namespace thimble::bench {
 namespace {
@@ -15,7 +14,7 @@ constexpr double kTurnMs = 150;
 
 struct Setup {
   std::string name;
-  std::shared_ptr<testing::Finder> finder;
+  std::shared_ptr<testing::PlacedDetector> detector;
   bool is_on_gpu = false;
   std::size_t boxes = 0;
 };
@@ -29,20 +28,19 @@ void time_detector(cuda::Device& device, const std::string& model_path) {
   const testing::RandomFrame on_host({1920, 1080}, testing::RandomFrame::Layout::nv12);
   const testing::OnDevice<std::uint8_t> bytes(device, on_host.bytes);
   const video::Frame on_gpu = on_host.moved_to(bytes.data());
-  video::FrameRows rows(on_host);
 
   std::list<Setup> setups;
   std::vector<std::function<void()>> runs;
   const auto add = [&](const std::string& name, const video::Frame* frame, int threads, std::size_t budget_bytes) {
     Setup setup{.name = name, .is_on_gpu = frame != nullptr};
     if (setup.is_on_gpu) {
-      setup.finder = std::make_shared<testing::OnGpu>(network, testing::FinderOptions(), budget_bytes);
+      setup.detector = std::make_shared<testing::OnGpu>(network, testing::DetectOptions(), budget_bytes);
     } else {
-      setup.finder = std::make_shared<testing::OnCpu>(network, testing::FinderOptions(), threads);
+      setup.detector = std::make_shared<testing::OnCpu>(network, testing::DetectOptions(), threads);
     }
-    setup.finder->prepare();
-    runs.emplace_back([&rows, frame, &added = setups.emplace_back(std::move(setup))] {
-      added.boxes = added.finder->find(rows, frame).size();
+    setup.detector->prepare();
+    runs.emplace_back([&on_host, frame, &added = setups.emplace_back(std::move(setup))] {
+      added.boxes = added.detector->find(frame != nullptr ? *frame : on_host).size();
     });
   };
   add("GPU, frame on the device", &on_gpu, 1, 0);
@@ -61,7 +59,8 @@ void time_detector(cuda::Device& device, const std::string& model_path) {
   auto timing = timings.begin();
   for (const Setup& setup : setups) {
     print_line(format("| {} | {:.2f} | {:.2f} | {:.1f}% | {} | {} |", setup.name, timing->wall_ms, timing->cpu_ms,
-                      timing->cpu_ms * 3, format_byte_size(setup.is_on_gpu ? setup.finder->bytes() : 0), setup.boxes));
+                      timing->cpu_ms * 3, format_byte_size(setup.is_on_gpu ? setup.detector->bytes() : 0),
+                      setup.boxes));
     ++timing;
   }
   print_line(format("\nPeak RSS, with CUDA's libraries: {}", format_byte_size(resident_set().peak_bytes)));

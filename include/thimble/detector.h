@@ -6,27 +6,21 @@
 #include <string>
 #include <vector>
 
+#include "thimble/detection.h"
 #include "thimble/export.h"
 #include "thimble/model.h"
+#include "thimble/model_options.h"
 #include "thimble/pixels.h"
 
 namespace thimble {
 
-/// An object, with its box in pixels of the upright picture.
-struct Detection {
-  int class_index = 0;
-  float score = 0;
-  float x1 = 0;
-  float y1 = 0;
-  float x2 = 0;
-  float y2 = 0;
-};
+class Frame;
 
 struct DetectorOptions {
   float confidence = 0.25F;  ///< A score must exceed it.
   float iou = 0.45F;         ///< A box goes if it overlaps a better one of its class by more than this.
   int max_detections = 300;
-  std::vector<int> classes;  ///< The classes to report; all if empty.
+  std::vector<int> classes = {};  ///< The classes to report; all if empty.
   /// The input size of a model with dynamic axes. With 0, the smallest rectangle that fits each picture.
   int input_width = 0;
   int input_height = 0;
@@ -41,6 +35,8 @@ class THIMBLE_API Detector {
                     const Resources& resources = {});
   /// Has the model's Resources for itself, and need not be outlived by it.
   explicit Detector(const Model& model, const DetectorOptions& options = {});
+  /// For a model that does not say all about itself.
+  Detector(const Model& model, const DetectorOptions& options, const ModelOptions& about_model);
   Detector(Detector&&) noexcept;
   Detector& operator=(Detector&&) noexcept;
   ~Detector();
@@ -51,9 +47,18 @@ class THIMBLE_API Detector {
   /// A JPEG or PNG, decoded row by row and turned as its EXIF orientation says.
   std::span<const Detection> detect_file(const std::string& path);
   std::span<const Detection> detect_encoded(std::span<const std::byte> bytes);
+  /// From a Video, with no RGB copy.
+  std::span<const Detection> detect_frame(const Frame& frame);
 
-  /// From the model's metadata; else COCO's name if it has 80 classes; else the number.
+  /// From the ModelOptions; else the model's metadata; else COCO's name if it has 80 classes; else the number.
   std::string label(int class_index) const;
+  /// 0 for a model that chooses its own boxes and has no names.
+  int class_count() const;
+  /// What had to be assumed about the model, in the command's words. Show them to someone.
+  std::span<const std::string> warnings() const;
+
+  /// The plan for the last picture, or before the first, for the largest input. It throws as detecting would.
+  PlannedSize planned_size() const;
 
  private:
   struct State;

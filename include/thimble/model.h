@@ -24,17 +24,25 @@ struct Resources {
   int threads = 0;
 };
 
+/// What a network has been planned to take. The budget also covers its graph and the decoding of pictures.
+struct PlannedSize {
+  int input_width = 0;
+  int input_height = 0;
+  std::size_t weight_bytes = 0;
+  std::size_t arena_bytes = 0;
+};
+
 /// An input of a model.
 struct InputInfo {
-  std::string name;
+  std::string name = {};
   DataType type = DataType::float32;
-  std::vector<std::int64_t> shape;  ///< -1 for an axis of any size.
+  std::vector<std::int64_t> shape = {};  ///< -1 for an axis of any size.
 };
 
 /// A row-major tensor in someone else's memory.
 struct TensorView {
   DataType type = DataType::float32;
-  std::span<const std::int64_t> shape;
+  std::span<const std::int64_t> shape = {};
   const void* data = nullptr;
 };
 
@@ -45,6 +53,9 @@ class THIMBLE_API Model {
   /// Reads the graph. Weights are loaded at the first run, once the plan is known to fit, so the file must not be
   /// overwritten in place while the model exists. Replacing it by a rename is safe.
   explicit Model(const std::string& path, const Resources& resources = {});
+  /// The same from a file's content, which need not outlive the call. It is copied to a file in memory, which is
+  /// outside the budget. ONNX's external data is not looked for.
+  static Model from_memory(std::span<const std::byte> content, const Resources& resources = {});
   Model(Model&&) noexcept;
   Model& operator=(Model&&) noexcept;
   ~Model();
@@ -61,6 +72,7 @@ class THIMBLE_API Model {
   std::span<const TensorView> run(std::span<const TensorView> inputs);
 
  private:
+  friend class Classifier;
   friend class Detector;
   struct State;
 

@@ -7,13 +7,16 @@
 
 #include "thimble/export.h"
 #include "thimble/model.h"
+#include "thimble/model_options.h"
 #include "thimble/pixels.h"
 
 namespace thimble {
 
+class Frame;
+
 /// A licence plate, with its box in pixels of the upright picture.
 struct Plate {
-  std::string text;           ///< UTF-8, without separators. Empty if the plate is unread or does not fit the pattern.
+  std::string text = {};      ///< UTF-8, without separators. Empty if the plate is unread or does not fit the pattern.
   float text_confidence = 0;  ///< From 0 to 1, with O and 0 counted as one character.
   float score = 0;            ///< The detector's.
   float x1 = 0;
@@ -23,10 +26,10 @@ struct Plate {
 };
 
 struct PlateReaderOptions {
-  std::string detector_path;  ///< The built-in model if empty.
-  std::string reader_path;    ///< The built-in model if empty.
-  std::string alphabet;       ///< For a reader that does not name its own: its symbols in order, with _ as the blank.
-  std::string pattern;        ///< Such as "@@###@@" or "fr|de"; see docs/plates.md. Anything if empty.
+  std::string detector_path = {};  ///< The built-in model if empty.
+  std::string reader_path = {};    ///< The built-in model if empty.
+  std::string alphabet = {};  ///< For a reader that does not name its own: its symbols in order, with _ as the blank.
+  std::string pattern = {};   ///< Such as "@@###@@" or "fr|de"; see docs/plates.md. Anything if empty.
   float confidence = 0.25F;   ///< The detector's score must exceed it.
 };
 
@@ -35,6 +38,8 @@ struct PlateReaderOptions {
 class THIMBLE_API PlateReader {
  public:
   explicit PlateReader(const PlateReaderOptions& options = {}, const Resources& resources = {});
+  /// For a detector that does not say all about itself.
+  PlateReader(const PlateReaderOptions& options, const Resources& resources, const ModelOptions& about_detector);
   PlateReader(PlateReader&&) noexcept;
   PlateReader& operator=(PlateReader&&) noexcept;
   ~PlateReader();
@@ -44,8 +49,14 @@ class THIMBLE_API PlateReader {
   /// A JPEG or PNG, decoded row by row and turned as its EXIF orientation says.
   std::span<const Plate> read_file(const std::string& path);
   std::span<const Plate> read_encoded(std::span<const std::byte> bytes);
+  /// From a Video, with no RGB copy. Vehicles follows plates through many frames.
+  std::span<const Plate> read_frame(const Frame& frame);
+
+  /// What had to be assumed about the models, in the command's words. Show them to someone.
+  std::span<const std::string> warnings() const;
 
  private:
+  friend class Vehicles;
   struct State;
 
   std::unique_ptr<State> state_;

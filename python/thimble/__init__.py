@@ -13,15 +13,19 @@ import typing as _typing
 from thimble import _native
 
 if _typing.TYPE_CHECKING:
+    from thimble._classifier import Classes, Classifier
     from thimble._detector import Detections, Detector
-    from thimble._errors import BudgetError, Error
+    from thimble._errors import BudgetError, Error, ModelWarning
     from thimble._memory import MemoryUsage, measure_memory
     from thimble._model import Input, Model
+    from thimble._model_options import Preprocessing
     from thimble._plates import Plate, PlateReader, Vehicle
     from thimble._video import Frame, Video
 
 __all__ = [
     "BudgetError",
+    "Classes",
+    "Classifier",
     "Detections",
     "Detector",
     "Error",
@@ -29,8 +33,10 @@ __all__ = [
     "Input",
     "MemoryUsage",
     "Model",
+    "ModelWarning",
     "Plate",
     "PlateReader",
+    "Preprocessing",
     "Vehicle",
     "Video",
     "measure_memory",
@@ -58,5 +64,5 @@ if not _typing.TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        _publish("_video", "_detector", "_model", "_plates")
+        _publish("_video", "_model_options", "_classifier", "_detector", "_model", "_plates")
         return globals()[name]

@@ -11,6 +11,7 @@ from thimble import _native
 from thimble._errors import Error
 
 Path: TypeAlias = str | os.PathLike[str]
+ModelSource: TypeAlias = Path | bytes
 Size: TypeAlias = int | str
 
 MOST_THREADS = 256
@@ -20,7 +21,7 @@ MOST_INT = 2**31 - 1
 def path_bytes(path: Path) -> bytes:
     encoded = os.fsencode(path)
     if b"\0" in encoded:
-        raise ValueError("the path has a null byte; give a picture's content as bytes, and a model as a path")
+        raise ValueError("the path has a null byte; give a file's content as bytes")
     return encoded
 
 

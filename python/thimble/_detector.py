@@ -5,9 +5,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thimble import _native
-from thimble._arguments import Path, Size, budget_bytes, real_number, thread_count, whole_number
-from thimble._errors import naming
-from thimble._loading import Reloadable, absolute, network_at
+from thimble._arguments import ModelSource, Size, budget_bytes, real_number, thread_count, whole_number
+from thimble._errors import naming, warn_of
+from thimble._loading import Reloadable, network_at, portable
+from thimble._model_options import InputSize, Labels, Preprocessing, checked_input_size, checked_labels, native_options
 from thimble._pictures import Channels, Picture, prepare
 
 
@@ -27,19 +28,19 @@ class Detections:
         return len(self.scores)
 
 
-class Detector(Reloadable[_native.Finder]):
-    """Finds objects with a YOLO-family model, from an ONNX or `.thimble` file.
+class Detector(Reloadable[_native.Detect]):
+    """Finds objects with a YOLO-family model, from the path or the content of an ONNX or `.thimble` file.
 
     `budget` bounds what the detector allocates and maps: bytes, or text such as "16M". `classes` are numbers or
     names. `input_size` is one side, or the height and width, for a model with dynamic axes. `head` names the layout of
-    an output that is not recognised, such as "yolov8".
+    an output that is not recognised, such as "yolov8". `labels` are the class names, or a file of them.
 
     Threads that share a detector take turns. Detectors of the same file share its weights.
     """
 
     def __init__(
         self,
-        model: Path,
+        model: ModelSource,
         *,
         budget: Size | None = None,
         threads: int | None = None,
@@ -47,67 +48,66 @@ class Detector(Reloadable[_native.Finder]):
         iou: float = 0.45,
         max_detections: int = 300,
         classes: Iterable[int | str] | int | str | None = None,
-        input_size: tuple[int, int] | int | None = None,
+        input_size: InputSize | None = None,
         head: str | None = None,
+        labels: Labels | None = None,
+        preprocessing: Preprocessing | None = None,
+        multi_label: bool = False,
+        agnostic_nms: bool = False,
     ) -> None:
         if classes is not None:
             classes = list(classes) if isinstance(classes, Iterable) and not isinstance(classes, str) else [classes]
             if not classes:
                 raise ValueError("classes is empty; leave it out for all of them")
-        if input_size is not None:
-            sides = tuple(input_size) if isinstance(input_size, Iterable) else (input_size, input_size)
-            if len(sides) != 2:
-                raise ValueError(f"input_size is one side, or the height and width, not {input_size!r}")
-            input_size = (whole_number("input_size", sides[0], 1), whole_number("input_size", sides[1], 1))
         super().__init__(
-            model=absolute(model),
+            model=portable(model),
             budget=budget,
             threads=threads,
             confidence=real_number("confidence", confidence, 0, 1),
             iou=real_number("iou", iou, 0, 1),
             max_detections=whole_number("max_detections", max_detections, 1),
             classes=classes,
-            input_size=input_size,
+            input_size=checked_input_size(input_size),
             head=head,
+            labels=checked_labels(labels),
+            preprocessing=preprocessing,
+            multi_label=bool(multi_label),
+            agnostic_nms=bool(agnostic_nms),
         )
+        warn_of(self._engine.warnings())
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """The name of each class: from the model's metadata; else COCO's if it has 80; else the number."""
+        """The name of each class: as given; else from the model's metadata; else COCO's if it has 80; else a number."""
         return self._labels
 
     def detect(self, picture: Picture, *, channels: Channels = "rgb") -> Detections:
-        """Takes a path, the bytes of a JPEG or PNG, an array of uint8 or a Frame. `channels` is an array's order."""
-        source, is_bgr, name = prepare(picture, channels)
+        """Takes a path, the bytes of a JPEG or PNG, an array of uint8 or a Frame. `channels` is an array's layout."""
+        source, pixel_format, name = prepare(picture, channels)
         with naming(name):
-            boxes, scores, classes, width, height = self._engine.find(source, is_bgr)
+            boxes, scores, classes, width, height = self._engine.find(source, pixel_format)
         known = self._labels
         labels = tuple([known[index] if 0 <= index < len(known) else str(index) for index in classes.tolist()])
         return Detections(boxes.reshape(-1, 4), scores, classes, labels, width, height)
 
     __call__ = detect
 
-    def _load(self) -> _native.Finder:
-        self._network = network_at(self._options["model"])
-        finder = self._finder_for([])
-        self._labels = tuple(finder.labels())
-        # Names are known only once the head is.
-        if self._options["classes"] is not None:
-            finder = self._finder_for([self._class_number(each) for each in self._options["classes"]])
-        finder.prepare()
-        return finder
-
-    def _finder_for(self, classes: list[int]) -> _native.Finder:
+    def _load(self) -> _native.Detect:
         options = self._options
+        self._network = network_at(options["model"])
+        wanted = options["classes"] or []
+        detect_options = _native.DetectOptions.make(
+            native_options(options),
+            options["confidence"],
+            options["iou"],
+            options["max_detections"],
+            [whole_number("a class", each, 0) for each in wanted if not isinstance(each, str)],
+            [each.encode(errors="replace") for each in wanted if isinstance(each, str)],
+            (options["head"] or "").encode(),
+            options["multi_label"],
+            options["agnostic_nms"],
+        )
         resources = budget_bytes(options["budget"]), thread_count(options["threads"])
-        limits = options["confidence"], options["iou"], options["max_detections"]
-        head = (options["head"] or "").encode()
-        return _native.Finder(self._network, *resources, *limits, classes, options["input_size"], head)
-
-    def _class_number(self, wanted: int | str) -> int:
-        if not isinstance(wanted, str):
-            return whole_number("a class", wanted, 0)
-        for number, label in enumerate(self._labels):
-            if label.lower() == wanted.lower():
-                return number
-        raise ValueError(f"no class is called {wanted!r}")
+        task = _native.Detect(self._network, *resources, detect_options)
+        self._labels = tuple(task.labels())
+        return task

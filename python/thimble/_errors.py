@@ -1,4 +1,5 @@
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -15,6 +16,16 @@ class BudgetError(Error):
 
     def __reduce__(self) -> tuple[type["BudgetError"], tuple[str, int]]:
         return type(self), (str(self), self.needed_bytes)
+
+
+class ModelWarning(UserWarning):
+    """Something had to be assumed about a model. The words are the command's."""
+
+
+def warn_of(messages: Iterable[str]) -> None:
+    """For a constructor, whose caller the warnings then name."""
+    for message in messages:
+        warnings.warn(message, ModelWarning, stacklevel=3)
 
 
 @contextmanager

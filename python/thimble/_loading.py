@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Generic, TypeVar
 
 from thimble import _native
-from thimble._arguments import Path, path_bytes
+from thimble._arguments import ModelSource, Path, path_bytes
 
 Engine = TypeVar("Engine")
 
@@ -18,8 +18,17 @@ def absolute(path: Path) -> str:
     return os.fsdecode(os.path.join(os.getcwdb(), path_bytes(path)) if not os.path.isabs(path) else path_bytes(path))
 
 
-def network_at(path: Path) -> _native.Network:
-    """One for each state of a file, for as long as anything holds it."""
+def portable(model: ModelSource) -> str | bytes:
+    """A model's content as it is, or else its absolute path. Bytes can be a path too, but no path has a null byte."""
+    if isinstance(model, bytes):
+        return model if b"\0" in model else absolute(os.fsdecode(model))
+    return absolute(model)
+
+
+def network_at(path: ModelSource) -> _native.Network:
+    """One for each state of a file, for as long as anything holds it. It takes what portable() gives."""
+    if isinstance(path, bytes):
+        return _native.Network.load_content(path)
     encoded = path_bytes(path)
     try:
         status = os.stat(encoded)
@@ -55,5 +64,10 @@ class Reloadable(ABC, Generic[Engine]):
         ours.__init__(self, **options)
 
     def __repr__(self) -> str:
-        given = ", ".join(f"{name}={value!r}" for name, value in self._options.items() if value is not None)
+        shown = {
+            name: f"<{len(value)} bytes>" if isinstance(value, bytes) else repr(value)
+            for name, value in self._options.items()
+            if value is not None and value is not False
+        }
+        given = ", ".join(f"{name}={value}" for name, value in shown.items())
         return f"{type(self).__name__}({given})"

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from thimble import _native
-from thimble._arguments import Path, Size, budget_bytes, thread_count
+from thimble._arguments import ModelSource, Size, budget_bytes, thread_count
 from thimble._errors import Error
-from thimble._loading import Reloadable, absolute, network_at
+from thimble._loading import Reloadable, network_at, portable
 
 # By ONNX's numbers.
 TYPE_CODES = {
@@ -36,14 +36,14 @@ class Input:
     """None for an axis of any size."""
 
 
-class Model(Reloadable[_native.Runner]):
-    """Any supported network, from an ONNX or `.thimble` file: tensors in, tensors out.
+class Model(Reloadable[_native.Tensors]):
+    """Any supported network, from the path or the content of an ONNX or `.thimble` file: tensors in, tensors out.
 
     `budget` bounds the weights and the arena, not the arrays that are given and returned.
     """
 
-    def __init__(self, model: Path, *, budget: Size | None = None, threads: int | None = None) -> None:
-        super().__init__(model=absolute(model), budget=budget, threads=threads)
+    def __init__(self, model: ModelSource, *, budget: Size | None = None, threads: int | None = None) -> None:
+        super().__init__(model=portable(model), budget=budget, threads=threads)
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -62,7 +62,7 @@ class Model(Reloadable[_native.Runner]):
 
         Types are not converted, except that a float16 input also takes float32, and float16 outputs come as float32.
         """
-        runner = self._engine
+        task = self._engine
         names = [each.name for each in self._inputs]
         if not isinstance(inputs, Mapping):
             if len(names) != 1:
@@ -70,20 +70,20 @@ class Model(Reloadable[_native.Runner]):
             inputs = {names[0]: inputs}
         if inputs.keys() != set(names):
             raise Error(f"the model takes the inputs {names}, not {list(inputs)}")
-        outputs = runner.run([as_tensor(name, inputs[name]) for name in names])
+        outputs = task.run([as_tensor(name, inputs[name]) for name in names])
         return {
             name: content.view(TYPE_CODES[number]).reshape(shape)
             for name, (number, shape, content) in zip(self.output_names, outputs, strict=True)
         }
 
-    def _load(self) -> _native.Runner:
+    def _load(self) -> _native.Tensors:
         self._network = network_at(self._options["model"])
         self._inputs = tuple(
             Input(name, np.dtype(TYPE_CODES[number]), tuple(None if extent < 0 else extent for extent in shape))
             for name, number, shape in self._network.inputs()
         )
         resources = budget_bytes(self._options["budget"]), thread_count(self._options["threads"])
-        return _native.Runner(self._network, *resources)
+        return _native.Tensors(self._network, *resources)
 
 
 def as_tensor(name: str, value: ArrayLike) -> tuple[int, list[int], NDArray[np.uint8]]:

@@ -1,4 +1,5 @@
 # The module that src/python builds. Paths are bytes, and 0 means no budget or the default number of threads.
+import enum
 from typing import TypeAlias, final
 
 import numpy as np
@@ -25,38 +26,79 @@ def without_secrets(source: bytes, /) -> str: ...
 class Network:
     @staticmethod
     def load(path: bytes, /) -> Network: ...
+    @staticmethod
+    def load_content(content: bytes, /) -> Network: ...
     def inputs(self) -> list[tuple[str, int, list[int]]]: ...
     def output_names(self) -> list[str]: ...
     def metadata(self) -> dict[str, str]: ...
 
 @final
-class Runner:
+class Tensors:
     def __init__(self, network: Network, budget: int, threads: int, /) -> None: ...
     def run(self, inputs: list[Tensor], /) -> list[Tensor]: ...
 
+class PixelFormat(enum.Enum):
+    rgb = 0
+    bgr = 1
+    grey = 2
+    rgba = 3
+    bgra = 4
+    nv12 = 5
+    i420 = 6
+    yuyv = 7
+
 @final
-class Finder:
-    def __init__(
-        self,
-        network: Network,
-        budget: int,
-        threads: int,
+class ModelOptions:
+    @staticmethod
+    def make(
+        labels: list[bytes],
+        labels_path: bytes,
+        input_size: tuple[int, int] | None,
+        preset: bytes,
+        fit: bytes,
+        channels: bytes,
+        mean: list[float] | None,
+        deviation: list[float] | None,
+        crop_fraction: float | None,
+        /,
+    ) -> ModelOptions: ...
+
+@final
+class DetectOptions:
+    @staticmethod
+    def make(
+        about_model: ModelOptions,
         confidence: float,
         iou: float,
         max_detections: int,
         classes: list[int],
-        input_size: tuple[int, int] | None,
+        class_names: list[bytes],
         head: bytes,
+        multi_label: bool,
+        agnostic_nms: bool,
         /,
-    ) -> None: ...
-    def prepare(self) -> None: ...
+    ) -> DetectOptions: ...
+
+@final
+class Detect:
+    def __init__(self, network: Network, budget: int, threads: int, options: DetectOptions, /) -> None: ...
     def labels(self) -> list[str]: ...
+    def warnings(self) -> list[str]: ...
     def find(
-        self, source: Source, is_bgr: bool, /
+        self, source: Source, pixel_format: PixelFormat, /
     ) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.int32], int, int]: ...
 
 @final
-class Reader:
+class Classify:
+    def __init__(self, network: Network, budget: int, threads: int, about: ModelOptions, top_k: int, /) -> None: ...
+    def labels(self) -> list[str]: ...
+    def warnings(self) -> list[str]: ...
+    def classify(
+        self, source: Source, pixel_format: PixelFormat, /
+    ) -> tuple[NDArray[np.float32], NDArray[np.int32]]: ...
+
+@final
+class Plates:
     def __init__(
         self,
         detector: Network,
@@ -68,12 +110,15 @@ class Reader:
         pattern: bytes,
         /,
     ) -> None: ...
-    def read(self, source: Source, is_bgr: bool, /) -> list[PlateFacts]: ...
+    def warnings(self) -> list[str]: ...
+    def read(self, source: Source, pixel_format: PixelFormat, /) -> list[PlateFacts]: ...
 
 @final
-class Tracker:
-    def __init__(self, early: bool, text_confidence: float, gap: float, repeat: float, /) -> None: ...
-    def update(self, reader: Reader, frame: Frame, /) -> list[VehicleFacts]: ...
+class VehicleWatch:
+    def __init__(
+        self, is_live: bool, early: bool | None, text_confidence: float, gap: float, repeat: float, /
+    ) -> None: ...
+    def add_frame(self, plates: Plates, frame: Frame, /) -> list[VehicleFacts]: ...
     def finish(self) -> list[VehicleFacts]: ...
 
 @final
@@ -82,11 +127,10 @@ class Frame:
     def rgb(self) -> NDArray[np.uint8]: ...
 
 @final
-class Stream:
+class Feed:
     def __init__(
         self,
         address: bytes,
-        is_live: bool,
         budget: int,
         stride: int,
         timeout: float,
@@ -95,6 +139,7 @@ class Stream:
         hardware: bytes,
         /,
     ) -> None: ...
+    def is_live(self) -> bool: ...
     def next(self) -> tuple[Frame | None, str, bool]: ...
     def close(self) -> None: ...
 

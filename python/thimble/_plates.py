@@ -3,11 +3,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from thimble import _native
-from thimble._arguments import Path, Size, budget_bytes, real_number, thread_count
-from thimble._errors import Error, naming
-from thimble._loading import Reloadable, absolute, network_at
+from thimble._arguments import ModelSource, Size, budget_bytes, real_number, thread_count
+from thimble._errors import Error, naming, warn_of
+from thimble._loading import Reloadable, network_at, portable
 from thimble._pictures import Channels, Picture, prepare
-from thimble._video import Frame, Video
+from thimble._video import Frame, Loss, Video
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Vehicle:
     sightings: int
 
 
-class PlateReader(Reloadable[_native.Reader]):
+class PlateReader(Reloadable[_native.Plates]):
     """Finds licence plates and reads them, with the built-in models unless `detector` or `reader` names another.
 
     `budget` covers both networks. `pattern` is such as "@@###@@" or "fr|de". `alphabet` is for a reader that does not
@@ -43,8 +43,8 @@ class PlateReader(Reloadable[_native.Reader]):
     def __init__(
         self,
         *,
-        detector: Path | None = None,
-        reader: Path | None = None,
+        detector: ModelSource | None = None,
+        reader: ModelSource | None = None,
         budget: Size | None = None,
         threads: int | None = None,
         confidence: float = 0.25,
@@ -52,20 +52,21 @@ class PlateReader(Reloadable[_native.Reader]):
         alphabet: str | None = None,
     ) -> None:
         super().__init__(
-            detector=None if detector is None else absolute(detector),
-            reader=None if reader is None else absolute(reader),
+            detector=None if detector is None else portable(detector),
+            reader=None if reader is None else portable(reader),
             budget=budget,
             threads=threads,
             confidence=real_number("confidence", confidence, 0, 1),
             pattern=pattern,
             alphabet=alphabet,
         )
+        warn_of(self._engine.warnings())
 
     def read(self, picture: Picture, *, channels: Channels = "rgb") -> list[Plate]:
         """Takes what Detector.detect() takes, and returns the plates, best score first."""
-        source, is_bgr, name = prepare(picture, channels)
+        source, pixel_format, name = prepare(picture, channels)
         with naming(name):
-            return [Plate(*plate) for plate in self._engine.read(source, is_bgr)]
+            return [Plate(*plate) for plate in self._engine.read(source, pixel_format)]
 
     __call__ = read
 
@@ -81,35 +82,40 @@ class PlateReader(Reloadable[_native.Reader]):
         """Follows plates through the frames of one Video, and yields each vehicle once, read or not.
 
         With `early`, the default for a camera, that is as soon as its plate is sure. Otherwise it is when the plate
-        has not been seen for `gap` seconds. One that is back within `repeat` seconds is the same visit.
+        has not been seen for `gap` seconds. One that is back within `repeat` seconds is the same visit. Those in
+        view when a camera is lost are yielded then, if `frames` is the Video itself.
         """
         if isinstance(frames, str | bytes | os.PathLike):
             raise TypeError("vehicles() takes frames; give it thimble.Video(source)")
-        tracker = _native.Tracker(
-            isinstance(frames, Video) and frames._is_live if early is None else bool(early),
+        watch = _native.VehicleWatch(
+            isinstance(frames, Video) and frames._is_live,
+            None if early is None else bool(early),
             real_number("text_confidence", text_confidence, 0, 1),
             real_number("gap", gap, 0, 3600),
             real_number("repeat", repeat, 0, 10**7),
         )
-        return (Vehicle(Plate(*facts[0]), *facts[1:]) for facts in self._follow(tracker, frames))
+        return (Vehicle(Plate(*facts[0]), *facts[1:]) for facts in self._follow(watch, frames))
 
-    def _follow(self, tracker: _native.Tracker, frames: Iterable[Frame]) -> Iterator["_native.VehicleFacts"]:
+    def _follow(self, watch: _native.VehicleWatch, frames: Iterable[Frame]) -> Iterator["_native.VehicleFacts"]:
         try:
-            for frame in frames:
-                if not isinstance(frame, Frame):
+            for frame in frames._frames_and_losses() if isinstance(frames, Video) else frames:
+                if isinstance(frame, Loss):
+                    yield from watch.finish()
+                elif isinstance(frame, Frame):
+                    yield from watch.add_frame(self._engine, frame._decoded)
+                else:
                     raise TypeError(f"vehicles() takes the frames of a Video, not {type(frame).__name__}")
-                yield from tracker.update(self._engine, frame._decoded)
         except Error:
             # Those in view when a file is cut short still count.
-            yield from tracker.finish()
+            yield from watch.finish()
             raise
-        yield from tracker.finish()
+        yield from watch.finish()
 
-    def _load(self) -> _native.Reader:
+    def _load(self) -> _native.Plates:
         options = self._options
         detector = network_at(options["detector"] or os.fsdecode(_native.built_in_plate_detector()))
         reader = network_at(options["reader"] or os.fsdecode(_native.built_in_plate_reader()))
         self._networks = detector, reader
         resources = budget_bytes(options["budget"]), thread_count(options["threads"])
         texts = (options["alphabet"] or "").encode(), (options["pattern"] or "").encode()
-        return _native.Reader(detector, reader, *resources, options["confidence"], *texts)
+        return _native.Plates(detector, reader, *resources, options["confidence"], *texts)

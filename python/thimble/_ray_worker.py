@@ -35,11 +35,14 @@ ROWS_AT_A_TIME = 10_000
 MOST_ATTEMPTS = 3
 
 
-def packed(model: str) -> tuple[bytes, str]:
-    """The model as a `.thimble` file, and its SHA-256."""
-    with open(model, "rb") as file:
-        is_packed = file.read(len(PACKED_SIGNATURE)) == PACKED_SIGNATURE
+def packed(model: str | bytes) -> tuple[bytes, str]:
+    """The model, given by its path or its content, as a `.thimble` file, and its SHA-256."""
     with tempfile.TemporaryDirectory() as folder:
+        if isinstance(model, bytes):
+            Path(folder, "model").write_bytes(model)
+            model = f"{folder}/model"
+        with open(model, "rb") as file:
+            is_packed = file.read(len(PACKED_SIGNATURE)) == PACKED_SIGNATURE
         path = Path(model if is_packed else f"{folder}/model.thimble")
         if not is_packed:
             _native.pack(path_bytes(model), path_bytes(path))

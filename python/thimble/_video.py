@@ -1,5 +1,6 @@
 import logging
 import os
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -42,6 +43,10 @@ class Frame:
         return f"<Frame {self.number} at {self.time:.3f} s, {self.width}x{self.height}>"
 
 
+class Loss:
+    """Stands among a camera's frames where it was lost."""
+
+
 class Video:
     """An iterator over the frames of a video file or an RTSP camera. It needs the FFmpeg plug-in.
 
@@ -61,40 +66,33 @@ class Video:
         hwaccel: str = "auto",
     ) -> None:
         address = path_bytes(source)
-        self._is_live = _native.is_camera(address)
         self._name = _native.without_secrets(address) if b"://" in address else shown(address)
-        self._stride = whole_number("stride", stride, 1)
         self._process = os.getpid()
-        self._trouble = ""
-        # A driver's memory cannot be counted.
-        device = "none" if budget is not None and hwaccel == "auto" else one_of("hwaccel", hwaccel, DECODING_DEVICES)
-        self._stream = _native.Stream(
-            address,
-            self._is_live,
-            budget_bytes(budget),
-            self._stride,
-            real_number("timeout", timeout, 0.1, 3600),
-            None if retries is None else whole_number("retries", retries, 0),
-            b"" if transport is None else one_of("transport", transport, ("tcp", "udp")).encode(),
-            device.encode(),
-        )
-        # A file is opened here, so that a bad one is refused here.
-        self._first = None if self._is_live else self._read()
+        with naming(self._name):
+            self._feed = _native.Feed(
+                address,
+                budget_bytes(budget),
+                whole_number("stride", stride, 1),
+                real_number("timeout", timeout, 0.1, 3600),
+                None if retries is None else whole_number("retries", retries, 0),
+                b"" if transport is None else one_of("transport", transport, ("tcp", "udp")).encode(),
+                one_of("hwaccel", hwaccel, DECODING_DEVICES).encode(),
+            )
+        self._is_live = self._feed.is_live()
 
     def __iter__(self) -> "Video":
         return self
 
     def __next__(self) -> Frame:
-        frame, self._first = self._first or self._read(), None
-        if frame is None:
-            raise StopIteration
-        return frame
+        for event in self._frames_and_losses():
+            if isinstance(event, Frame):
+                return event
+        raise StopIteration
 
     def close(self) -> None:
         """Ends the iteration, from any thread. Frames that are held stay valid."""
-        self._first = None
         if os.getpid() == self._process:
-            self._stream.close()
+            self._feed.close()
 
     def __enter__(self) -> "Video":
         return self
@@ -105,24 +103,23 @@ class Video:
     def __repr__(self) -> str:
         return f"Video({self._name!r})"
 
-    def _read(self) -> Frame | None:
+    def _frames_and_losses(self) -> Iterator[Frame | Loss]:
         if os.getpid() != self._process:
             raise Error(f"{self._name} was opened before a fork; open it in the process that reads it")
         while True:
             try:
                 with naming(self._name):
-                    decoded, trouble, is_over = self._stream.next()
+                    decoded, warning, is_over = self._feed.next()
             except Error:
                 self.close()
                 raise
-            # An outage of days is one line in the log.
-            if trouble and trouble != self._trouble:
-                log.warning("%s: %s%s", self._name, trouble, "" if is_over else "; trying again")
-                self._trouble = trouble
+            if warning:
+                log.warning("%s", warning)
             if is_over:
                 self.close()
-                return None
-            if decoded is not None and decoded.facts()[0] % self._stride == 0:
-                self._trouble = ""
-                return Frame(decoded)
-            del decoded  # A skipped frame would be charged beside the next.
+                return
+            if decoded is not None:
+                yield Frame(decoded)
+                del decoded  # It would be charged beside the next.
+            elif warning:
+                yield Loss()

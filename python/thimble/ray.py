@@ -44,6 +44,8 @@ def detect(sources: Sources, detector: Detector, *, workers: int | None = None, 
     stride = whole_number("stride", stride, 1)
     workers = None if workers is None else whole_number("workers", workers, 1)
     options: dict[str, Any] = detector._options | {"threads": detector._options["threads"] or 1}
+    if options["labels"] is not None:
+        options["labels"] = list(detector.labels)  # Other nodes may lack their file.
     files = sources if isinstance(sources, ray.data.Dataset) else _files_in(sources)
     model, digest = packed(options.pop("model"))
     # A list keeps the reference a reference: only a node that lacks the model fetches it.

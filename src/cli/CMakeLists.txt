@@ -1,11 +1,6 @@
 # Nothing in this folder is hot, and code pages count towards the budget.
 add_compile_options($<$<CONFIG:Release>:-Os>)
 
-file(GLOB command_line_sources CONFIGURE_DEPENDS command_line*.cpp)
-add_library(thimble_command_line STATIC ${command_line_sources})
-target_link_libraries(thimble_command_line PUBLIC thimble_report)
-thimble_small(thimble_command_line)
-
 # thimble_program(TARGET PATH SOURCE...) builds a program at PATH in the build folder, such as libexec/thimble/thimble-cow.
 # cmake/install.cmake installs it.
 function(thimble_program target path)
@@ -18,11 +13,25 @@ function(thimble_program target path)
   set_property(GLOBAL APPEND PROPERTY THIMBLE_PROGRAMS ${target})
 endfunction()
 
-# Each program has a file of its own.
-file(GLOB programs CONFIGURE_DEPENDS *.cmake)
-foreach(program ${programs})
-  include(${program})
-endforeach()
+# thimble_loads_plugins(TARGET) builds the plug-ins with a program that reads video or uses a GPU.
+function(thimble_loads_plugins target)
+  foreach(plugin thimble_ffmpeg thimble_cuda_plugin)
+    if(TARGET ${plugin})
+      add_dependencies(${target} ${plugin})
+    endif()
+  endforeach()
+endfunction()
 
-add_subdirectory(cow)
-add_subdirectory(mem)
+# These are archives, so each program carries only the files that it uses.
+file(GLOB sources CONFIGURE_DEPENDS args/*.cpp)
+add_library(thimble_command_line STATIC ${sources})
+target_link_libraries(thimble_command_line PUBLIC thimble_report)
+
+file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(thimble_command_parts STATIC ${sources})
+target_link_libraries(thimble_command_parts PUBLIC thimble_command_line thimble_streams)
+
+# The commands that are not named here are part of `thimble` itself.
+foreach(program thimble plates serve fetch mem cow)
+  add_subdirectory(${program})
+endforeach()

@@ -1,6 +1,5 @@
 #include "inspect/output_layout.h"
 
-#include <charconv>
 #include <cmath>
 #include <string>
 
@@ -8,6 +7,7 @@
 #include "inspect/dense_head.h"
 #include "inspect/head/graph_facts.h"
 #include "inspect/head/tracer.h"
+#include "inspect/metadata.h"
 #include "inspect/output_layout_grids.h"
 
 namespace thimble::inspect {
@@ -34,22 +34,9 @@ std::string list_of_outputs(const Graph& graph) {
   return text;
 }
 
-std::string_view metadata(const Graph& graph, std::string_view key) {
-  const std::string* value = graph.find_metadata(key);
-  return value != nullptr ? std::string_view(*value) : std::string_view();
-}
-
 // The fields that follow the classes: mask coefficients, one for each channel of a second output, or key points.
 int extra_fields(const Graph& graph) {
-  if (const std::string_view text = metadata(graph, "kpt_shape"); !text.empty()) {  // Such as "[17, 3]".
-    const auto number_after = [&](std::size_t position) {
-      const std::string_view rest = text.substr(std::min(text.find_first_of("0123456789", position), text.size()));
-      std::uint8_t number = 0;
-      std::from_chars(rest.data(), rest.data() + rest.size(), number);
-      return number;
-    };
-    return number_after(0) * number_after(text.find(','));
-  }
+  if (const std::optional<int> key_point_fields = stated_key_point_fields(graph)) return *key_point_fields;
   if (graph.outputs.size() != 2) return 0;
   const Shape& masks = graph.tensor(graph.outputs[1].tensor).shape;
   const auto [width, height] = picture_size(graph);
@@ -175,7 +162,7 @@ class Evidence {
 
   // Ultralytics also exports RT-DETR, which samples its features and gives boxes as fractions.
   bool is_yolo() const {
-    const std::string_view task = metadata(graph_, "task");
+    const std::string_view task = metadata_text(graph_, "task");
     if (task == "detect" || task == "segment" || task == "pose") return !has("GridSample");
     return find_dense_head(graph_).has_value();
   }
@@ -241,7 +228,7 @@ bool needs_suppression(HeadKind kind) { return kind != HeadKind::end_to_end && k
 
 OutputLayout find_output_layout(const Graph& graph, std::optional<HeadKind> forced) {
   if (forced) return forced_layout(graph, *forced);
-  const std::string_view task = metadata(graph, "task");
+  const std::string_view task = metadata_text(graph, "task");
   if (task == "classify") fail("the model is a classifier, not a detector; use `thimble classify`");
   if (task == "obb") fail("the model gives rotated boxes, which thimble cannot read; `thimble run` gives its tensors");
 

@@ -17,6 +17,8 @@ namespace thimble::media {
 
 inline constexpr std::int64_t kMaxPicturePixels = std::int64_t{1} << 28;
 inline constexpr int kMaxPictureSide = 1'000'000;
+// The widest picture or frame that is allowed for before it has been seen.
+inline constexpr int kUsualMostWidth = 8192;
 
 // Errors name the cause but not the file, which the caller knows. Each source of rows decodes afresh, and must not
 // outlive the picture.
@@ -56,7 +58,7 @@ class Picture {
 };
 
 // What to set aside for pictures not yet seen: decoding_bytes() of any colour baseline JPEG or plain PNG that is
-// stored upright and up to 8192 pixels wide.
+// stored upright and up to kUsualMostWidth pixels wide.
 std::size_t usual_decoding_bytes(vision::Size target);
 
 // What EXIF orientation can add to that: a copy of the network's input in 8 bits.

@@ -50,6 +50,11 @@ bool needs_ffmpeg(const std::string& path) {
          has(0, "BM") || has(0, "II*") || has(0, {"MM\0*", 4}) || has_ffmpeg_extension(path);
 }
 
+bool is_piped(const std::string& source) {
+  struct stat status{};
+  return source == "-" || (stat(source.c_str(), &status) == 0 && S_ISFIFO(status.st_mode));
+}
+
 bool is_camera_address(std::string_view source) {
   const std::string start = lower_case(source.substr(0, 8));
   return start.starts_with("rtsp://") || start == "rtsps://";

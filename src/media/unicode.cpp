@@ -60,4 +60,15 @@ std::string decode_text(std::string_view bytes) {
   return text;
 }
 
+std::vector<std::string_view> split_characters(std::string_view utf8) {
+  std::vector<std::string_view> characters;
+  while (!utf8.empty()) {
+    std::size_t length = 1;
+    while (length < utf8.size() && (static_cast<unsigned char>(utf8[length]) & 0xC0U) == 0x80) ++length;
+    characters.push_back(utf8.substr(0, length));
+    utf8.remove_prefix(length);
+  }
+  return characters;
+}
+
 }  // namespace thimble::media

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace thimble::media {
 
@@ -16,5 +17,8 @@ void append_utf8(char32_t code, std::string& out);
 
 // UTF-8 from UTF-8, or from UTF-16 with a byte-order mark. The mark is dropped. Throws on other encodings.
 std::string decode_text(std::string_view bytes);
+
+// The characters of UTF-8 text, each with its continuation bytes.
+std::vector<std::string_view> split_characters(std::string_view utf8);
 
 }  // namespace thimble::media

@@ -80,6 +80,9 @@ class Exclusive {
     if (getpid() != owner_) std::ignore = value_.release();
   }
 
+  // For reading what never changes once the object is made.
+  const T& fixed_part() const { return *value_; }
+
   // `work` must copy whatever the object's next use would overwrite.
   template <class Work>
   auto use(Work work) {

@@ -1,84 +1,122 @@
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
+// The tasks that take a picture to boxes or to classes.
 #include <nanobind/stl/vector.h>
 
-#include "pipeline/object_finder.h"
-#include "python/network.h"
+#include "python/options.h"
 #include "python/picture.h"
-#include "video/frame_rows.h"
+#include "tasks/classify.h"
+#include "tasks/detect.h"
 
 namespace thimble::python {
 namespace {
 
-using pipeline::ObjectFinder;
+// Refuses a budget that cannot work, unless the input size is still to be seen.
+template <class Task, class Options>
+Task* new_prepared(const Network& network, std::size_t budget_bytes, int threads, Options options) {
+  auto task = std::make_unique<Task>(tasks::Context({.budget_bytes = budget_bytes, .threads = threads}), network.loaded,
+                                     std::move(options));
+  task->prepare_if_size_is_known();
+  return task.release();
+}
 
-class Finder {
+tasks::DetectOptions detect_options(const ModelOptions& about_model, float confidence, float iou,
+                                    std::size_t max_detections, std::vector<int> classes,
+                                    const std::vector<nb::bytes>& class_names, const nb::bytes& head, bool multi_label,
+                                    bool agnostic_nms) {
+  tasks::DetectOptions options{.confidence = confidence,
+                               .nms = {iou, max_detections, agnostic_nms},
+                               .multi_label = multi_label,
+                               .classes = std::move(classes),
+                               .labels = about_model.labels,
+                               .picture = about_model.picture};
+  for (const nb::bytes& name : class_names) options.class_names.push_back(string_of(name));
+  if (head.size() > 0) options.head = inspect::parse_head_kind(string_of(head));
+  return options;
+}
+
+class Detect {
  public:
-  Finder(const Network& network, std::size_t budget_bytes, int threads, float confidence, float iou,
-         std::size_t max_detections, const std::vector<int>& classes, std::optional<std::pair<int, int>> input_size,
-         const nb::bytes& head)
-      : finder_([&, kind = string_of(head)] {
-          pipeline::FinderOptions options{.confidence = confidence, .nms = {iou, max_detections}, .classes = classes};
-          if (input_size) options.picture.input_size = {.width = input_size->second, .height = input_size->first};
-          if (!kind.empty()) options.head = inspect::parse_head_kind(kind);
-          return new ObjectFinder(network.loaded, {.budget_bytes = budget_bytes, .threads = threads}, options);
-        }) {}
+  Detect(const Network& network, std::size_t budget_bytes, int threads, const tasks::DetectOptions& options)
+      : task_([&] { return new_prepared<tasks::DetectTask>(network, budget_bytes, threads, options); }) {}
 
-  // Refuses a budget that cannot work, unless the input size is still to be seen.
-  void prepare() {
-    finder_.use([](ObjectFinder& finder) {
-      if (!finder.runner().adapts_to_pictures()) finder.runner().prepare();
-    });
-  }
+  nb::list labels() const { return labels_of(task_.fixed_part().names()); }
+  nb::list warnings() const { return texts(task_.fixed_part().warnings()); }
 
-  nb::list labels() {
-    nb::list labels;
-    const auto named = [](const ObjectFinder& finder) {
-      std::vector<std::string> names = finder.labels();
-      while (std::cmp_less(names.size(), finder.head().classes)) names.push_back(std::to_string(names.size()));
-      return names;
-    };
-    for (const std::string& label : finder_.use(named)) labels.append(text(label));
-    return labels;
-  }
-
-  nb::tuple find(nb::handle source, bool is_bgr) {
-    const PictureArgument picture(source, is_bgr);
+  nb::tuple find(nb::handle source, PixelFormat format) {
+    const PictureArgument picture(source, format);
     std::vector<float> boxes;
     std::vector<float> scores;
     std::vector<std::int32_t> classes;
-    const auto keep = [&](std::span<const Detection> detections) {
-      for (const Detection& found : detections) {
-        boxes.insert(boxes.end(), {found.x1, found.y1, found.x2, found.y2});
-        scores.push_back(found.score);
-        classes.push_back(found.class_index);
-      }
-    };
-    const vision::Size size = finder_.use([&](ObjectFinder& finder) {
-      return picture.visit([&](const auto& still) { keep(finder.find(still)); },
-                           [&](const video::Frame& frame) {
-                             video::FrameRows rows(frame);
-                             keep(finder.find(rows));
-                           });
+    const vision::Size size = task_.use([&](tasks::DetectTask& task) {
+      return picture.open([&](const tasks::PictureSource& opened) {
+        for (const Detection& found : task.find(opened)) {
+          boxes.insert(boxes.end(), {found.x1, found.y1, found.x2, found.y2});
+          scores.push_back(found.score);
+          classes.push_back(found.class_index);
+        }
+      });
     });
     return nb::make_tuple(array_of(std::move(boxes)), array_of(std::move(scores)), array_of(std::move(classes)),
                           size.width, size.height);
   }
 
  private:
-  Exclusive<ObjectFinder> finder_;
+  Exclusive<tasks::DetectTask> task_;
+};
+
+class Classify {
+ public:
+  Classify(const Network& network, std::size_t budget_bytes, int threads, const ModelOptions& about_model,
+           std::size_t top_k)
+      : task_([&] {
+          return new_prepared<tasks::ClassifyTask>(
+              network, budget_bytes, threads, tasks::ClassifyOptions{top_k, about_model.labels, about_model.picture});
+        }) {}
+
+  nb::list labels() const { return labels_of(task_.fixed_part().names()); }
+  nb::list warnings() const { return texts(task_.fixed_part().warnings()); }
+
+  nb::tuple classify(nb::handle source, PixelFormat format) {
+    const PictureArgument picture(source, format);
+    std::vector<float> scores;
+    std::vector<std::int32_t> classes;
+    task_.use([&](tasks::ClassifyTask& task) {
+      picture.open([&](const tasks::PictureSource& opened) {
+        for (const ClassScore& each : task.classify(opened)) {
+          scores.push_back(each.score);
+          classes.push_back(each.class_index);
+        }
+      });
+    });
+    return nb::make_tuple(array_of(std::move(scores)), array_of(std::move(classes)));
+  }
+
+ private:
+  Exclusive<tasks::ClassifyTask> task_;
 };
 
 }  // namespace
 
 void define_detector(nb::module_& module) {
-  nb::class_<Finder>(module, "Finder")
-      .def(nb::init<const Network&, std::size_t, int, float, float, std::size_t, const std::vector<int>&,
-                    std::optional<std::pair<int, int>>, const nb::bytes&>(),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
-      .def("prepare", &Finder::prepare)
-      .def("labels", &Finder::labels)
-      .def("find", &Finder::find);
+  nb::enum_<PixelFormat>(module, "PixelFormat")
+      .value("rgb", PixelFormat::rgb)
+      .value("bgr", PixelFormat::bgr)
+      .value("grey", PixelFormat::grey)
+      .value("rgba", PixelFormat::rgba)
+      .value("bgra", PixelFormat::bgra)
+      .value("nv12", PixelFormat::nv12)
+      .value("i420", PixelFormat::i420)
+      .value("yuyv", PixelFormat::yuyv);
+  nb::class_<tasks::DetectOptions>(module, "DetectOptions").def_static("make", detect_options);
+  nb::class_<Detect>(module, "Detect")
+      .def(nb::init<const Network&, std::size_t, int, const tasks::DetectOptions&>())
+      .def("labels", &Detect::labels)
+      .def("warnings", &Detect::warnings)
+      .def("find", &Detect::find);
+  nb::class_<Classify>(module, "Classify")
+      .def(nb::init<const Network&, std::size_t, int, const ModelOptions&, std::size_t>())
+      .def("labels", &Classify::labels)
+      .def("warnings", &Classify::warnings)
+      .def("classify", &Classify::classify);
 }
 
 }  // namespace thimble::python

@@ -1,11 +1,13 @@
 // Loaded models, and running them on tensors.
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "base/error.h"
-#include "pipeline/tensor_runner.h"
-#include "python/binding.h"
-#include "python/network.h"
+#include "python/options.h"
+#include "tasks/tensors.h"
 
 namespace thimble::python {
 namespace {
@@ -23,6 +25,29 @@ Network load(const nb::bytes& file) {
   const std::string path = string_of(file);
   const WithoutGil released;
   return {model::load_network(path)};
+}
+
+Network load_content(const nb::bytes& content) {
+  const std::span bytes(content.c_str(), content.size());
+  const WithoutGil released;
+  return {model::load_network(std::as_bytes(bytes), "the model")};
+}
+
+ModelOptions model_options(const std::vector<nb::bytes>& labels, const nb::bytes& labels_path,
+                           std::optional<std::pair<int, int>> height_and_width, const nb::bytes& preset,
+                           const nb::bytes& fit, const nb::bytes& channels, std::optional<inspect::ChannelValues> mean,
+                           std::optional<inspect::ChannelValues> deviation, std::optional<double> crop_fraction) {
+  ModelOptions options{inspect::read_labels_file(string_of(labels_path)),
+                       {.preset = string_of(preset),
+                        .fit = string_of(fit),
+                        .channels = string_of(channels),
+                        .mean = mean,
+                        .deviation = deviation,
+                        .crop_fraction = crop_fraction}};
+  for (const nb::bytes& label : labels) options.labels.names.push_back(string_of(label));
+  if (height_and_width)
+    options.picture.input_size = {.width = height_and_width->second, .height = height_and_width->first};
+  return options;
 }
 
 nb::list inputs_of(const Network& network) {
@@ -48,11 +73,12 @@ nb::dict metadata_of(const Network& network) {
   return metadata;
 }
 
-class Runner {
+class Tensors {
  public:
-  Runner(const Network& network, std::size_t budget_bytes, int threads)
-      : runner_([&] {
-          return new pipeline::TensorRunner(network.loaded, {.budget_bytes = budget_bytes, .threads = threads});
+  Tensors(const Network& network, std::size_t budget_bytes, int threads)
+      : task_([&] {
+          return new tasks::TensorTask(tasks::Context({.budget_bytes = budget_bytes, .threads = threads}),
+                                       network.loaded);
         }) {}
 
   nb::list run(const std::vector<Input>& inputs) {
@@ -61,9 +87,9 @@ class Runner {
       views.push_back({static_cast<DataType>(number), shape, bytes.data()});
       THIMBLE_CHECK(bytes.size() == graph::tensor_bytes(views.back().type, graph::Shape(views.back().shape)));
     }
-    std::vector<Output> outputs = runner_.use([&](pipeline::TensorRunner& runner) {
+    std::vector<Output> outputs = task_.use([&](tasks::TensorTask& task) {
       std::vector<Output> copies;
-      for (const TensorView& view : runner.run(views)) {
+      for (const TensorView& view : task.run(views)) {
         const auto* first = static_cast<const std::uint8_t*>(view.data);
         const std::size_t bytes = graph::tensor_bytes(view.type, graph::Shape(view.shape));
         copies.push_back({view.type, {view.shape.begin(), view.shape.end()}, {first, first + bytes}});
@@ -77,7 +103,7 @@ class Runner {
   }
 
  private:
-  Exclusive<pipeline::TensorRunner> runner_;
+  Exclusive<tasks::TensorTask> task_;
 };
 
 }  // namespace
@@ -85,10 +111,14 @@ class Runner {
 void define_model(nb::module_& module) {
   nb::class_<Network>(module, "Network", nb::is_weak_referenceable())
       .def_static("load", load)
+      .def_static("load_content", load_content)
       .def("inputs", inputs_of)
       .def("output_names", output_names_of)
       .def("metadata", metadata_of);
-  nb::class_<Runner>(module, "Runner").def(nb::init<const Network&, std::size_t, int>()).def("run", &Runner::run);
+  nb::class_<ModelOptions>(module, "ModelOptions")
+      .def_static("make", model_options, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
+                  nb::arg().none(), nb::arg().none(), nb::arg().none());
+  nb::class_<Tensors>(module, "Tensors").def(nb::init<const Network&, std::size_t, int>()).def("run", &Tensors::run);
 }
 
 }  // namespace thimble::python

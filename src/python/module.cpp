@@ -1,5 +1,6 @@
 // The module's entry, its exceptions, and its functions on files.
 #include "base/byte_size.h"
+#include "inspect/class_names.h"
 #include "media/picture_list.h"
 #include "media/source_kind.h"
 #include "model/packed_model.h"
@@ -20,6 +21,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const BudgetError& error) {
     raise_as("BudgetError", error, error.needed_bytes());
+  } catch (const inspect::UnknownClass& error) {
+    PyErr_SetObject(PyExc_ValueError, text(error.what()).ptr());
   } catch (const Error& error) {
     raise_as("Error", error);
   }

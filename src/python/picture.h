@@ -2,38 +2,27 @@
 #pragma once
 
 #include "base/arithmetic.h"
-#include "media/picture.h"
 #include "python/binding.h"
-#include "thimble/pixels.h"
-#include "video/allowance.h"
-#include "video/frame.h"
+#include "streams/own_feed.h"
+#include "tasks/picture_source.h"
 
 namespace thimble::python {
 
-struct Frame {
-  std::shared_ptr<video::Allowance> allowance;  // The decoder's buffer goes back to it.
-  video::FramePtr decoded;
-};
-
 class PictureArgument {
  public:
-  // Takes a path as bytes, a flat array of encoded bytes, rows by columns by channels, or a Frame.
-  PictureArgument(nb::handle source, bool is_bgr);
+  // Takes a path as bytes, a flat array of encoded bytes, a frame, or rows by columns by channels in `format`.
+  PictureArgument(nb::handle source, PixelFormat format);
 
-  // Calls the one that suits: with a media::Picture or PixelView, or with a video::Frame. It needs no GIL.
-  template <class OnStill, class OnFrame>
-  vision::Size visit(OnStill on_still, OnFrame on_frame) const {
-    if (frame_ != nullptr) {
-      on_frame(*frame_);
-      return frame_->size();
-    }
-    if (pixels_.width > 0) {
-      on_still(pixels_);
-      return {pixels_.width, pixels_.height};
-    }
-    const media::Picture picture = array_.is_valid() ? media::Picture(encoded_) : media::Picture(path_);
-    on_still(picture);
-    return picture.size();
+  // Calls `use` with a tasks::PictureSource, and returns its size. It needs no GIL.
+  template <class Use>
+  vision::Size open(Use use) const {
+    const auto with = [&](const tasks::PictureSource& source) {
+      use(source);
+      return source.size();
+    };
+    if (frame_ != nullptr) return with(*frame_);
+    if (pixels_.width > 0) return with(pixels_);
+    return with(array_.is_valid() ? media::Picture(encoded_) : media::Picture(path_));
   }
 
  private:
@@ -44,9 +33,9 @@ class PictureArgument {
   const video::Frame* frame_ = nullptr;
 };
 
-inline PictureArgument::PictureArgument(nb::handle source, bool is_bgr) {
-  if (nb::isinstance<Frame>(source)) {
-    frame_ = nb::cast<const Frame&>(source).decoded.get();
+inline PictureArgument::PictureArgument(nb::handle source, PixelFormat format) {
+  if (nb::isinstance<streams::KeptFrame>(source)) {
+    frame_ = nb::cast<const streams::KeptFrame&>(source).decoded.get();
     return;
   }
   if (nb::isinstance<nb::bytes>(source)) {
@@ -58,13 +47,13 @@ inline PictureArgument::PictureArgument(nb::handle source, bool is_bgr) {
     encoded_ = std::as_bytes(std::span(array_.data(), array_.size()));
     return;
   }
-  const PixelFormat colour = is_bgr ? PixelFormat::bgr : PixelFormat::rgb;
-  const PixelFormat with_alpha = is_bgr ? PixelFormat::bgra : PixelFormat::rgba;
+  // The last third of a planar picture's rows holds its chroma.
+  const bool is_planar = format == PixelFormat::nv12 || format == PixelFormat::i420;
   pixels_ = {.data = array_.data(),
              .width = checked_cast<int>(array_.shape(1)),
-             .height = checked_cast<int>(array_.shape(0)),
+             .height = checked_cast<int>(is_planar ? array_.shape(0) / 3 * 2 : array_.shape(0)),
              .stride_bytes = array_.shape(0) > 1 ? array_.stride(0) : 0,
-             .format = array_.shape(2) == 1 ? PixelFormat::grey : (array_.shape(2) == 3 ? colour : with_alpha)};
+             .format = format};
 }
 
 }  // namespace thimble::python

@@ -1,91 +1,90 @@
 // Plates in a picture, and vehicles in a video.
-#include "pipeline/plate_finder.h"
-#include "pipeline/plate_models.h"
-#include "python/network.h"
+#include <nanobind/stl/optional.h>
+
+#include "python/options.h"
 #include "python/picture.h"
-#include "video/frame_rows.h"
+#include "streams/vehicle_watch.h"
+#include "tasks/plates/built_in.h"
+#include "tasks/plates/plates.h"
 
 namespace thimble::python {
 namespace {
 
-using pipeline::PlateFinder;
-using vision::Sighting;
+using tasks::Sighting;
 
-nb::tuple plate_of(const Sighting& sighting, const vision::PlateText& reading) {
+nb::tuple plate_of(const Sighting& sighting, const tasks::PlateText& reading) {
   const vision::Box& box = sighting.box;
   return nb::make_tuple(text(reading.text), reading.confidence, sighting.score,
                         nb::make_tuple(box.x1, box.y1, box.x2, box.y2));
 }
 
-std::span<const Sighting> find_in_frame(PlateFinder& finder, const video::Frame& frame) {
-  pipeline::PictureRunner& runner = finder.detector().runner();
-  const std::size_t row_bytes = 3 * static_cast<std::size_t>(frame.size().width);
-  runner.keep_free(finder.reading_bytes() + media::usual_decoding_bytes(runner.input_size()) + row_bytes);
-  video::FrameRows rows(frame);
-  return finder.read(finder.detector().find(rows), frame.size(),
-                     [&]() -> std::unique_ptr<RowSource> { return std::make_unique<video::FrameRows>(frame); });
-}
-
-class Reader {
+class Plates {
  public:
-  Reader(const Network& detector, const Network& reader, std::size_t budget_bytes, int threads, float confidence,
+  Plates(const Network& detector, const Network& reader, std::size_t budget_bytes, int threads, float confidence,
          const nb::bytes& alphabet, const nb::bytes& pattern)
-      : finder_([&, symbols = string_of(alphabet), forms = string_of(pattern)] {
-          pipeline::PlateOptions options{.finder = {.confidence = confidence}, .reader = {.alphabet = symbols}};
-          if (!forms.empty()) options.reader.pattern = vision::PlatePattern(forms);
-          return new PlateFinder(detector.loaded, reader.loaded, {.budget_bytes = budget_bytes, .threads = threads},
-                                 options);
+      : task_([&, symbols = string_of(alphabet), forms = string_of(pattern)] {
+          tasks::PlateOptions options{.detect = {.confidence = confidence}};
+          options.text.alphabet = symbols;
+          if (!forms.empty()) options.text.pattern = tasks::PlatePattern(forms);
+          return new tasks::PlateTask(tasks::Context({.budget_bytes = budget_bytes, .threads = threads}),
+                                      {detector.loaded, reader.loaded}, options);
         }) {}
 
-  std::vector<Sighting> sightings_in(nb::handle source, bool is_bgr) {
-    const PictureArgument picture(source, is_bgr);
+  nb::list warnings() const { return texts(task_.fixed_part().warnings()); }
+
+  std::vector<Sighting> sightings_in(nb::handle source, PixelFormat format = PixelFormat::rgb) {
+    const PictureArgument picture(source, format);
     std::vector<Sighting> sightings;
-    const auto keep = [&](std::span<const Sighting> found) { sightings.assign(found.begin(), found.end()); };
-    finder_.use([&](PlateFinder& finder) {
-      picture.visit([&](const auto& still) { keep(finder.find(still)); },
-                    [&](const video::Frame& frame) { keep(find_in_frame(finder, frame)); });
+    task_.use([&](tasks::PlateTask& task) {
+      picture.open([&](const tasks::PictureSource& opened) {
+        const std::span<const Sighting> found = task.find(opened);
+        sightings.assign(found.begin(), found.end());
+      });
     });
     return sightings;
   }
 
-  nb::list read(nb::handle source, bool is_bgr) {
+  nb::list read(nb::handle source, PixelFormat format) {
     nb::list plates;
-    for (const Sighting& sighting : sightings_in(source, is_bgr)) plates.append(plate_of(sighting, sighting.reading));
+    for (const Sighting& sighting : sightings_in(source, format)) plates.append(plate_of(sighting, sighting.reading));
     return plates;
   }
 
  private:
-  Exclusive<PlateFinder> finder_;
+  Exclusive<tasks::PlateTask> task_;
 };
 
 // Each call returns the vehicles that are due.
-class Tracker {
+class VehicleWatch {
  public:
-  Tracker(bool reports_early, float least_confidence, double gap_seconds, double repeat_seconds)
-      : tracker_({reports_early, least_confidence, gap_seconds, repeat_seconds}) {}
+  VehicleWatch(bool is_live, std::optional<bool> early, float text_confidence, double gap_seconds,
+               double repeat_seconds)
+      : watch_({.tracker = {.least_confidence = text_confidence,
+                            .gap_seconds = gap_seconds,
+                            .repeat_seconds = repeat_seconds},
+                .reports_early = early},
+               is_live) {}
 
-  nb::list update(Reader& reader, nb::handle source) {
-    const video::Frame& frame = *nb::cast<const Frame&>(source).decoded;
+  nb::list add_frame(Plates& plates, nb::handle source) {
     nb::list vehicles;
-    tracker_.update(
-        {frame.number, frame.seconds}, frame.size(), reader.sightings_in(source, false),
-        [](const Sighting&, vision::Crop&) {}, [&](const vision::Vehicle& vehicle) { add(vehicles, vehicle); });
+    watch_.add_frame(*nb::cast<const streams::KeptFrame&>(source).decoded, plates.sightings_in(source),
+                     [&](const streams::Vehicle& vehicle) { add(vehicles, vehicle); });
     return vehicles;
   }
 
   nb::list finish() {
     nb::list vehicles;
-    tracker_.finish([&](const vision::Vehicle& vehicle) { add(vehicles, vehicle); });
+    watch_.finish([&](const streams::Vehicle& vehicle) { add(vehicles, vehicle); });
     return vehicles;
   }
 
  private:
-  static void add(nb::list& vehicles, const vision::Vehicle& vehicle) {
+  static void add(nb::list& vehicles, const streams::Vehicle& vehicle) {
     vehicles.append(nb::make_tuple(plate_of(vehicle.best, vehicle.plate), vehicle.best_seen.frame,
                                    vehicle.first_seen.seconds, vehicle.last_seen.seconds, vehicle.sightings));
   }
 
-  vision::Tracker tracker_;
+  streams::VehicleWatch watch_;
 };
 
 nb::bytes bytes_of(const std::string& path) { return nb::bytes(path.data(), path.size()); }
@@ -93,15 +92,17 @@ nb::bytes bytes_of(const std::string& path) { return nb::bytes(path.data(), path
 }  // namespace
 
 void define_plates(nb::module_& module) {
-  module.def("built_in_plate_detector", [] { return bytes_of(pipeline::built_in_plate_detector()); });
-  module.def("built_in_plate_reader", [] { return bytes_of(pipeline::built_in_plate_reader()); });
-  nb::class_<Reader>(module, "Reader")
+  module.def("built_in_plate_detector", [] { return bytes_of(tasks::built_in_plate_detector()); });
+  module.def("built_in_plate_reader", [] { return bytes_of(tasks::built_in_plate_reader()); });
+  nb::class_<Plates>(module, "Plates")
       .def(nb::init<const Network&, const Network&, std::size_t, int, float, const nb::bytes&, const nb::bytes&>())
-      .def("read", &Reader::read);
-  nb::class_<Tracker>(module, "Tracker")
-      .def(nb::init<bool, float, double, double>())
-      .def("update", &Tracker::update)
-      .def("finish", &Tracker::finish);
+      .def("warnings", &Plates::warnings)
+      .def("read", &Plates::read);
+  nb::class_<VehicleWatch>(module, "VehicleWatch")
+      .def(nb::init<bool, std::optional<bool>, float, double, double>(), nb::arg(), nb::arg().none(), nb::arg(),
+           nb::arg(), nb::arg())
+      .def("add_frame", &VehicleWatch::add_frame)
+      .def("finish", &VehicleWatch::finish);
 }
 
 }  // namespace thimble::python

@@ -22,7 +22,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(thimble_server STATIC ${sources})
 target_include_directories(thimble_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(thimble_server SYSTEM PRIVATE ${THIMBLE_ZMQ_INCLUDE_DIR})
-target_link_libraries(thimble_server PUBLIC thimble_pipeline thimble_server_intake PRIVATE PkgConfig::microhttpd
+target_link_libraries(thimble_server PUBLIC thimble_tasks thimble_server_intake PRIVATE PkgConfig::microhttpd
                       ${CMAKE_DL_LIBS})
 set_property(SOURCE routes.cpp APPEND PROPERTY COMPILE_DEFINITIONS THIMBLE_VERSION="${PROJECT_VERSION}")
 thimble_small(thimble_server)

@@ -4,14 +4,13 @@
 #include <sys/signalfd.h>
 
 #include <csignal>
-#include <deque>
 #include <thread>
 #include <utility>
 
 #include "base/system_limits.h"
 #include "media/scratch_file.h"
+#include "server/claims.h"
 #include "server/http_server.h"
-#include "server/memory_plan.h"
 #include "server/worker.h"
 #include "server/zmq_server.h"
 
@@ -36,16 +35,16 @@ FileDescriptor catch_stop_signals() {
 }
 
 // The workers' threads, which end before anything that their jobs refer to.
-class Crew {
+class WorkerThreads {
  public:
-  explicit Crew(JobQueue& queue) : queue_(queue) {}
-  ~Crew() {
+  explicit WorkerThreads(JobQueue& queue) : queue_(queue) {}
+  ~WorkerThreads() {
     queue_.close();
     for (std::thread& thread : threads_) thread.join();
   }
 
-  void start(Worker& worker, std::size_t decoding_bytes) {
-    threads_.emplace_back([this, &worker, decoding_bytes] { worker.serve(queue_, decoding_bytes); });
+  void start(tasks::Worker& worker, std::size_t decoding_bytes) {
+    threads_.emplace_back([this, &worker, decoding_bytes] { work_on(queue_, worker, decoding_bytes); });
   }
 
  private:
@@ -57,9 +56,24 @@ bool is_local(std::string_view endpoint) {
   return !endpoint.starts_with("tcp://") || endpoint.starts_with("tcp://127.") || endpoint.starts_with("tcp://[::1]");
 }
 
+// Also passes the models' warnings on. It borrows from `worker`.
+Catalogue catalogue_of(tasks::Worker& worker, const std::vector<std::string>& names, const Options& options) {
+  const auto warn_of = [&](const tasks::DetectTask& task, std::span<const std::string> warnings) {
+    for (const std::string& warning : warnings) options.warn(format("{}: {}", task.session().network().name, warning));
+  };
+  Catalogue catalogue{.has_plates = worker.plates.has_value()};
+  for (const tasks::DetectTask& task : worker.detectors) {
+    warn_of(task, task.warnings());
+    catalogue.detectors.push_back(
+        {names[catalogue.detectors.size()], [&task](int class_index) { return task.names().name(class_index); }});
+  }
+  if (worker.plates) warn_of(worker.plates->detect_task(), worker.plates->warnings());
+  return catalogue;
+}
+
 }  // namespace
 
-void serve(Models models, const Catalogue& catalogue, const Options& options, const pipeline::Settings& settings,
+void serve(Models models, const Options& options, const tasks::Settings& settings,
            FunctionRef<void(const Addresses&)> on_ready) {
   keep_heap_small();
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // Or a stack could take a huge page.
@@ -70,24 +84,27 @@ void serve(Models models, const Catalogue& catalogue, const Options& options, co
     options.warn("anyone who can reach this port can use the server; --api-key limits that");
   if (!options.zmq_endpoint.empty()) load_zmq();
 
-  const MemoryPlan memory = plan_memory(models, options, settings);
-  // Compiling takes memory for a moment, so all of it comes before the first weights.
-  std::deque<Worker> workers;
-  for (int i = 0; i < options.workers; ++i) workers.emplace_back(models, memory.worker_settings);
-  for (Worker& worker : workers) worker.warm_up();
+  tasks::Crew crew(settings, std::move(models.lineup), options.workers);
+  const Catalogue catalogue = catalogue_of(crew.workers()[0], models.names, options);
+  crew.ledger().describe_job("the server", catalogue.has_plates ? "it needs less with --no-plates" : "");
+  ProtocolClaims claims(crew, options);
+  crew.share_out();
+  claims.grow();
+  crew.start();
 
   const std::uint64_t disk_bytes = std::max(kLeastDiskBytes, kBodiesOnDisk * options.most_body_bytes);
-  Service service{options, catalogue, settings.budget_bytes, {memory.spool_bytes, disk_bytes, media::scratch_folder()}};
-  Addresses addresses{listener.url, "", memory.most_zmq_peers, memory.most_tensor_bytes};
+  Service service{
+      options, catalogue, settings.budget_bytes, {claims.spool_bytes(), disk_bytes, media::scratch_folder()}};
+  Addresses addresses{listener.url, "", claims.most_zmq_peers(), claims.most_tensor_bytes()};
   HttpServer http(std::move(listener), service);
   std::optional<ZmqServer> zmq;
   if (!options.zmq_endpoint.empty()) {
-    addresses.zmq = zmq.emplace(service, memory.most_tensor_bytes, memory.most_zmq_peers).endpoint();
+    addresses.zmq = zmq.emplace(service, claims.most_tensor_bytes(), claims.most_zmq_peers()).endpoint();
     if (!is_local(addresses.zmq))
       options.warn("Frigate's ZeroMQ protocol has no key, so anyone who can reach that port can use it");
   }
-  Crew crew(service.queue);
-  for (Worker& worker : workers) crew.start(worker, memory.decoding_bytes);
+  WorkerThreads threads(service.queue);
+  for (tasks::Worker& worker : crew.workers()) threads.start(worker, crew.decoding_bytes());
   on_ready(addresses);
   http.run(stop.get());
 }

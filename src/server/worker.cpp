@@ -39,36 +39,37 @@ void require_room(const media::Picture& picture, std::size_t needed_bytes, std::
                        picture.is_progressive() ? "baseline one" : "smaller one"));
 }
 
-pipeline::Settings with_choice(pipeline::Settings settings, const DetectorModel& model) {
-  settings.choice = model.choice;
-  return settings;
+void find_objects(Job& job, tasks::DetectTask& task, std::size_t decoding_bytes) {
+  std::span<const Detection> detections;
+  if (job.is_raw) {
+    SpooledRows rows(*job.content, job.size);
+    detections = task.find(rows, job.confidence);
+  } else {
+    const media::Picture picture = open_picture(*job.content);
+    job.size = picture.size();
+    require_room(picture, task.decoding_bytes(picture), decoding_bytes);
+    detections = task.find(picture, job.confidence);
+  }
+  job.found.reserve(detections.size());
+  for (const Detection& detection : detections) job.found.push_back({detection});
+}
+
+void read_plates(Job& job, tasks::PlateTask& task, std::size_t decoding_bytes) {
+  const media::Picture picture = open_picture(*job.content);
+  job.size = picture.size();
+  require_room(picture, task.detect_task().decoding_bytes(picture), decoding_bytes);
+  for (const auto& [box, score, reading] : task.find(picture, job.confidence))
+    job.found.push_back({{0, score, box.x1, box.y1, box.x2, box.y2}, reading.text, reading.confidence});
 }
 
 }  // namespace
 
-Worker::Worker(const Models& models, const pipeline::Settings& settings) : models_(models) {
-  for (const DetectorModel& model : models.detectors)
-    detectors_.emplace_back(model.network, with_choice(settings, model), model.options);
-  if (const auto& plates = models.plates) {
-    plates_.emplace(plates->detector.network, plates->reader, with_choice(settings, plates->detector),
-                    pipeline::PlateOptions{plates->detector.options, plates->reader_options});
-  }
-}
-
-void Worker::warm_up() {
-  const std::uint8_t grey = 114;
-  const PixelView pixel{&grey, 1, 1, 0, PixelFormat::grey};
-  for (pipeline::ObjectFinder& finder : detectors_) finder.find(pixel);
-  if (!plates_) return;
-  plates_->find(pixel);
-  plates_->detector().runner().session().settings().companion->prepare(0);
-}
-
-void Worker::serve(JobQueue& queue, std::size_t decoding_bytes) {
+void work_on(JobQueue& queue, tasks::Worker& worker, std::size_t decoding_bytes) {
   while (JobPtr job = queue.pop()) {
     const Clock::time_point start = Clock::now();
     try {
-      job->detector ? find_objects(*job, decoding_bytes) : read_plates(*job, decoding_bytes);
+      job->detector ? find_objects(*job, worker.detectors[*job->detector], decoding_bytes)
+                    : read_plates(*job, *worker.plates, decoding_bytes);
     } catch (const std::exception& error) {
       job->status = status_of(error);
       job->error = error.what();
@@ -77,32 +78,6 @@ void Worker::serve(JobQueue& queue, std::size_t decoding_bytes) {
     Mailbox& mailbox = *job->reply_to;
     mailbox.post(std::move(job));
   }
-}
-
-void Worker::find_objects(Job& job, std::size_t decoding_bytes) {
-  pipeline::ObjectFinder& finder = detectors_[*job.detector];
-  finder.set_confidence(job.confidence.value_or(models_.detectors[*job.detector].options.confidence));
-  std::span<const Detection> detections;
-  if (job.is_raw) {
-    SpooledRows rows(*job.content, job.size);
-    detections = finder.find(rows);
-  } else {
-    const media::Picture picture = open_picture(*job.content);
-    job.size = picture.size();
-    require_room(picture, picture.decoding_bytes(finder.runner().letterbox_for(job.size)), decoding_bytes);
-    detections = finder.find(picture);
-  }
-  job.found.reserve(detections.size());
-  for (const Detection& detection : detections) job.found.push_back({detection});
-}
-
-void Worker::read_plates(Job& job, std::size_t decoding_bytes) {
-  plates_->detector().set_confidence(job.confidence.value_or(models_.plates->detector.options.confidence));
-  const media::Picture picture = open_picture(*job.content);
-  job.size = picture.size();
-  require_room(picture, plates_->reading_bytes(picture, 0) - plates_->reading_bytes(), decoding_bytes);
-  for (const auto& [box, score, reading] : plates_->find(picture))
-    job.found.push_back({{0, score, box.x1, box.y1, box.x2, box.y2}, reading.text, reading.confidence});
 }
 
 }  // namespace thimble::server

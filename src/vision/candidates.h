@@ -6,14 +6,12 @@
 #include <span>
 #include <vector>
 
+#include "vision/box.h"
+
 namespace thimble::vision {
 
 // A box in pixels of the network's input.
-struct Candidate {
-  float x1 = 0;
-  float y1 = 0;
-  float x2 = 0;
-  float y2 = 0;
+struct Candidate : Box {
   float score = 0;
   std::int32_t class_index = 0;
   std::int32_t prediction = 0;  // Its place among the head's predictions, which breaks ties in the score.

@@ -9,19 +9,10 @@
 
 #include "base/row_source.h"
 #include "thimble/pixels.h"
+#include "vision/box.h"
 #include "vision/letterbox.h"
 
 namespace thimble::vision {
-
-struct Box {
-  float x1 = 0;
-  float y1 = 0;
-  float x2 = 0;
-  float y2 = 0;
-
-  float width() const { return x2 - x1; }
-  float height() const { return y2 - y1; }
-};
 
 // Added to each side of a box, as fractions of its width and height.
 struct Margin {

@@ -14,9 +14,6 @@ struct NmsOptions {
   bool across_classes = false;  // Whether a box also suppresses those of other classes.
 };
 
-// 0 if either box is empty.
-float intersection_over_union(const Candidate& a, const Candidate& b) noexcept;
-
 // The survivors, best first. They lie in the list's own memory until it is cleared. Allocates nothing.
 std::span<Candidate> suppress(CandidateList& candidates, const NmsOptions& options) noexcept;
 

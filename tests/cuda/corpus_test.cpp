@@ -11,7 +11,7 @@ class CudaCorpus : public DeviceTest {
   void SetUp() override { THIMBLE_SKIP_WITHOUT_CORPUS(); }
 
   void expect_as_on_cpu(const std::string& model, std::initializer_list<const char*> pictures,
-                        const FinderOptions& options = {}, std::size_t budget_bytes = 0) {
+                        const DetectOptions& options = {}, std::size_t budget_bytes = 0) {
     const model::NetworkPtr network = model::load_network(corpus_path("models/" + model));
     OnCpu cpu(network, options);
     OnGpu gpu(network, options, budget_bytes);

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cuda/finders.h"
+#include "cuda/detectors.h"
 #include "cuda/on_device.h"
 
 namespace thimble::testing {

@@ -7,7 +7,6 @@
 #include "support/pixels.h"
 #include "support/yolo_model.h"
 #include "thimble/experimental/cuda_conv.h"
-#include "video/frame_rows.h"
 
 namespace thimble::testing {
 namespace {
@@ -71,7 +70,7 @@ class CudaNetwork : public DeviceTest {
   using Layers = std::function<Id(RandomDetector&, Id)>;
 
   // Every prediction becomes a box, so that an error anywhere in the network shows.
-  static FinderOptions keeping_all() { return {.confidence = 0, .nms = {1, 1000}}; }
+  static DetectOptions keeping_all() { return {.confidence = 0, .nms = {1, 1000}}; }
 
   // `layers` get 8 channels of 32 x 48, and keep the height and width.
   static model::NetworkPtr detector_with(const Layers& layers, std::int64_t channels = 3) {
@@ -82,7 +81,7 @@ class CudaNetwork : public DeviceTest {
     return model::make_network("generated", g.finish({fine, middle, g.convolve(middle, 4, 1, 2)}, 1));
   }
 
-  void expect_as_on_cpu(const model::NetworkPtr& network, const FinderOptions& options = keeping_all()) {
+  void expect_as_on_cpu(const model::NetworkPtr& network, const DetectOptions& options = keeping_all()) {
     OnCpu cpu(network, options);
     const std::span<const Detection> expected = cpu.find(view);
     ASSERT_GT(expected.size(), 300);
@@ -184,14 +183,14 @@ TEST_F(CudaNetwork, QuantisesAndLooksUpTables) {
 TEST_F(CudaNetwork, TakesGreyInputsAndEveryFit) {
   const Layers none = [](auto&, Id x) { return x; };
   expect_as_on_cpu(detector_with(none, 1));
-  for (const vision::Fit fit : {vision::Fit::centre, vision::Fit::top_left, vision::Fit::stretch, vision::Fit::crop}) {
-    FinderOptions options = keeping_all();
-    options.picture = {.fit = fit, .bgr = true, .mean = {{100, 110, 120}}, .deviation = {{50, 60, 70}}};
+  for (const std::string_view fit : inspect::kFitNames) {
+    DetectOptions options = keeping_all();
+    options.picture = {
+        .fit = std::string(fit), .channels = "bgr", .mean = {{100, 110, 120}}, .deviation = {{50, 60, 70}}};
     const RandomFrame frame({75, 131}, RandomFrame::Layout::nv12);
-    video::FrameRows rows(frame);
     const model::NetworkPtr network = detector_with(none);
     OnCpu cpu(network, options);
-    expect_same(OnGpu(network, options).find(rows, &frame), cpu.find(rows));
+    expect_same(OnGpu(network, options).find(frame), cpu.find(frame));
   }
 }
 
@@ -206,13 +205,11 @@ TEST_F(CudaNetwork, TakesFramesOfEveryLayoutFromTheHostAndTheDevice) {
                       static_cast<RandomFrame::Layout>(kind % 5));
     frame.orientation = {(kind & 1) != 0, (kind & 2) != 0, (kind & 4) != 0};
     if (frame.colours != video::Colours::rgb) frame.colours = static_cast<video::Colours>(1 + kind / 2);
-    video::FrameRows rows(frame);
-    const std::span<const Detection> expected = cpu.find(rows);
-    expect_same(gpu.find(rows, &frame), expected);
+    const std::span<const Detection> expected = cpu.find(frame);
+    expect_same(gpu.find(frame), expected);
     const OnDevice<std::uint8_t> bytes(device, frame.bytes);
     const video::Frame moved = frame.moved_to(bytes.data());
-    video::FrameRows unreadable(moved);
-    expect_same(gpu.find(unreadable, &moved), expected);
+    expect_same(gpu.find(moved), expected);
   }
   EXPECT_EQ(gpu.usage().resident_frames, 10);
   EXPECT_TRUE(gpu.usage().is_recorded);
@@ -220,13 +217,12 @@ TEST_F(CudaNetwork, TakesFramesOfEveryLayoutFromTheHostAndTheDevice) {
 
 TEST_F(CudaNetwork, RunsYolov5InsideAnyBudgetDownToTheOneThatItNames) {
   const model::NetworkPtr network = model::make_network("generated", random_yolov5(160, 8, 1));
-  const FinderOptions options{.confidence = 0, .nms = {1, 2000}};
+  const DetectOptions options{.confidence = 0, .nms = {1, 2000}};
   const RandomFrame frame({1280, 720}, RandomFrame::Layout::nv12);
-  video::FrameRows rows(frame);
   OnCpu cpu(network, options);
-  const std::span<const Detection> expected = cpu.find(rows);
+  const std::span<const Detection> expected = cpu.find(frame);
   OnGpu unbounded(network, options);
-  expect_same(unbounded.find(rows, &frame), expected, 1e-3F, 1);
+  expect_same(unbounded.find(frame), expected, 1e-3F, 1);
 
   std::size_t smallest = 0;
   try {
@@ -238,12 +234,12 @@ TEST_F(CudaNetwork, RunsYolov5InsideAnyBudgetDownToTheOneThatItNames) {
   EXPECT_ERROR(OnGpu(network, options, smallest - (256 << 10)).prepare(), "smallest budget");
   // The frame does not fit this budget, so the CPU resizes it.
   OnGpu tight(network, options, smallest);
-  expect_same(tight.find(rows, &frame), expected, 1e-3F, 1);
+  expect_same(tight.find(frame), expected, 1e-3F, 1);
   EXPECT_LE(tight.bytes(), smallest);
 }
 
 TEST_F(CudaNetwork, RefusesOtherOperatorsByName) {
-  const auto prepare = [&](const model::NetworkPtr& network, const FinderOptions& options = {}) {
+  const auto prepare = [&](const model::NetworkPtr& network, const DetectOptions& options = {}) {
     OnGpu(network, options).prepare();
   };
   EXPECT_ERROR(prepare(detector_with([](auto& g, Id x) { return g.node("Softmax", {x}); })), "\n  Softmax, first at");

@@ -4,7 +4,6 @@
 #include "cuda/fixture.h"
 #include "cuda/generated.h"
 #include "support/errors.h"
-#include "video/frame_rows.h"
 
 namespace thimble::testing {
 namespace {
@@ -15,12 +14,11 @@ class CudaTwin : public DeviceTest {
  protected:
   void TearDown() override { twin::controls() = {}; }
 
-  std::span<const Detection> find_with(OnGpu& gpu) { return gpu.find(rows, &frame); }
+  std::span<const Detection> find_with(OnGpu& gpu) { return gpu.find(frame); }
 
   const model::NetworkPtr network = model::make_network("generated", random_yolov5(64, 2, 2));
-  const FinderOptions options{.confidence = 0.01F};
+  const DetectOptions options{.confidence = 0.01F};
   const RandomFrame frame{{640, 360}, RandomFrame::Layout::nv12};
-  video::FrameRows rows{frame};
 };
 
 TEST_F(CudaTwin, ShowsUpAKernelThatDependsOnTheOrder) {
@@ -88,7 +86,7 @@ TEST_F(CudaTwin, CopesWithLittleMemoryAndSaysWhenItIsTooLittle) {
   gpu.prepare();
   // There is room for the network, but not for the frame.
   twin::controls().memory_bytes = gpu.bytes();
-  expect_same(find_with(gpu), OnCpu(network, options).find(rows), 1e-3F, 1);
+  expect_same(find_with(gpu), OnCpu(network, options).find(frame), 1e-3F, 1);
   EXPECT_LE(gpu.bytes(), twin::controls().memory_bytes);
 }
 

@@ -1,6 +1,6 @@
 find_package(nlohmann_json REQUIRED)
 
-set(parsers thimble_pipeline thimble_server_intake thimble_elf thimble_heap test_yolo_model nlohmann_json::nlohmann_json)
+set(parsers thimble_tasks thimble_server_intake thimble_elf thimble_heap test_yolo_model nlohmann_json::nlohmann_json)
 thimble_tests(fuzz unit ${parsers})
 
 add_executable(write_detectors driver/write_detectors.cpp)

@@ -5,10 +5,11 @@
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "fuzz/targets.h"
+#include "inspect/metadata.h"
 #include "model/packed_format.h"
-#include "pipeline/object_finder.h"
-#include "pipeline/tensor_runner.h"
 #include "support/yolo_model.h"
+#include "tasks/detect.h"
+#include "tasks/tensors.h"
 
 namespace thimble::fuzz {
 namespace {
@@ -18,9 +19,12 @@ constexpr std::int64_t kDynamicExtent = 8;
 constexpr std::int64_t kMostElementsPlanned = 1 << 20;
 constexpr std::size_t kMostBytesRun = 256 * kKiB;
 constexpr double kLongestRunNs = 2e5;
-const pipeline::Settings kSettings{.budget_bytes = 64 * kMiB, .threads = 1};
+const tasks::Settings kSettings{.budget_bytes = 64 * kMiB, .threads = 1};
 
-bool is_cheap(const plan::Option& option) { return option.bytes() <= kMostBytesRun && option.time_ns <= kLongestRunNs; }
+bool is_cheap(const tasks::Session& session) {
+  session.context().ledger().choose();
+  return session.option().bytes() <= kMostBytesRun && session.option().time_ns <= kLongestRunNs;
+}
 
 void run_on_tensors(const model::NetworkPtr& network) {
   const graph::Graph& graph = network->graph;
@@ -35,15 +39,15 @@ void run_on_tensors(const model::NetworkPtr& network) {
     data.emplace_back(graph::tensor_bytes(tensor.type, shapes[i]) + 1, graph.nodes.size() % 2);
     inputs.push_back({tensor.type, {shapes[i].begin(), shapes[i].end()}, data.back().data()});
   }
-  pipeline::TensorRunner runner(network, kSettings);
-  if (is_cheap(runner.session().choose(runner.compile(inputs)))) runner.run(inputs);
+  tasks::TensorTask task(tasks::Context{kSettings}, network);
+  task.expect(inputs);
+  if (is_cheap(task.session())) task.run(inputs);
 }
 
 void run_as_detector(const model::NetworkPtr& network) {
-  pipeline::ObjectFinder finder(network, kSettings, {});
-  finder.labels();
+  tasks::DetectTask task(tasks::Context{kSettings}, network);
   const std::uint8_t red[] = {255, 0, 0};
-  if (is_cheap(finder.runner().session().choose(0))) finder.find(PixelView{red, 1, 1});
+  if (is_cheap(task.session())) task.find(PixelView{red, 1, 1});
 }
 
 void exercise_model(const model::NetworkPtr& network) {
@@ -87,7 +91,8 @@ void model_metadata(std::string_view input) {
     input.remove_prefix(std::min(line.size() + 1, input.size()));
     graph.metadata.emplace_back(line.substr(0, line.find('=')), line.substr(line.find('=') + 1));
   }
-  pipeline::ObjectFinder(model::make_network("model", std::move(graph)), kSettings, {}).labels();
+  const tasks::DetectTask task(tasks::Context{kSettings}, model::make_network("model", std::move(graph)));
+  inspect::stated_margin(task.session().network().graph);
 }
 
 }  // namespace thimble::fuzz

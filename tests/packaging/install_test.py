@@ -75,7 +75,8 @@ class InstallTest(unittest.TestCase):
         path = str(self.libraries / "pkgconfig")
         flags = output_of("pkg-config", "--cflags", "--libs", "thimble-memory", "thimble", PKG_CONFIG_PATH=path)
         program = self.folder / "by-hand"
-        output_of("c++", "-std=c++20", HERE / "consumer" / "consumer.cpp", "-o", program, *shlex.split(flags))
+        strict = ["-std=c++20", "-Wall", "-Wextra", "-Werror"]
+        output_of("c++", *strict, HERE / "consumer" / "consumer.cpp", "-o", program, *shlex.split(flags))
         self.assertEqual(output_of(program, CAR, LD_LIBRARY_PATH=str(self.libraries)), REGISTRATION + "\n")
         version = output_of("pkg-config", "--modversion", "thimble", PKG_CONFIG_PATH=path)
         self.assertEqual(output_of(self.thimble, "--version"), f"thimble {version}")

@@ -119,7 +119,9 @@ def ask_server(job: Job) -> Answer:
     with server:
         status, reply = server.ask(post(job.picture.read_bytes(), "/v1/vision/alpr" if job.reader else DETECTION))
         assert status == 200, reply
-        return Answer([from_prediction(each) for each in reply["predictions"]], warnings_in(server.log()))
+        # A server has several models, so it says which one a warning is about.
+        logged = [text.removeprefix(f"{job.detector}: ") for text in warnings_in(server.log())]
+        return Answer([from_prediction(each) for each in reply["predictions"]], logged)
 
 
 FRONT_ENDS: dict[str, Callable[[Job], Answer]] = {

@@ -22,7 +22,6 @@ BUDGET_REFUSAL = (
     r"(  [^\n]+\n)+"
     r"  the smallest budget that works is [\d.]+M\Z"
 )
-MOST_PLATES = 50
 
 # The first object, with an anchor of 12 x 6 and with the stock one of 10 x 13.
 OWN_BOX = [6, 9, 18, 15]
@@ -138,8 +137,8 @@ class Plates(ParityCase):
     def test_a_margin_is_two_fractions(self) -> None:
         self.assert_all_refuse(self.job(margin="-0.05, 10.5"), r"margin.*-0\.05, 10\.5")
 
-    def test_the_most_plates_in_a_picture(self) -> None:
-        self.assert_all_find(self.job(objects=64), MOST_PLATES, {"text": PLATE_TEXT, "box": OWN_BOX})
+    def test_a_picture_may_hold_many_plates(self) -> None:
+        self.assert_all_find(self.job(objects=64), 64, {"text": PLATE_TEXT, "box": OWN_BOX})
 
     def test_too_small_a_budget(self) -> None:
         self.assert_all_name_a_budget_that_works(self.job(), 5)

@@ -6,7 +6,9 @@ import time
 import unittest
 
 import numpy as np
+import onnx
 from live import Server
+from onnx import numpy_helper
 from PIL import Image
 from python_case import BARRIER, CAR, HAS_VIDEO, PLATE_DETECTOR, PythonCase, chart, command_lines
 
@@ -102,6 +104,35 @@ class VideoTest(PythonCase):
         self.assertLess(len(list(video)), 10)
         with self.assertRaisesRegex(thimble.Error, "refused"):
             next(thimble.Video(server.address, retries=0))
+
+    def test_a_vehicle_in_view_is_reported_when_its_camera_is_lost(self) -> None:
+        # No cell can pass the threshold now, but for one whose score is a constant.
+        model = onnx.load(self.model)
+        for tensor in model.graph.initializer:
+            value = numpy_helper.to_array(tensor).copy()
+            if tensor.name == "half":
+                value += 2
+            elif tensor.name == "coarse":
+                value[0, 0, 0] = 3
+            elif tensor.name == "boxes":
+                value[0, :, 64] = [32, 32, 16, 8]
+            tensor.CopyFrom(numpy_helper.from_array(value, tensor.name))
+        onnx.save(model, self.model)
+
+        with Server() as server:
+            video = thimble.Video(server.address, timeout=30)
+            self.addCleanup(video.close)
+            vehicles = thimble.PlateReader(detector=self.model).vehicles(video, early=False, gap=3600)
+            next(video)
+            threading.Timer(3, server.process.kill).start()
+            # Closing the video would report the vehicle too, but only after this long.
+            give_up = threading.Timer(30, video.close)
+            start = time.monotonic()
+            give_up.start()
+            self.addCleanup(give_up.cancel)
+            with self.assertLogs("thimble"):
+                self.assertGreaterEqual(next(vehicles).sightings, 3)
+        self.assertLess(time.monotonic() - start, give_up.interval)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ def members(owner: type) -> Iterator[str]:
     yield from (f"({base.__name__})" for base in owner.__bases__ if issubclass(base, Exception))
     yield from (f".{name}" for name in inspect.get_annotations(owner))
     for name, member in vars(owner).items():
-        if name.startswith("_") and name not in PROTOCOLS:
+        if (name.startswith("_") and name not in PROTOCOLS) or name in inspect.get_annotations(owner):
             continue
         if not inspect.isfunction(member):
             yield f".{name}"

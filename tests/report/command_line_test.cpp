@@ -1,5 +1,5 @@
 // The parser needs only the report library, so it is tested here, where the sanitizers run too.
-#include "cli/command_line.h"
+#include "cli/args/command_line.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>

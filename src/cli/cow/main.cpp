@@ -8,7 +8,7 @@
 #include "base/byte_size.h"
 #include "base/format.h"
 #include "base/pages.h"
-#include "cli/command_line.h"
+#include "cli/args/command_line.h"
 #include "cli/cow/inputs.h"
 #include "elf/cow/process_usage.h"
 #include "elf/cow/report/output.h"

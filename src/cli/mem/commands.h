@@ -1,7 +1,7 @@
 // The subcommands of `thimble mem`.
 #pragma once
 
-#include "cli/command_line.h"
+#include "cli/args/command_line.h"
 #include "heap/report/reports.h"
 
 namespace thimble::cli {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "inspect/head/graph_facts.h"
+#include "inspect/metadata.h"
 
 namespace thimble::inspect {
 namespace {
@@ -51,26 +52,6 @@ std::optional<HeadLevel> match_level(Tracer& tracer, TensorId output) {
                    .classes = logits,
                    .stride_x = std::round(static_cast<float>(width) / static_cast<float>(shape[3])),
                    .stride_y = std::round(static_cast<float>(height) / static_cast<float>(shape[2]))};
-}
-
-// The numbers in the metadata's `anchors`, however they are bracketed. strtof() would follow the caller's locale.
-std::vector<float> stated_anchors(const graph::Graph& graph) {
-  std::vector<float> sizes;
-  const std::string* text = graph.find_metadata("anchors");
-  if (text == nullptr) return sizes;
-  float place = 0;  // What the next digit is worth after a decimal point; 1 before it; 0 between numbers.
-  for (const char character : *text) {
-    if (character < '0' || character > '9') {
-      place = character == '.' && place == 1 ? 0.1F : 0;
-      continue;
-    }
-    if (place == 0) sizes.push_back(0);
-    const auto digit = static_cast<float>(character - '0');
-    const bool is_whole = place == 0 || place == 1;
-    sizes.back() = is_whole ? sizes.back() * 10 + digit : sizes.back() + digit * place;
-    place = is_whole ? 1 : place / 10;
-  }
-  return sizes;
 }
 
 }  // namespace

@@ -16,7 +16,7 @@
 #include "base/file.h"
 #include "server/intake/refusal.h"
 #include "server/intake/spool.h"
-#include "thimble/detector.h"
+#include "thimble/detection.h"
 #include "vision/letterbox.h"
 
 namespace thimble::server {

@@ -1,5 +1,5 @@
 add_executable(run_cases run_cases.cpp)
-target_link_libraries(run_cases PRIVATE thimble_pipeline test_support)
+target_link_libraries(run_cases PRIVATE thimble_tasks test_support)
 target_compile_options(run_cases PRIVATE -O0)
 
 foreach(script node_tests against_onnxruntime)

@@ -16,8 +16,8 @@
 #include "ops/evaluate.h"
 #include "passes/fold.h"
 #include "passes/simplify.h"
-#include "pipeline/tensor_runner.h"
 #include "support/temporary_folder.h"
+#include "tasks/tensors.h"
 
 namespace thimble {
 namespace {
@@ -99,11 +99,9 @@ Values run_on_engine(const model::NetworkPtr& network, std::span<const ops::Valu
   for (const ops::Value& input : inputs) {
     views.push_back({input.type, {input.shape.begin(), input.shape.end()}, ops::ref_of(input).data});
   }
-  pipeline::Settings settings;
-  settings.threads = 2;
-  pipeline::TensorRunner runner(network, settings);
+  tasks::TensorTask task(tasks::Context({.threads = 2}), network);
   Values outputs;
-  for (const TensorView& view : runner.run(views)) {
+  for (const TensorView& view : task.run(views)) {
     ops::Value& output = outputs.emplace_back(ops::make_value(view.type, graph::Shape(view.shape)));
     std::copy_n(static_cast<const std::byte*>(view.data), output.bytes.size(), output.bytes.begin());
   }

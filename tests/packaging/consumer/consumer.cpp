@@ -9,10 +9,10 @@ int main(int argc, char** argv) {
   if (argc < 2) return 2;
   try {
     const thimble::MemoryScope scope;
-    thimble::PlateReader reader({}, {.budget_bytes = 16 << 20});
+    thimble::PlateReader reader({.confidence = 0.4F}, {.budget_bytes = 16 << 20});
     for (const thimble::Plate& plate : reader.read_file(argv[1])) std::puts(plate.text.c_str());
     if (argc > 2) {
-      thimble::Detector detector(argv[2], {}, {.budget_bytes = 16 << 20});
+      thimble::Detector detector(argv[2], {.confidence = 0.4F}, {.budget_bytes = 16 << 20});
       for (const thimble::Detection& found : detector.detect_file(argv[1]))
         std::puts(detector.label(found.class_index).c_str());
     }

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "thimble/error.h"
+#include "thimble/export.h"
+
+namespace thimble {
+
+/// A frame as its decoder left it. It stays valid, and charged to its Video's budget, for as long as it is kept.
+class THIMBLE_API Frame {
+ public:
+  Frame(Frame&&) noexcept;
+  Frame& operator=(Frame&&) noexcept;
+  ~Frame();
+
+  /// Its camera's place among those of Video::cameras(); otherwise 0.
+  std::size_t source() const;
+  /// From 0. Frames that were skipped or dropped count.
+  std::int64_t number() const;
+  /// Seconds since a file's first frame; for a camera, the Unix time at which it was decoded.
+  double time() const;
+  /// How many of a camera's frames so far were replaced by newer ones before they were taken.
+  std::int64_t dropped() const;
+  /// Once turned upright.
+  int width() const;
+  int height() const;
+  /// A copy, upright and in packed rows. Detector, Classifier and PlateReader need none.
+  std::vector<std::uint8_t> rgb() const;
+
+ private:
+  friend class Classifier;
+  friend class Detector;
+  friend class PlateReader;
+  friend class Video;
+  struct State;
+
+  explicit Frame(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+struct VideoOptions {
+  int stride = 1;  ///< Gives frames 0, stride, 2 * stride and so on.
+  /// Bounds the decoders and the frames that are kept, but not FFmpeg's code. With 0, only a cgroup's limit does.
+  std::size_t budget_bytes = 0;
+  double timeout_seconds = 5;  ///< How long a camera may take to connect, or go without sending video.
+  /// A camera is given up after so many new attempts in a row have failed. If unset, never, once any has worked.
+  std::optional<int> retries = {};
+  std::string transport = {};    ///< "tcp" or "udp". If empty, one and then the other.
+  std::string hwaccel = "auto";  ///< Or "none", "cuda", "vaapi", "drm" or "v4l2m2m".
+  /// Told of a lost camera or a damaged file, on the thread that reads. Passwords are masked.
+  std::function<void(std::string_view)> on_warning = {};
+};
+
+/// The frames of a video file, or of RTSP cameras. It needs the FFmpeg plug-in. A file gives every frame. A camera
+/// gives its newest, and reconnects by itself. One thread at a time may read.
+class THIMBLE_API Video {
+ public:
+  /// A path, or an address that begins with rtsp:// or rtsps://. A bad file throws here.
+  explicit Video(const std::string& source, const VideoOptions& options = {});
+  /// They take turns, and one that stalls holds up no other.
+  static Video cameras(const std::vector<std::string>& addresses, const VideoOptions& options = {});
+  Video(Video&&) noexcept;
+  Video& operator=(Video&&) noexcept;
+  ~Video();
+
+  /// Waits for a frame, and gives nothing once every source has ended. A source that fails throws Error or BudgetError,
+  /// once and with its name; other cameras go on at the next call.
+  std::optional<Frame> next();
+
+  /// Ends every source. Safe to call from another thread while next() waits.
+  void stop();
+
+ private:
+  friend class Vehicles;
+  struct State;
+
+  explicit Video(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace thimble

@@ -1,0 +1,47 @@
+#include "api/conversions.h"
+
+#include "base/error.h"
+
+namespace thimble::api {
+
+tasks::Settings settings_of(const Resources& resources) {
+  return {.budget_bytes = resources.budget_bytes, .threads = resources.threads};
+}
+
+inspect::PictureOptions picture_options(const Preprocessing& preprocessing, int input_width, int input_height) {
+  inspect::PictureOptions options{.preset = preprocessing.preset,
+                                  .fit = preprocessing.fit,
+                                  .channels = preprocessing.channels,
+                                  .mean = preprocessing.mean,
+                                  .deviation = preprocessing.deviation,
+                                  .crop_fraction = preprocessing.crop_fraction};
+  if (input_width != 0 || input_height != 0) options.input_size = {input_width, input_height};
+  return options;
+}
+
+inspect::Labels labels_of(const ModelOptions& options) {
+  if (options.labels.empty()) return inspect::read_labels_file(options.labels_path);
+  if (!options.labels_path.empty()) fail("give either labels or labels_path, not both");
+  return {options.labels};
+}
+
+tasks::DetectOptions detect_options(const ModelOptions& options, int input_width, int input_height) {
+  tasks::DetectOptions result{.nms = {.across_classes = options.head.agnostic_nms},
+                              .multi_label = options.head.multi_label,
+                              .labels = labels_of(options),
+                              .picture = picture_options(options.preprocessing, input_width, input_height)};
+  if (!options.head.layout.empty()) result.head = inspect::parse_head_kind(options.head.layout);
+  return result;
+}
+
+PlannedSize planned_size(tasks::PictureTask& task) {
+  const vision::Size input = task.planned_input_size();
+  const plan::Option& option = task.session().option();
+  return {input.width, input.height, option.weight_bytes, option.arena_bytes};
+}
+
+Plate plate_of(const tasks::Sighting& view, const tasks::PlateText& reading) {
+  return {reading.text, reading.confidence, view.score, view.box.x1, view.box.y1, view.box.x2, view.box.y2};
+}
+
+}  // namespace thimble::api

@@ -1,0 +1,58 @@
+#include "thimble/vehicles.h"
+
+#include <deque>
+#include <utility>
+
+#include "api/conversions.h"
+#include "api/states.h"
+#include "streams/vehicle_watch.h"
+
+namespace thimble {
+
+struct Vehicles::State {
+  State(tasks::PlateTask& plates, Video::State& frames, const VehicleOptions& options) : task(plates), video(frames) {
+    const streams::VehicleOptions wanted{.tracker = {.least_confidence = options.text_confidence,
+                                                     .gap_seconds = options.gap_seconds,
+                                                     .repeat_seconds = options.repeat_seconds},
+                                         .reports_early = options.early};
+    while (watches.size() < video.sources.size()) watches.emplace_back(wanted, video.feed.is_live());
+  }
+
+  void take(streams::Event event) {
+    const auto report = [&](const streams::Vehicle& vehicle) {
+      due.push_back({event.source, api::plate_of(vehicle.best, vehicle.plate), vehicle.best_seen.frame,
+                     vehicle.first_seen.seconds, vehicle.last_seen.seconds, vehicle.sightings});
+    };
+    streams::VehicleWatch& watch = watches[event.source];
+    if (event.frame) return watch.add_frame(*event.frame, task.find(*event.frame), report);
+    watch.finish(report);
+    last_break = std::move(event);
+  }
+
+  tasks::PlateTask& task;
+  Video::State& video;
+  std::deque<streams::VehicleWatch> watches;
+  std::deque<Vehicle> due;
+  streams::Event last_break;  // Its error waits until the vehicles before it have been given.
+};
+
+Vehicles::Vehicles(PlateReader& reader, Video& video, const VehicleOptions& options)
+    : state_(std::make_unique<State>(reader.state_->task, *video.state_, options)) {}
+
+Vehicles::Vehicles(Vehicles&&) noexcept = default;
+Vehicles& Vehicles::operator=(Vehicles&&) noexcept = default;
+Vehicles::~Vehicles() = default;
+
+std::optional<Vehicle> Vehicles::next() {
+  while (state_->due.empty()) {
+    state_->video.throw_any_error(std::exchange(state_->last_break, {}));
+    std::optional<streams::Event> event = state_->video.next_event();
+    if (!event) return std::nullopt;
+    state_->take(std::move(*event));
+  }
+  Vehicle vehicle = std::move(state_->due.front());
+  state_->due.pop_front();
+  return vehicle;
+}
+
+}  // namespace thimble

@@ -1,0 +1,2 @@
+thimble_part(budget thimble_engine)
+thimble_small(thimble_budget)

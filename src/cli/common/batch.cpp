@@ -1,0 +1,147 @@
+#include "cli/common/batch.h"
+
+#include <unistd.h>
+
+#include <climits>
+#include <cstdlib>
+#include <utility>
+
+#include "base/byte_size.h"
+#include "base/error.h"
+#include "base/paths.h"
+#include "cli/args/signals.h"
+#include "media/source_kind.h"
+#include "report/json.h"
+
+namespace thimble::cli {
+namespace {
+
+constexpr std::size_t kPieceBytes = 16 * kKiB;
+
+std::string error_line(const std::string& source, const std::string& cause) {
+  std::string line;
+  report::JsonWriter(line).begin_object().field("source", source).field("error", cause).end_object();
+  return line + "\n";
+}
+
+bool lies_in(const std::string& folder, std::string_view path) {
+  return is_same_file(folder, format("{}.", path.substr(0, path.size() - file_name(path).size())));
+}
+
+}  // namespace
+
+void add_batch_options(Command& command, BatchOptions& options, std::vector<std::string> formats) {
+  const char* help = options.listing.takes_video
+                         ? "Pictures, videos, folders of them, rtsp:// cameras, or - for standard input"
+                         : "JPEG or PNG files, folders of them, or - for standard input";
+  command.positional("SOURCE", options.sources, help).required();
+  command.flag("-r,--recursive", options.listing.is_recursive, "Look in the folders below those named too");
+  command.choice("--format", options.format, std::move(formats), "How results are printed")
+      .shown_default("table on a terminal, else jsonl");
+}
+
+std::string chosen_format(const BatchOptions& options) {
+  if (!options.format.empty()) return options.format;
+  return isatty(STDOUT_FILENO) != 0 ? "table" : "jsonl";
+}
+
+void print_if_long(std::string& text, Print print_text) {
+  if (text.size() < kPieceBytes) return;
+  print_text(text);
+  text.clear();
+}
+
+Batch::Batch(const BatchOptions& options)
+    : sources_(options.sources, options.listing), prints_json_lines_(chosen_format(options) == "jsonl") {
+  if (!sources_.empty()) return;
+  print_listing_messages();
+  fail("there are no pictures to read");
+}
+
+void Batch::print_listing_messages() const {
+  for (const std::string& message : sources_.warnings()) print_warning(message);
+  for (const std::string& message : sources_.errors()) print_error(message);
+}
+
+void Batch::run(FunctionRef<void(const BatchItem&)> process) {
+  print_listing_messages();
+  if (!sources_.errors().empty()) status_ = kFailure;
+  const media::PictureList& files = sources_.files();
+  progress_.emplace(files.size());
+  const auto say_where_it_ended = [&](std::string_view cause, std::size_t index) {
+    hide_progress();
+    print_error(format("{} at {}, which is {} of {}", cause, files.path(index), index + 1, files.size()));
+  };
+  // A lone picture has no output to finish, and may be a terminal that is waiting for input.
+  const std::atomic<bool>* const stop = files.size() > 1 || sources_.has_video() ? &defer_interruptions() : nullptr;
+  for (std::size_t index = 0; index < files.size(); ++index) {
+    progress_->show(index);
+    const std::string source = files.path(index);
+    try {
+      attempt(source, [&] {
+        const bool is_video = sources_.is_video(index);
+        const streams::LocalFile file(source);
+        process({index, source, file.path(), is_video});
+      });
+    } catch (const ClosedPipe&) {
+      say_where_it_ended("standard output was closed", index);
+      throw;
+    }
+    if (stop != nullptr && *stop) {
+      say_where_it_ended("interrupted", index);
+      status_ = interrupted_status();
+      break;
+    }
+  }
+  progress_.reset();
+}
+
+void Batch::hide_progress() {
+  if (progress_) progress_->hide();
+}
+
+void Batch::print_result(std::string_view text) {
+  hide_progress();
+  print(text);
+}
+
+void Batch::note(std::string_view message) {
+  hide_progress();
+  print_note(message);
+}
+
+void Batch::warn(std::string_view message) {
+  hide_progress();
+  print_warning(message);
+}
+
+bool Batch::attempt(const std::string& source, FunctionRef<void()> work) {
+  std::string cause;
+  try {
+    work();
+    return true;
+  } catch (const BudgetError& error) {
+    cause = error.what();
+    if (status_ == kSuccess) status_ = kOverBudget;
+  } catch (const Error& error) {
+    cause = error.what();
+    status_ = kFailure;
+  }
+  print_result(prints_json_lines_ ? error_line(source, cause) : "");
+  print_error(format("{}: {}", source, cause));
+  return false;
+}
+
+void Batch::require_apart_from_sources(const std::string& folder) const {
+  if (!is_folder(folder)) return;
+  for (std::size_t index = 0; index < sources_.files().size(); ++index) {
+    const std::string source = sources_.files().path(index);
+    char target[PATH_MAX];  // Of a link.
+    if (media::is_piped(source) || realpath(source.c_str(), target) == nullptr) continue;
+    if (lies_in(folder, source) || lies_in(folder, target)) {
+      throw UsageError(format("--save {} would overwrite pictures such as {}; name another folder", folder, source));
+    }
+  }
+}
+
+}  // namespace thimble::cli

@@ -1,0 +1,75 @@
+// What the commands that take pictures share: their sources, going on past a bad one, and the exit status.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "cli/args/command_line.h"
+#include "cli/common/progress_bar.h"
+#include "streams/reporter.h"
+#include "streams/source_list.h"
+
+namespace thimble::cli {
+
+struct BatchOptions {
+  std::vector<std::string> sources;
+  streams::ListingOptions listing;  // The command says whether it takes video.
+  std::string format;               // Empty until it is chosen.
+};
+
+// `formats` begins with "table" and "jsonl".
+void add_batch_options(Command& command, BatchOptions& options, std::vector<std::string> formats);
+
+// The one asked for; else "table" on a terminal and "jsonl" elsewhere.
+std::string chosen_format(const BatchOptions& options);
+
+using Print = FunctionRef<void(std::string_view text)>;
+
+// Prints and clears `text` once it is long enough to matter to the budget.
+void print_if_long(std::string& text, Print print_text);
+
+struct BatchItem {
+  std::size_t index = 0;
+  std::string source;     // As it is printed.
+  std::string path;       // A regular file, even if the source is a pipe.
+  bool is_video = false;  // Or another kind that needs FFmpeg.
+};
+
+class Batch final : public streams::Reporter {
+ public:
+  // Throws if there is nothing to read. It prints nothing else yet, because the lean program may still hand over to the
+  // full one, which lists again.
+  explicit Batch(const BatchOptions& options);
+
+  const streams::SourceList& sources() const { return sources_; }
+
+  // If `process` throws an Error, that is printed and the batch goes on. SIGINT and SIGTERM end it between files.
+  // Cameras are left out.
+  void run(FunctionRef<void(const BatchItem&)> process);
+  int status() const { return status_; }
+
+  // Each takes the progress bar out of its way.
+  void print_result(std::string_view text);
+  void note(std::string_view message) override;
+  void warn(std::string_view message) override;
+  // A failure also makes the status worse.
+  bool attempt(const std::string& source, FunctionRef<void()> work) override;
+
+  // Throws a UsageError if files written to `folder` could replace one of the sources.
+  void require_apart_from_sources(const std::string& folder) const;
+
+ private:
+  void print_listing_messages() const;
+  void hide_progress();
+
+  const streams::SourceList sources_;
+  const bool prints_json_lines_;
+  std::optional<ProgressBar> progress_;
+  int status_ = kSuccess;
+};
+
+}  // namespace thimble::cli

@@ -1,0 +1,37 @@
+// The options that the commands which run or plan a model share.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/function_ref.h"
+#include "cli/args/command_line.h"
+#include "tasks/device.h"
+
+namespace thimble::cli {
+
+// --threads, --budget and --device. The budget bounds the whole process.
+void add_resource_options(Command& command, tasks::Settings& settings);
+// The same, for a command that can use a GPU.
+void add_resource_options(Command& command, tasks::Settings& settings, tasks::DeviceChoice& device);
+
+// --imgsz.
+void add_input_size_option(Command& command, std::optional<vision::Size>& size);
+// --imgsz and the preprocessing overrides.
+void add_picture_options(Command& command, inspect::PictureOptions& options);
+
+// --head.
+void add_head_option(Command& command, std::optional<inspect::HeadKind>& head);
+
+// --labels.
+void add_labels_option(Command& command, std::string& path);
+
+// --classes, by number or name. A name is looked up when the task is made, which must happen inside blaming_classes().
+void add_classes_option(Command& command, tasks::DetectOptions& options);
+// Runs `work`, and makes a name that no class has a usage error.
+int blaming_classes(FunctionRef<int()> work);
+
+void print_warnings(std::span<const std::string> warnings);
+
+}  // namespace thimble::cli

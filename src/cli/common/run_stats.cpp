@@ -1,0 +1,64 @@
+#include "cli/common/run_stats.h"
+
+#include <algorithm>
+
+#include "base/byte_size.h"
+#include "base/format.h"
+#include "base/system_limits.h"
+#include "report/table.h"
+#include "report/text.h"
+
+namespace thimble::cli {
+namespace {
+
+std::string milliseconds(double ns) { return format("{:.2f} ms", ns / 1e6); }
+
+}  // namespace
+
+void add_stats_option(Command& command, bool& wanted) {
+  command.flag("--stats", wanted, "End with the time of each stage and the memory used");
+}
+
+void RunStats::add_time(const char* stage, double ns) {
+  auto found = std::ranges::find(stages_, stage, &Stage::name);
+  if (found == stages_.end()) found = stages_.insert(found, {stage});
+  found->total_ns += ns;
+  ++found->count;
+}
+
+void RunStats::note_plan(const tasks::Session& session) {
+  if (engine_.empty()) engine_ = session.engine().description();
+  const engine::Usage usage = session.engine().usage();
+  arena_bytes_ = std::max(arena_bytes_, usage.arena_bytes);
+  weight_bytes_ = std::max(weight_bytes_, usage.weight_bytes);
+  resident_frames_ = usage.resident_frames;
+  // What a GPU's driver adds to the resident set is not known.
+  if (!session.context().has_device())
+    predicted_bytes_ = std::max(predicted_bytes_, session.context().ledger().expected_peak_bytes());
+}
+
+void RunStats::add_picture(const tasks::PictureTask& task) {
+  note_plan(task.session());
+  add_time("decode and resize", task.times().input_ns);
+  add_time("network", task.times().network_ns);
+}
+
+void RunStats::print() const {
+  report::Table table({{}, {"", report::Align::kRight}, {}});
+  table.add_row({"load and plan", milliseconds(loading_ns_), engine_});
+  for (const Stage& stage : stages_) {
+    table.add_row({stage.name, milliseconds(stage.total_ns / static_cast<double>(stage.count)),
+                   stage.count > 1 ? format("mean of {}", report::grouped(stage.count)) : ""});
+  }
+  if (resident_frames_ > 0) table.add_row({"decoded on the GPU", report::count_of(resident_frames_, "frame")});
+  table.add_row({"in all", milliseconds(since_start_.elapsed_ns())});
+  if (!engine_.empty()) {
+    table.add_row({"weights", format_byte_size(weight_bytes_)});
+    table.add_row({"arena", format_byte_size(arena_bytes_)});
+  }
+  table.add_row({"peak RSS", format_byte_size(resident_set().peak_bytes),
+                 predicted_bytes_ == 0 ? "" : format("predicted {}", format_byte_size(predicted_bytes_))});
+  print_note(table.text());
+}
+
+}  // namespace thimble::cli

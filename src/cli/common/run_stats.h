@@ -1,0 +1,47 @@
+// What --stats prints on standard error: the time of each stage, and where the memory went.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "base/stopwatch.h"
+#include "cli/args/command_line.h"
+#include "tasks/picture_task.h"
+
+namespace thimble::cli {
+
+void add_stats_option(Command& command, bool& wanted);
+
+// Make it before the model is loaded.
+class RunStats {
+ public:
+  void finish_loading() { loading_ns_ = since_start_.elapsed_ns(); }
+  void add_time(const char* stage, double ns);
+
+  // After each run, as the plan can change from one picture to the next.
+  void note_plan(const tasks::Session& session);
+
+  // The plan and the times of the picture that has just run.
+  void add_picture(const tasks::PictureTask& task);
+
+  void print() const;
+
+ private:
+  struct Stage {
+    std::string name;
+    double total_ns = 0;
+    std::size_t count = 0;
+  };
+
+  Stopwatch since_start_;
+  double loading_ns_ = 0;
+  std::vector<Stage> stages_;
+  std::string engine_;
+  std::size_t arena_bytes_ = 0;  // The largest of each.
+  std::size_t weight_bytes_ = 0;
+  std::size_t predicted_bytes_ = 0;
+  std::size_t resident_frames_ = 0;
+};
+
+}  // namespace thimble::cli

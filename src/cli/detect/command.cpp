@@ -1,0 +1,163 @@
+#include "cli/detect/command.h"
+
+#include "base/paths.h"
+#include "cli/common/batch.h"
+#include "cli/common/default_model.h"
+#include "cli/common/model_options.h"
+#include "cli/common/output_names.h"
+#include "cli/common/run_stats.h"
+#include "cli/common/video_options.h"
+#include "cli/detect/files.h"
+#include "cli/detect/formats.h"
+#include "cli/detect/video.h"
+#include "cli/thimble/edition.h"
+#include "tasks/batch_budget.h"
+
+namespace thimble::cli {
+namespace {
+
+struct DetectArguments {
+  std::optional<std::string> model;
+  std::string labels;
+  BatchOptions batch{.listing = {.takes_video = true}};
+  streams::VideoOptions video;
+  tasks::DetectOptions detect;
+  tasks::Settings settings;
+  tasks::DeviceChoice device = tasks::DeviceChoice::cpu;
+  std::string picture_folder;
+  std::string text_folder;
+  bool saves_scores = false;
+  bool shows_stats = false;
+};
+
+std::unique_ptr<DetectionFormat> make_format(const DetectArguments& arguments, const inspect::ClassNames& names,
+                                             const streams::SourceList& sources) {
+  const std::string name = chosen_format(arguments.batch);
+  if (name == "yolo")
+    return make_yolo_format(arguments.saves_scores, sources.files().size() > 1 || sources.has_video());
+  if (name == "coco") return make_coco_format(names);
+  return name == "table" ? make_table_format(names) : make_jsonl_format(names);
+}
+
+class DetectRun {
+ public:
+  DetectRun(const DetectArguments& arguments, Batch& batch, tasks::DetectTask& task, RunStats& stats)
+      : arguments_(arguments),
+        batch_(batch),
+        task_(task),
+        stats_(stats),
+        output_names_(batch.sources().files()),
+        format_(make_format(arguments, task.names(), batch.sources())),
+        budget_(task, arguments.picture_folder.empty() ? 0 : task.most_detections()) {}
+
+  void run(bool plays_video) {
+    if (!plays_video) budget_.prepare_for(batch_.sources().files());
+    for (const std::string& folder : {arguments_.picture_folder, arguments_.text_folder}) {
+      if (!folder.empty()) make_folders(folder);
+    }
+    stats_.finish_loading();
+    const auto process_picture = [this](const BatchItem& item) { process(item); };
+    const auto report_frame = [this](const PictureResult& result) { report(result); };
+    if (plays_video) {
+      kEdition.detect_in_video({batch_, output_names_, arguments_.video, task_, stats_, arguments_.picture_folder,
+                                process_picture, report_frame});
+    } else {
+      batch_.run(process_picture);
+    }
+    format_->finish([](std::string_view text) { print(text); });
+  }
+
+ private:
+  void report(const PictureResult& result) {
+    stats_.add_picture(task_);
+    stats_.add_time("suppression", task_.suppression_ns());
+    format_->add(result, [this](std::string_view text) { batch_.print_result(text); });
+    if (!arguments_.text_folder.empty()) save_label_text(arguments_.text_folder, result, arguments_.saves_scores);
+  }
+
+  void process(const BatchItem& item) {
+    if (item.is_video) streams::refuse_without_ffmpeg(arguments_.settings.budget_bytes);
+    const media::Picture picture(item.path);
+    const budget::Claim for_saving = budget_.admit(picture);
+    const std::string stem = output_names_.stem(item.index);
+    const PictureResult result{item.source, stem, picture.size(), task_.find(picture)};
+    report(result);
+    if (arguments_.picture_folder.empty()) return;
+    const Stopwatch saving;
+    save_picture(arguments_.picture_folder, picture, result, task_.names());
+    stats_.add_time("draw and save", saving.elapsed_ns());
+  }
+
+  const DetectArguments& arguments_;
+  Batch& batch_;
+  tasks::DetectTask& task_;
+  RunStats& stats_;
+  const OutputNames output_names_;
+  const std::unique_ptr<DetectionFormat> format_;
+  tasks::BatchBudget budget_;
+};
+
+int detect(DetectArguments& arguments) {
+  if (!arguments.picture_folder.empty() && kEdition.save_annotated == nullptr) become_full_program();
+  const bool wants_gpu = tasks::tries_gpu(arguments.device, arguments.settings);
+  if (wants_gpu && kEdition.open_context == nullptr) become_full_program();
+  if (arguments.batch.format == "yolo" && arguments.text_folder.empty())
+    arguments.text_folder = arguments.picture_folder;
+  Batch batch(arguments.batch);
+  const bool plays_video = batch.sources().loads_ffmpeg(arguments.settings.budget_bytes);
+  if (plays_video && kEdition.detect_in_video == nullptr) become_full_program();
+  batch.require_apart_from_sources(arguments.picture_folder);
+  const std::string path = arguments.model ? *arguments.model : default_model_path();
+
+  RunStats stats;
+  const model::NetworkPtr network = model::load_network(path);
+  tasks::DetectOptions& options = arguments.detect;
+  options.labels = inspect::read_labels_file(arguments.labels);
+  tasks::DetectTask task(wants_gpu ? kEdition.open_context(arguments.settings, arguments.device, network, options)
+                                   : tasks::Context(arguments.settings),
+                         network, options);
+  options.labels = {};  // The task has its own copy, and both would count towards the budget.
+  print_warnings(task.warnings());
+  DetectRun(arguments, batch, task, stats).run(plays_video);
+  if (arguments.shows_stats) stats.print();
+  return batch.status();
+}
+
+void add_selection_options(Command& command, DetectArguments& arguments) {
+  tasks::DetectOptions& options = arguments.detect;
+  command.option("--conf", "SCORE", options.confidence, "Keep boxes that score above this").range(0, 1);
+  command.option("--iou", "OVERLAP", options.nms.iou_threshold, "Drop a box that overlaps a better one by more")
+      .range(0, 1);
+  command.option("--max-det", "N", options.nms.max_detections, "The most boxes in a picture").range(1, 1e6);
+  add_classes_option(command, options);
+  command.flag("--agnostic-nms", options.nms.across_classes, "Let a box suppress those of other classes too");
+  command.flag("--multi-label", options.multi_label, "A box for each class above --conf, not only for the best");
+}
+
+}  // namespace
+
+void define_detect(Command& command) {
+  auto& arguments = command.keep<DetectArguments>();
+  command.option("-m,--model", "MODEL", arguments.model, "An ONNX or .thimble detector")
+      .shown_default("YOLOX-Nano, downloaded once");
+  add_labels_option(command, arguments.labels);
+  add_batch_options(command, arguments.batch, {"table", "jsonl", "yolo", "coco"});
+  add_selection_options(command, arguments);
+  command.option("--save", "DIR", arguments.picture_folder,
+                 "Write the pictures and videos here, with their boxes drawn");
+  command.option("--save-txt", "DIR", arguments.text_folder, "Write a YOLO label file for each picture or frame here");
+  command.flag("--save-conf", arguments.saves_scores, "End each line of YOLO text with the score");
+  add_video_options(command, arguments.video);
+  add_resource_options(command, arguments.settings, arguments.device);
+  add_stats_option(command, arguments.shows_stats);
+  add_head_option(command, arguments.detect.head);
+  add_picture_options(command, arguments.detect.picture);
+  command.footer(
+      "Examples:\n"
+      "  thimble detect -m yolov5n.onnx street.jpg\n"
+      "  thimble detect -m yolov5n.onnx --budget 16M --classes person,car --save boxed photos/\n"
+      "  thimble detect -m yolov5n.onnx --vid-stride 5 clip.mp4 rtsp://admin:secret@192.168.1.20/main");
+  command.action([&arguments] { return blaming_classes([&] { return detect(arguments); }); });
+}
+
+}  // namespace thimble::cli

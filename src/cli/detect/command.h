@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cli/args/command_line.h"
+
+namespace thimble::cli {
+
+void define_detect(Command& command);
+
+}  // namespace thimble::cli

@@ -1,0 +1,27 @@
+// `detect` for a batch that has videos or cameras. Only the full program has it.
+#pragma once
+
+#include <string>
+
+#include "cli/common/output_names.h"
+#include "cli/common/run_stats.h"
+#include "cli/detect/formats.h"
+#include "streams/video_options.h"
+#include "tasks/detect.h"
+
+namespace thimble::cli {
+
+struct VideoDetection {
+  Batch& batch;
+  const OutputNames& output_names;
+  const streams::VideoOptions& options;
+  tasks::DetectTask& task;
+  RunStats& stats;
+  const std::string& save_folder;  // Empty for none.
+  FunctionRef<void(const BatchItem&)> process_picture;
+  FunctionRef<void(const PictureResult&)> report;  // Prints a result, and saves its label text.
+};
+
+void detect_in_video(const VideoDetection& job);
+
+}  // namespace thimble::cli

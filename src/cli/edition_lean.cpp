@@ -1,7 +1,0 @@
-#include "cli/edition.h"
-
-namespace thimble::cli {
-
-constinit const Edition kEdition;
-
-}  // namespace thimble::cli

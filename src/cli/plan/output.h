@@ -1,0 +1,43 @@
+// The forms in which `thimble plan` shows a plan.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "report/table.h"
+#include "tasks/forecast.h"
+
+namespace thimble::cli {
+
+struct PlanView {
+  std::string model;
+  std::string command;           // The one whose memory is predicted: "detect", "classify" or "run".
+  std::size_t budget_bytes = 0;  // 0 for none.
+  tasks::Forecast plan;
+};
+
+std::string plan_text(const PlanView& view);
+std::string plan_json(const PlanView& view);
+std::string plan_html(const PlanView& view);
+
+// What the text and the page both show.
+
+struct PeakPart {
+  std::string name;
+  std::size_t bytes;
+  std::string content;
+};
+
+// These add up to the predicted peak.
+std::vector<PeakPart> peak_parts(const PlanView& view);
+// The command, the input, the threads, the instruction set and the budget.
+std::string plan_conditions(const PlanView& view);
+// Empty if the model has nothing to compute.
+std::string fullest_moment(const tasks::Forecast& plan);
+report::Table holder_table(const tasks::Forecast& plan);
+report::Table layer_table(const tasks::Forecast& plan);
+inline constexpr char kLayerColumnsExplained[] =
+    "Band: rows made in a step. Live: the most in the arena while the layer runs. Time: modelled, not measured.";
+
+}  // namespace thimble::cli

@@ -1,0 +1,118 @@
+// `thimble plan` for a terminal. The summary comes last, where it stays on the screen.
+#include <algorithm>
+
+#include "base/byte_size.h"
+#include "cli/plan/output.h"
+#include "report/text.h"
+
+namespace thimble::cli {
+namespace {
+
+using tasks::Forecast;
+
+constexpr auto kRight = report::Align::kRight;
+constexpr std::size_t kHoldersShown = 5;
+
+std::string percent(double part, double whole) { return whole > 0 ? format("{:.1f}%", 100 * part / whole) : ""; }
+
+std::string band_of(const engine::LayerReport& layer) {
+  return layer.is_banded && layer.steps > 1 ? format("{} of {}", layer.band_rows, layer.rows) : "whole";
+}
+
+report::Table peak_table(const PlanView& view) {
+  report::Table table({{""}, {"", kRight}, {""}});
+  for (const PeakPart& part : peak_parts(view)) table.add_row({part.name, format_byte_size(part.bytes), part.content});
+  table.add_row({"peak", format_byte_size(view.plan.predicted_peak_bytes), "of the whole process, as expected"});
+  return table;
+}
+
+std::string budget_hints(const PlanView& view) {
+  std::string text =
+      format("The smallest budget that works is {}", budget::as_flag_value(view.plan.smallest_budget_bytes));
+  if (view.plan.tradeoffs.size() < 2 || view.plan.modelled_ns <= 0) return text + ".\n";
+  const auto relative = [&](const Forecast::Tradeoff& other) { return other.modelled_ns / view.plan.modelled_ns; };
+  return text + format(", at {:.2f} of this plan's modelled time. The fastest plan needs {}, at {:.2f}.\n",
+                       relative(view.plan.tradeoffs.front()),
+                       budget::as_flag_value(view.plan.tradeoffs.back().budget_bytes),
+                       relative(view.plan.tradeoffs.back()));
+}
+
+}  // namespace
+
+std::vector<PeakPart> peak_parts(const PlanView& view) {
+  const Forecast& plan = view.plan;
+  const std::string shared = plan.shared_weight_bytes > 0 ? format("{} of them shared between processes",
+                                                                   format_byte_size(plan.shared_weight_bytes))
+                                                          : "private, unless the model is packed";
+  const bool decodes = view.command != "run";
+  return {
+      {"code", plan.code_bytes, "the program and its libraries, the graph, stacks"},
+      {"weights", plan.weight_bytes, shared},
+      {"arena", plan.arena_bytes, format("rows in use, and {} of workspace", format_byte_size(plan.workspace_bytes))},
+      {decodes ? "decoding" : "inputs", plan.buffer_bytes,
+       decodes ? "the picture's rows and the results" : "input tensors"}};
+}
+
+std::string plan_conditions(const PlanView& view) {
+  std::string shapes;
+  for (const graph::Shape& shape : view.plan.input_shapes) shapes += format("{}, ", shape.to_string());
+  return format("thimble {}: {}{}, {}, {}", view.command, shapes, report::count_of(view.plan.threads, "thread"),
+                view.plan.target,
+                view.budget_bytes > 0 ? format("budget {}", format_byte_size(view.budget_bytes)) : "no budget");
+}
+
+std::string fullest_moment(const Forecast& plan) {
+  if (plan.timeline.empty()) return "";
+  const Forecast::Moment& peak = plan.timeline[plan.peak_moment];
+  const engine::LayerReport& layer = plan.layers[peak.layer];
+  return format(
+      "The arena is fullest in step {} of {}, at \"{}\" ({}), with {} in use:", report::grouped(plan.peak_moment + 1),
+      report::grouped(plan.timeline.size()), layer.name, layer.operators, format_byte_size(peak.live_bytes));
+}
+
+report::Table holder_table(const Forecast& plan) {
+  report::Table table({{"Held", kRight}, {"Tensor"}});
+  std::size_t rest = 0;
+  for (std::size_t i = 0; i < plan.holders.size(); ++i) {
+    const Forecast::Holder& holder = plan.holders[i];
+    if (i < kHoldersShown) {
+      table.add_row({format_byte_size(holder.bytes), holder.tensor});
+    } else {
+      rest += holder.bytes;
+    }
+  }
+  if (rest > 0) table.add_row({format_byte_size(rest), format("({} more)", plan.holders.size() - kHoldersShown)});
+  if (plan.workspace_bytes > 0) table.add_row({format_byte_size(plan.workspace_bytes), "(the threads' workspace)"});
+  return table;
+}
+
+report::Table layer_table(const Forecast& plan) {
+  report::Table table({{"#", kRight},
+                       {"Operators"},
+                       {"Algorithm"},
+                       {"Band", kRight},
+                       {"Live", kRight},
+                       {"Weights", kRight},
+                       {"Time", kRight},
+                       {"Layer"}});
+  double total_ns = 0;
+  for (const engine::LayerReport& layer : plan.layers) total_ns += layer.modelled_ns;
+  for (const engine::LayerReport& layer : plan.layers) {
+    table.add_row({std::to_string(table.rows().size()), layer.operators, layer.algorithm, band_of(layer),
+                   format_byte_size(layer.live_bytes),
+                   layer.weight_bytes > 0 ? format_byte_size(layer.weight_bytes) : "",
+                   percent(layer.modelled_ns, total_ns), layer.name});
+  }
+  return table;
+}
+
+std::string plan_text(const PlanView& view) {
+  std::string text = format("{}{}\n\n", layer_table(view.plan).text(), kLayerColumnsExplained);
+  if (!view.plan.timeline.empty()) {
+    text += format("{}\n{}\n", report::printable(fullest_moment(view.plan)), holder_table(view.plan).text(2));
+  }
+  return text + format("{} in {}\n{}\n{}", report::printable(view.model), plan_conditions(view),
+                       peak_table(view).text(2), budget_hints(view));
+}
+
+}  // namespace thimble::cli

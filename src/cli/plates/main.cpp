@@ -1,0 +1,124 @@
+// thimble plates. It is a program of its own, so that its code counts towards no other command's budget.
+#include "base/paths.h"
+#include "cli/common/batch.h"
+#include "cli/common/model_options.h"
+#include "cli/common/output_names.h"
+#include "cli/common/reader_options.h"
+#include "cli/common/run_stats.h"
+#include "cli/common/video_options.h"
+#include "cli/plates/output.h"
+#include "cli/plates/video.h"
+#include "tasks/batch_budget.h"
+#include "tasks/drawing.h"
+
+namespace thimble::cli {
+namespace {
+
+struct PlatesArguments {
+  std::optional<std::string> detector;
+  std::optional<std::string> reader;
+  BatchOptions batch{.listing = {.takes_video = true}};
+  streams::VideoOptions video;
+  VehicleArguments vehicles;
+  tasks::PlateOptions plates;
+  tasks::Settings settings;
+  tasks::DeviceChoice device = tasks::DeviceChoice::cpu;
+  std::string picture_folder;
+  bool shows_stats = false;
+};
+
+class PlatesRun {
+ public:
+  PlatesRun(const PlatesArguments& arguments, Batch& batch, tasks::PlateTask& task, RunStats& stats)
+      : arguments_(arguments),
+        batch_(batch),
+        task_(task),
+        stats_(stats),
+        prints_table_(chosen_format(arguments.batch) == "table"),
+        output_names_(batch.sources().files()),
+        budget_(task.detect_task(), arguments.picture_folder.empty() ? 0 : task.detect_task().most_detections()) {}
+
+  void run() {
+    const bool has_video = batch_.sources().has_video();
+    if (!has_video) budget_.prepare_for(batch_.sources().files());
+    if (!arguments_.picture_folder.empty()) make_folders(arguments_.picture_folder);
+    stats_.finish_loading();
+    const auto process_picture = [this](const BatchItem& item) { process(item); };
+    if (!has_video) return batch_.run(process_picture);
+    read_plates_in_video(
+        {batch_, output_names_, arguments_.video, arguments_.vehicles, prints_table_, task_, stats_, process_picture});
+  }
+
+ private:
+  void process(const BatchItem& item) {
+    const media::Picture picture(item.path);
+    const budget::Claim for_saving = budget_.admit(picture);
+    const PlatesResult result{item.source, 0, picture.size(), task_.find(picture)};
+    stats_.add_picture(task_.detect_task());
+    stats_.add_time("crop and read", task_.reading_ns());
+    batch_.print_result(prints_table_ ? plates_as_table(result) : plates_as_json(result));
+    if (arguments_.picture_folder.empty()) return;
+    const char* extension = picture.format() == media::PictureFormat::png ? ".png" : ".jpg";
+    media::save_annotated(picture, tasks::annotations_of(result.plates),
+                          join_path(arguments_.picture_folder, output_names_.stem(item.index) + extension));
+  }
+
+  const PlatesArguments& arguments_;
+  Batch& batch_;
+  tasks::PlateTask& task_;
+  RunStats& stats_;
+  const bool prints_table_;
+  const OutputNames output_names_;
+  tasks::BatchBudget budget_;
+};
+
+int read_plates(const PlatesArguments& arguments) {
+  Batch batch(arguments.batch);
+  if (batch.sources().has_video() && !arguments.picture_folder.empty())
+    print_warning("--save writes only JPEG and PNG pictures; for the vehicles of a video, use --save-crops");
+  batch.require_apart_from_sources(arguments.picture_folder);
+  RunStats stats;
+  const tasks::PlateNetworks networks = tasks::load_plate_networks(arguments.detector, arguments.reader);
+  tasks::PlateTask task(
+      tasks::open_context(arguments.settings, arguments.device, networks.detector, arguments.plates.detect), networks,
+      arguments.plates);
+  print_warnings(task.warnings());
+  PlatesRun(arguments, batch, task, stats).run();
+  if (arguments.shows_stats) stats.print();
+  return batch.status();
+}
+
+void define_plates(Command& command) {
+  auto& arguments = command.keep<PlatesArguments>();
+  tasks::DetectOptions& detect = arguments.plates.detect;
+  command.option("-m,--model", "DETECTOR", arguments.detector, "The network that finds plates")
+      .shown_default("built in");
+  add_reader_options(command, arguments.reader, arguments.plates.text);
+  add_batch_options(command, arguments.batch, {"table", "jsonl"});
+  command.option("--conf", "SCORE", detect.confidence, "Keep plates that the detector scores above this").range(0, 1);
+  command.option("--iou", "OVERLAP", detect.nms.iou_threshold, "Drop a box that overlaps a better one by more")
+      .range(0, 1);
+  command.option("--max-det", "N", detect.nms.max_detections, "The most plates in a picture").range(1, 300);
+  command.option("--classes", "N", detect.classes, "The class of plates, for a detector that finds other things too");
+  command.option("--save", "DIR", arguments.picture_folder, "Write the pictures here, with their plates marked");
+  add_vehicle_options(command, arguments.vehicles);
+  add_video_options(command, arguments.video);
+  add_resource_options(command, arguments.settings, arguments.device);
+  add_stats_option(command, arguments.shows_stats);
+  add_head_option(command, detect.head);
+  add_picture_options(command, detect.picture);
+  command.footer(
+      "Examples:\n"
+      "  thimble plates car.jpg\n"
+      "  thimble plates --budget 16M --pattern '@@###@@' --save marked photos/\n"
+      "  thimble plates --save-crops crops rtsp://camera/stream");
+  command.action([&arguments] { return read_plates(arguments); });
+}
+
+}  // namespace
+}  // namespace thimble::cli
+
+int main(int argc, char** argv) {
+  return thimble::cli::run_main(argc, argv, "thimble plates", "Find licence plates and read them",
+                                [](thimble::cli::Command& command) { thimble::cli::define_plates(command); });
+}

@@ -1,5 +1,0 @@
-if(TARGET thimble_server)
-  thimble_program(thimble_serve libexec/thimble/thimble-serve serve_main.cpp)
-  thimble_small(thimble_serve)
-  target_link_libraries(thimble_serve PRIVATE thimble_server thimble_command_parts)
-endif()

@@ -1,0 +1,26 @@
+// The commands come in two programs, because a budget is charged for all code that is mapped. `thimble` is the lean
+// one. For what it lacks, such as the picture encoders, it starts again as libexec/thimble/thimble-full.
+#pragma once
+
+#include "cli/args/command_line.h"
+#include "media/annotate.h"
+#include "tasks/device.h"
+
+namespace thimble::cli {
+
+struct VideoDetection;
+
+// What only the full program has. In the lean one, each is null.
+struct Edition {
+  void (*define_pack)(Command&) = nullptr;
+  decltype(&media::save_annotated) save_annotated = nullptr;
+  void (*detect_in_video)(const VideoDetection&) = nullptr;
+  decltype(&tasks::open_context) open_context = nullptr;
+};
+
+extern const Edition kEdition;
+
+// Starts the command again, from its first argument. Call it before anything has been read from a pipe or written.
+[[noreturn]] void become_full_program();
+
+}  // namespace thimble::cli

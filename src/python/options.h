@@ -1,0 +1,35 @@
+// What Python holds of a model, and says about it.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "inspect/class_names.h"
+#include "inspect/preprocessing.h"
+#include "model/network.h"
+#include "python/binding.h"
+
+namespace thimble::python {
+
+struct Network {
+  model::NetworkPtr loaded;
+};
+
+struct ModelOptions {
+  inspect::Labels labels;
+  inspect::PictureOptions picture;
+};
+
+inline nb::list texts(std::span<const std::string> items) {
+  nb::list list;
+  for (const std::string& item : items) list.append(text(item));
+  return list;
+}
+
+inline nb::list labels_of(const inspect::ClassNames& names) {
+  nb::list labels;
+  for (int index = 0; index < names.listed(); ++index) labels.append(text(names.name(index)));
+  return labels;
+}
+
+}  // namespace thimble::python

@@ -1,0 +1,2 @@
+thimble_part(streams thimble_tasks)
+thimble_small(thimble_streams)

@@ -1,0 +1,102 @@
+// The frames of one video file, or of several cameras, as a sequence of events. It is the only code that opens a
+// stream: the stride, the choice of a hardware decoder, and what is said about an outage are the same everywhere.
+//
+// Each source gives frames, perhaps with interruptions between them, and then exactly one end:
+//
+//   file     frame frame frame end
+//   camera   interruption frame frame interruption interruption frame(is_reconnection) ... end
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "streams/stream_budget.h"
+#include "streams/video_options.h"
+#include "video/cameras.h"
+
+namespace thimble::streams {
+
+struct Source {
+  std::string address;  // A camera's, with its password, or a regular file's path.
+  std::string name;     // As it may be printed.
+};
+
+// A camera's name has its secrets masked.
+Source source_at(const std::string& address);
+
+struct Event {
+  enum class Kind {
+    frame,
+    // A camera is lost, and is being tried again. An outage of days is one event, unless its cause changes.
+    interruption,
+    end,
+  };
+
+  Kind kind = Kind::frame;
+  std::size_t source = 0;
+  video::FramePtr frame;
+  bool is_reconnection = false;  // The first frame after an interruption.
+  std::string warning;           // It names the source.
+  std::exception_ptr error;      // An Error, if that is why the source has ended. It does not name the source.
+};
+
+struct FeedPurpose {
+  bool keeps_on_gpu = false;  // The network runs there.
+  bool is_recorded = false;   // Each source will need an encoder too.
+};
+
+class FrameFeed {
+ public:
+  struct Tally {
+    std::int64_t frames = 0;  // Those given out.
+    std::int64_t dropped = 0;
+  };
+
+  // `sources` is one file, or any number of cameras, which start to connect. It borrows `budget`, and `stop`, which
+  // ends every source and may be set from any thread or a signal handler.
+  FrameFeed(std::vector<Source> sources, const VideoOptions& options, const StreamBudget& budget,
+            const std::atomic<bool>& stop, FeedPurpose purpose = {});
+
+  bool is_live() const { return cameras_.has_value(); }
+  const std::string& name(std::size_t source) const { return states_[source].name; }
+  const Tally& tally(std::size_t source) const { return states_[source].tally; }
+
+  // Whether every source has given its end.
+  bool is_over() const;
+  // Gives nothing after a frame that the stride skips, or a short wait for cameras, so that the caller can look for
+  // signals. Drop each frame before asking for the next, or the budget is charged for both.
+  std::optional<Event> next();
+  // The source's next event is its end.
+  void end(std::size_t source);
+
+ private:
+  struct State {
+    enum class Phase { running, ending, over };
+
+    std::string name;
+    Phase phase = Phase::running;
+    Tally tally;
+    std::string loss;  // Its cause. Empty while frames come.
+  };
+
+  std::optional<Event> next_from_file();
+  std::optional<Event> next_from_cameras();
+  Event frame_event(std::size_t source, video::FramePtr frame);
+  Event end_event(std::size_t source, const video::Outcome& outcome = {});
+
+  const VideoOptions options_;
+  const StreamBudget& budget_;
+  const std::atomic<bool>& stop_;
+  const bool is_recorded_;
+  std::vector<State> states_;
+  std::unique_ptr<video::Decoder> file_;
+  std::optional<video::Cameras> cameras_;
+};
+
+}  // namespace thimble::streams

@@ -1,0 +1,53 @@
+// A feed with a budget of its own, whose caller takes the frames and may keep them. It is what thimble::Video is made
+// of, in C++ and in Python.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "streams/frame_feed.h"
+
+namespace thimble::streams {
+
+// A frame that may outlive its feed.
+struct KeptFrame {
+  // Seconds since a file's first frame; for a camera, since 1970.
+  double time() const { return decoded->unix_seconds > 0 ? decoded->unix_seconds : decoded->seconds; }
+  // Upright, in packed rows.
+  std::vector<std::uint8_t> rgb() const;
+
+  std::shared_ptr<video::Allowance> allowance;  // The decoder's buffer goes back to it.
+  video::FramePtr decoded;
+};
+
+class OwnFeed {
+ public:
+  // `budget_bytes` is for the decoders and the frames that are kept, and is 0 for none. A cgroup's limit holds too.
+  // A file's first frame is decoded here, so that a bad file throws here.
+  OwnFeed(std::vector<Source> sources, const VideoOptions& options, std::size_t budget_bytes);
+
+  bool is_live() const { return is_live_; }
+  bool is_over() const { return !first_ && (!feed_ || feed_->is_over()); }
+  // As FrameFeed::next().
+  std::optional<Event> next();
+  KeptFrame keep(video::FramePtr frame) const { return {budget_.allowance(), std::move(frame)}; }
+
+  // From any thread. Each source's next event is its end.
+  void stop() { stop_ = true; }
+  // Frees the decoders at once. No more events come.
+  void close();
+
+ private:
+  budget::Ledger ledger_;
+  const StreamBudget budget_;
+  std::atomic<bool> stop_ = false;
+  std::optional<FrameFeed> feed_;
+  const bool is_live_;
+  std::optional<Event> first_;
+};
+
+}  // namespace thimble::streams

@@ -1,0 +1,106 @@
+#include "streams/source_list.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/byte_size.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "budget/refusal.h"
+#include "media/source_kind.h"
+
+namespace thimble::streams {
+namespace {
+
+constexpr std::uint64_t kMaxPipedBytes = kGiB;
+constexpr std::size_t kMaxCameraListBytes = 64 * kKiB;
+// Under a smaller budget, merely loading FFmpeg would leave no room for JPEG and PNG pictures.
+constexpr std::size_t kLeastBudgetForBoth = 64 * kMiB;
+
+media::ScratchFile copy_pipe(const std::string& source) {
+  const FileDescriptor pipe(source == "-" ? dup(STDIN_FILENO) : open(source.c_str(), O_RDONLY | O_CLOEXEC));
+  if (pipe.get() < 0) fail_with_errno("open", source);
+  media::ScratchFile copy(media::scratch_folder());
+  std::byte chunk[8192];
+  for (std::uint64_t total = 0; total <= kMaxPipedBytes;) {
+    const ssize_t count = read(pipe.get(), chunk, sizeof chunk);
+    if (count == 0) return copy;
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_with_errno("read", source);
+    copy.append({chunk, static_cast<std::size_t>(count)});
+    total += static_cast<std::uint64_t>(count);
+  }
+  fail("the pipe holds more than the limit of {}", format_byte_size(kMaxPipedBytes));
+}
+
+bool is_address(const std::string& source) {
+  return source.find("://") != std::string::npos && access(source.c_str(), F_OK) != 0;
+}
+
+}  // namespace
+
+SourceList::SourceList(std::span<const std::string> sources, const ListingOptions& options) {
+  for (const std::string& source : sources) {
+    try {
+      add(source, options);
+    } catch (const Error& error) {
+      errors_.emplace_back(error.what());
+    }
+  }
+  files_.shrink();
+  for (std::size_t index = 0; options.takes_video && index < files_.size(); ++index) {
+    if (media::needs_ffmpeg(files_.path(index))) ++videos_;
+  }
+}
+
+void SourceList::add(const std::string& source, const ListingOptions& options) {
+  if (options.takes_video && media::is_camera_address(source)) return cameras_.push_back(source);
+  if (options.takes_video && source.ends_with(".streams")) return add_cameras_listed_in(source);
+  const std::string listed = is_address(source) ? media::without_secrets(source) : source;
+  if (files_.add(listed, options.is_recursive, options.takes_video) > 0) return;
+  warnings_.push_back(format("{} holds no {}{}", source,
+                             options.takes_video ? "pictures or videos" : "JPEG or PNG pictures",
+                             options.is_recursive ? "" : "; --recursive looks in the folders below it"));
+}
+
+void SourceList::add_cameras_listed_in(const std::string& path) {
+  constexpr std::string_view kBlanks = " \t\r\xEF\xBB\xBF";  // With the bytes of a byte-order mark.
+  if (media::is_piped(path)) fail("{} is a pipe; a list of cameras must be a file", path);
+  const std::string text = read_text_file(path, kMaxCameraListBytes);
+  std::string_view rest = text;
+  for (int number = 1; !rest.empty(); ++number) {
+    std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    line.remove_prefix(std::min(line.find_first_not_of(kBlanks), line.size()));
+    if (line.empty() || line[0] == '#') continue;
+    if (media::is_camera_address(line)) {
+      cameras_.emplace_back(line.substr(0, line.find_last_not_of(" \t\r") + 1));
+    } else {
+      errors_.push_back(format("line {} of {} does not begin with rtsp:// or rtsps://", number, path));
+    }
+  }
+}
+
+bool SourceList::is_video(std::size_t index) const { return videos_ > 0 && media::needs_ffmpeg(files_.path(index)); }
+
+bool SourceList::loads_ffmpeg(std::size_t budget_bytes) const {
+  const bool has_plain_pictures = cameras_.empty() && videos_ < files_.size();
+  return has_video() && (budget_bytes == 0 || budget_bytes >= kLeastBudgetForBoth || !has_plain_pictures);
+}
+
+void refuse_without_ffmpeg(std::size_t budget_bytes) {
+  budget::refuse({.subject = "a file that needs FFmpeg, beside JPEG or PNG pictures,",
+                  .limit = {budget_bytes, budget::Limit::Kind::budget},
+                  .needed_bytes = kLeastBudgetForBoth,
+                  .is_enough = false});
+}
+
+LocalFile::LocalFile(const std::string& source) {
+  if (is_address(source))
+    fail("this kind of address is not read; download the picture, or pipe it in and name - as the source");
+  path_ = media::is_piped(source) ? copy_.emplace(copy_pipe(source)).path() : source;
+}
+
+}  // namespace thimble::streams

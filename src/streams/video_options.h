@@ -1,0 +1,25 @@
+// How videos and cameras are read.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace thimble::streams {
+
+inline constexpr std::array<std::string_view, 2> kTransports{"tcp", "udp"};
+inline constexpr std::array<std::string_view, 6> kHardwareDecoders{"auto", "none", "cuda", "vaapi", "drm", "v4l2m2m"};
+inline constexpr double kLeastTimeoutSeconds = 0.1;
+inline constexpr double kMostTimeoutSeconds = 3600;
+
+struct VideoOptions {
+  int stride = 1;
+  std::optional<int> max_frames;
+  double timeout_seconds = 5;
+  std::optional<int> retries;
+  std::string transport;  // Empty for TCP, and then UDP.
+  std::string hardware = "auto";
+};
+
+}  // namespace thimble::streams

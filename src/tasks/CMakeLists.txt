@@ -1,0 +1,2 @@
+thimble_part(tasks thimble_budget thimble_cpu thimble_inspect thimble_video)
+thimble_small(thimble_tasks)

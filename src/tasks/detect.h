@@ -1,0 +1,71 @@
+// From a picture to boxes. It is what thimble::Detector, `thimble detect`, Python and the server are made of.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "inspect/detector.h"
+#include "tasks/picture_task.h"
+#include "thimble/detection.h"
+#include "vision/nms.h"
+
+namespace thimble::tasks {
+
+struct DetectOptions {
+  float confidence = 0.25F;
+  vision::NmsOptions nms;
+  bool multi_label = false;
+  // The classes to report, by number and by name. All if both are empty.
+  std::vector<int> classes;
+  std::vector<std::string> class_names;
+  inspect::Labels labels;
+  // If set, the graph runs as written and its output is read in this layout.
+  std::optional<inspect::HeadKind> head;
+  inspect::PictureOptions picture;
+};
+
+// The program that DetectTask would start with, for asking whether a device can run it.
+program::Program lower_detector(const model::Network& network, const DetectOptions& options);
+
+class DetectTask final : public PictureTask {
+ public:
+  // Checks the model and the options. Nothing is loaded until it is prepared.
+  DetectTask(Context context, const model::NetworkPtr& network, const DetectOptions& options = {});
+
+  const inspect::Head& head() const { return head_; }
+  const inspect::ClassNames& names() const { return names_; }
+  std::size_t most_detections() const { return asked_.nms.max_detections; }
+
+  // Best first, until the next call. A `confidence` holds for this picture alone; the room for candidates stays what
+  // the options made it.
+  std::span<const Detection> find(const PictureSource& source, std::optional<float> confidence = std::nullopt);
+
+  // Of the last picture.
+  double suppression_ns() const { return suppression_ns_; }
+
+ private:
+  DetectTask(Context context, const model::NetworkPtr& network, const DetectOptions& options,
+             inspect::DetectorModel model);
+
+  void compile(vision::Size target, graph::Graph specialised) override;
+  void adopt_head(vision::Size target, graph::Graph specialised, const inspect::Head& head);
+
+  const std::optional<inspect::HeadKind> forced_head_;
+  const inspect::Head head_;  // At the largest input size.
+  const inspect::ClassNames names_;
+  const engine::BoxRules asked_;
+  // What `asked_` means for a program whose head is banded, and for one whose output is read. Each size has its own
+  // head, and at an odd one recognition can fail.
+  engine::BoxRules banded_rules_;
+  engine::BoxRules layout_rules_;
+  inspect::OutputLayout layout_;
+
+  vision::CandidateList candidates_;
+  std::vector<Detection> detections_;
+  budget::Claim boxes_claim_;
+  double suppression_ns_ = 0;
+};
+
+}  // namespace thimble::tasks

@@ -1,0 +1,33 @@
+// A picture in any of the forms that a task takes. It borrows the picture, and converts implicitly.
+#pragma once
+
+#include <memory>
+
+#include "base/row_source.h"
+#include "media/picture.h"
+#include "thimble/pixels.h"
+#include "video/frame.h"
+
+namespace thimble::tasks {
+
+// Exactly one of the four is set.
+struct PictureSource {
+  PictureSource(const media::Picture& picture) : encoded(&picture) {}
+  // Throws, naming the field, unless `view` describes a picture.
+  PictureSource(const PixelView& view);
+  PictureSource(const video::Frame& decoded) : frame(&decoded) {}
+  // It can be read only once.
+  PictureSource(RowSource& rgb) : rows(&rgb) {}
+
+  vision::Size size() const;
+
+  // Starts another pass over the picture, at its own size.
+  std::unique_ptr<RowSource> full_rows() const;
+
+  const media::Picture* encoded = nullptr;
+  PixelView pixels;
+  const video::Frame* frame = nullptr;
+  RowSource* rows = nullptr;
+};
+
+}  // namespace thimble::tasks

@@ -1,0 +1,157 @@
+#include "tasks/picture_task.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/byte_size.h"
+#include "base/error.h"
+#include "base/stopwatch.h"
+#include "passes/fold.h"
+#include "video/frame_rows.h"
+
+namespace thimble::tasks {
+namespace {
+
+class TimedRows final : public RowSource {
+ public:
+  explicit TimedRows(RowSource& rows) : rows_(rows) {}
+
+  int width() const override { return rows_.width(); }
+  int height() const override { return rows_.height(); }
+  const std::uint8_t* row(int y) override {
+    const Stopwatch reading;
+    const std::uint8_t* pixels = rows_.row(y);
+    total_ns += reading.elapsed_ns();
+    return pixels;
+  }
+
+  double total_ns = 0;
+
+ private:
+  RowSource& rows_;
+};
+
+}  // namespace
+
+program::Normalisation normalisation_for(const inspect::PictureModel& model) {
+  const inspect::Preprocessing& preprocessing = model.preprocessing;
+  program::Normalisation normalisation{.bgr = preprocessing.bgr};
+  for (int c = 0; c < 3 && model.input.type == DataType::float32; ++c) {
+    normalisation.scale[c] = 1 / preprocessing.deviation[c];
+    normalisation.offset[c] = -preprocessing.mean[c] / preprocessing.deviation[c];
+  }
+  return normalisation;
+}
+
+PictureTask::PictureTask(Context context, model::NetworkPtr network, inspect::PictureModel& model)
+    : session_(std::move(context), std::move(network)),
+      input_(model.input),
+      preprocessing_(model.preprocessing),
+      normalisation_(normalisation_for(model)),
+      warnings_(std::move(model.warnings)),
+      current_size_(input_.size),
+      decoding_claim_(ledger(), "decoding", budget::Hold::in_turn) {}
+
+// Only a fit that pads can use a smaller input, by padding less.
+bool PictureTask::adapts_to_pictures() const {
+  const vision::Fit fit = preprocessing_.fit;
+  return input_.free_stride > 0 && (fit == vision::Fit::centre || fit == vision::Fit::top_left);
+}
+
+vision::Letterbox PictureTask::letterbox_for(vision::Size source) const {
+  if (adapts_to_pictures())
+    return vision::rectangular_letterbox(source, input_.size, input_.free_stride, preprocessing_.fit);
+  return vision::letterbox(source, input_.size, preprocessing_.fit, preprocessing_.crop_fraction);
+}
+
+std::size_t PictureTask::frame_decoding_bytes(int width) const {
+  return media::usual_decoding_bytes(input_.size) + (has_second_pass_ ? std::size_t{3} * width : 0);
+}
+
+std::size_t PictureTask::decoding_bytes(const PictureSource& source) const {
+  // An encoded picture's first decoder is gone when the second starts. The rows that fit other sources stay.
+  if (const media::Picture* picture = source.encoded) {
+    const std::size_t first_pass_bytes = picture->decoding_bytes(letterbox_for(picture->size()));
+    return std::max(first_pass_bytes, has_second_pass_ ? picture->full_decoding_bytes() : 0);
+  }
+  if (source.pixels.data == nullptr) return frame_decoding_bytes(source.size().width);
+  return vision::LetterboxRows::memory_bytes(input_.size.width, source.pixels) +
+         (has_second_pass_ ? vision::ViewRows::memory_bytes(source.pixels) : 0);
+}
+
+void PictureTask::adopt(vision::Size target, program::Program program, const engine::BoxRules& rules) {
+  const graph::Shape shape = input_.shape_for(target);
+  session_.adopt({&shape, 1}, std::move(program), rules);
+}
+
+void PictureTask::compile(vision::Size target, graph::Graph specialised) {
+  adopt(target, lower_to_tensors(std::move(specialised), normalisation_));
+}
+
+void PictureTask::select_program(vision::Size target) {
+  const graph::Shape shape = input_.shape_for(target);
+  if (!session_.recall({&shape, 1})) compile(target, passes::specialise(session_.network().graph, {&shape, 1}));
+  current_size_ = target;
+}
+
+void PictureTask::expect(const PictureSource& source) {
+  const vision::Size size = source.size();
+  select_program(letterbox_for(size).target);
+  std::string note;
+  if (source.encoded != nullptr && source.encoded->is_progressive())
+    note =
+        format("a progressive JPEG of {} x {} takes far more to decode than a baseline one", size.width, size.height);
+  decoding_claim_.resize(decoding_bytes(source), std::move(note));
+}
+
+void PictureTask::expect_usual_picture() {
+  select_program(input_.size);
+  decoding_claim_.resize(frame_decoding_bytes(media::kUsualMostWidth));
+}
+
+void PictureTask::prepare(const PictureSource& source) {
+  expect(source);
+  session_.prepare();
+}
+
+void PictureTask::prepare_if_size_is_known() {
+  if (adapts_to_pictures()) return;
+  expect_usual_picture();
+  session_.prepare();
+}
+
+vision::Size PictureTask::planned_input_size() {
+  select_program(current_size_);
+  session_.prepare();
+  return current_size_;
+}
+
+vision::Letterbox PictureTask::run(const PictureSource& source, engine::Run request) {
+  const vision::Letterbox box = letterbox_for(source.size());
+  const Stopwatch running;
+  std::unique_ptr<RowSource> decoder;
+  std::optional<video::FrameRows> frame_rows;
+  if (source.encoded != nullptr) {
+    decoder = source.encoded->rows(box);
+  } else if (source.pixels.data != nullptr) {
+    fitted_rows_.start(source.pixels, box);
+  } else {
+    fitted_rows_.start(source.frame != nullptr ? frame_rows.emplace(*source.frame) : *source.rows, box);
+  }
+  TimedRows timed(decoder ? *decoder : fitted_rows_);
+  timed.total_ns = running.elapsed_ns();
+  request.picture = &timed;
+  request.letterbox = &box;
+  request.frame = source.frame;
+  session_.run(request);
+  times_ = {timed.total_ns, running.elapsed_ns() - timed.total_ns};
+  return box;
+}
+
+const float* PictureTask::output(std::size_t index) const {
+  const ops::TensorRef tensor = session_.executable().output(index);
+  THIMBLE_CHECK(tensor.type == DataType::float32);
+  return static_cast<const float*>(tensor.data);
+}
+
+}  // namespace thimble::tasks

@@ -1,0 +1,91 @@
+// What the tasks on pictures share: the input size for each picture, the claim for decoding it, and streaming its rows
+// into the network.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "inspect/picture_model.h"
+#include "tasks/picture_source.h"
+#include "tasks/session.h"
+#include "vision/letterbox_rows.h"
+
+namespace thimble::tasks {
+
+// Of the last picture, in nanoseconds.
+struct PictureTimes {
+  double input_ns = 0;  // Decoding and resizing, which are interleaved with the network.
+  double network_ns = 0;
+};
+
+// How a program is to turn 8-bit samples into this model's input.
+program::Normalisation normalisation_for(const inspect::PictureModel& model);
+
+class PictureTask {
+ public:
+  PictureTask(const PictureTask&) = delete;
+  PictureTask& operator=(const PictureTask&) = delete;
+  virtual ~PictureTask() = default;
+
+  Session& session() { return session_; }
+  const Session& session() const { return session_; }
+  budget::Ledger& ledger() const { return session_.context().ledger(); }
+  std::span<const std::string> warnings() const { return warnings_; }
+
+  // The input's size; for a model that adapts to each picture, the largest.
+  vision::Size input_size() const { return input_.size; }
+  bool adapts_to_pictures() const;
+  vision::Letterbox letterbox_for(vision::Size source) const;
+
+  // From now on, the claim for a picture also covers a pass over PictureSource::full_rows() after the network.
+  void expect_second_pass() { has_second_pass_ = true; }
+  // What is claimed for a picture, until the next one.
+  std::size_t decoding_bytes(const PictureSource& source) const;
+
+  // Compiles and claims for a picture, and loads nothing. Without one, for any upright baseline JPEG, plain PNG or
+  // frame.
+  void expect(const PictureSource& source);
+  void expect_usual_picture();
+  // Also plans and loads. Throws BudgetError.
+  void prepare(const PictureSource& source);
+  // So that a budget that cannot work is refused at once. It does nothing if the input size is still to be seen.
+  void prepare_if_size_is_known();
+
+  // The input size of the current program, for which session().option() is then chosen. Throws BudgetError.
+  vision::Size planned_input_size();
+
+  const PictureTimes& times() const { return times_; }
+
+ protected:
+  // Takes all but the graph from `model`. The subclass lowers that, and passes it to adopt().
+  PictureTask(Context context, model::NetworkPtr network, inspect::PictureModel& model);
+
+  const program::Normalisation& normalisation() const { return normalisation_; }
+  void adopt(vision::Size target, program::Program program, const engine::BoxRules& rules = {});
+  // Lowers and adopts the program for one more input size. This one ends in the graph's outputs.
+  virtual void compile(vision::Size target, graph::Graph specialised);
+
+  // Runs the network on a prepared picture, and returns where that was in the input. `request` names only results.
+  vision::Letterbox run(const PictureSource& source, engine::Run request = {});
+  // One of the graph's outputs, which is float32, until the next run.
+  const float* output(std::size_t index) const;
+
+ private:
+  void select_program(vision::Size target);
+  std::size_t frame_decoding_bytes(int width) const;
+
+  Session session_;
+  const inspect::PictureInput input_;
+  const inspect::Preprocessing preprocessing_;
+  const program::Normalisation normalisation_;
+  const std::vector<std::string> warnings_;
+  vision::Size current_size_;  // Of the last program that was selected.
+  bool has_second_pass_ = false;
+  budget::Claim decoding_claim_;
+  vision::LetterboxRows fitted_rows_;
+  PictureTimes times_;
+};
+
+}  // namespace thimble::tasks

@@ -1,0 +1,23 @@
+// A plate in one picture.
+#pragma once
+
+#include <string>
+
+#include "vision/box.h"
+
+namespace thimble::tasks {
+
+struct PlateText {
+  std::string text;  // Empty if the plate is unread.
+  // The product of the probabilities of its characters and of the gaps. O and 0 count as one character, since many
+  // plates do not tell them apart.
+  float confidence = 0;
+};
+
+struct Sighting {
+  vision::Box box;
+  float score = 0;
+  PlateText reading;
+};
+
+}  // namespace thimble::tasks

@@ -1,0 +1,73 @@
+#include "tasks/session.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "inspect/dense_head.h"
+#include "program/lower.h"
+
+namespace thimble::tasks {
+
+Session::Session(Context context, model::NetworkPtr network)
+    : context_(std::move(context)),
+      network_(std::move(network)),
+      place_(context_.place_for(network_)),
+      tenant_(place_.ledger, *network_, *place_.engine) {}
+
+bool Session::recall(std::span<const graph::Shape> input_shapes) {
+  const auto found = std::ranges::find_if(
+      compiled_, [&](const Compiled& each) { return std::ranges::equal(each.shapes, input_shapes); });
+  if (found != compiled_.end()) {
+    if (has_current_ && found + 1 == compiled_.end()) return true;
+    std::rotate(found, found + 1, compiled_.end());
+    offer_last();
+    return true;
+  }
+  tenant_.withdraw();
+  has_current_ = false;
+  // Under a budget, memory goes to the plan rather than to sizes that may not come back.
+  const std::size_t keep = context_.ledger().has_budget() ? 0 : std::min(compiled_.size(), kMostPrograms - 1);
+  compiled_.erase(compiled_.begin(), compiled_.end() - static_cast<std::ptrdiff_t>(keep));
+  return false;
+}
+
+void Session::adopt(std::span<const graph::Shape> input_shapes, program::Program program,
+                    const engine::BoxRules& rules) {
+  THIMBLE_CHECK(!has_current_);
+  compiled_.push_back({{input_shapes.begin(), input_shapes.end()}, place_.engine->compile(std::move(program), rules)});
+  std::size_t heap_bytes = 0;
+  for (const Compiled& each : compiled_) heap_bytes += each.executable->heap_bytes();
+  tenant_.note_programs(heap_bytes);
+  offer_last();
+}
+
+void Session::offer_last() {
+  tenant_.offer(*compiled_.back().executable);
+  has_current_ = true;
+  if (is_profiling_) start_profile();
+}
+
+const engine::Executable& Session::executable() const {
+  THIMBLE_CHECK(has_current_);
+  return *compiled_.back().executable;
+}
+
+void Session::run(engine::Run run) {
+  THIMBLE_CHECK(has_current_);
+  run.stage_ns = stage_ns_;
+  compiled_.back().executable->run(run);
+}
+
+void Session::start_profile() {
+  is_profiling_ = true;
+  if (has_current_) stage_ns_.assign(executable().program().stages.size(), 0);
+}
+
+program::Program lower_to_tensors(graph::Graph graph, std::optional<program::Normalisation> picture) {
+  // A head that is recognised is decoded by one stage, even where its whole tensor is wanted.
+  const std::optional<inspect::DenseHead> head = inspect::find_dense_head(graph);
+  return program::lower(std::move(graph), head ? &*head : nullptr, {.picture = picture});
+}
+
+}  // namespace thimble::tasks

@@ -1,0 +1,3 @@
+thimble_tests(api unit thimble_api test_graph test_encode_picture test_onnx_writer test_yolo_model)
+add_subdirectory(system)
+add_subdirectory(video)

@@ -1,0 +1,1 @@
+thimble_tests(budget unit thimble_budget)

@@ -1,2 +1,0 @@
-thimble_tests(pipeline unit thimble_pipeline test_graph test_encode_picture test_onnx_writer test_yolo_model)
-add_subdirectory(system)

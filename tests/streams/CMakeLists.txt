@@ -1,0 +1,1 @@
+thimble_tests(streams unit thimble_streams)
