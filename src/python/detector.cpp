@@ -11,9 +11,9 @@ namespace {
 
 // Refuses a budget that cannot work, unless the input size is still to be seen.
 template <class Task, class Options>
-Task* new_prepared(const Network& network, std::size_t budget_bytes, int threads, Options options) {
+Task* new_prepared(const Network& network, std::size_t budget_bytes, int threads, const Options& options) {
   auto task = std::make_unique<Task>(tasks::Context({.budget_bytes = budget_bytes, .threads = threads}), network.loaded,
-                                     std::move(options));
+                                     options);
   task->prepare_if_size_is_known();
   return task.release();
 }

@@ -14,7 +14,7 @@ namespace {
 // How long a signal or another thread may have to wait to be noticed.
 constexpr std::chrono::milliseconds kPatience{100};
 
-const VideoOptions& checked(const VideoOptions& options) {
+VideoOptions checked(const VideoOptions& options) {
   if (options.stride < 1) fail("the stride must be at least 1, not {}", options.stride);
   if (!(options.timeout_seconds >= kLeastTimeoutSeconds && options.timeout_seconds <= kMostTimeoutSeconds)) {
     fail("the timeout must be from {} to {} seconds, not {}", kLeastTimeoutSeconds, kMostTimeoutSeconds,

@@ -44,6 +44,7 @@ Worker::Worker(const Context& context, const Lineup& lineup) {
 
 std::vector<DetectTask*> Worker::all_detectors() {
   std::vector<DetectTask*> all;
+  all.reserve(detectors.size() + 1);
   for (DetectTask& detector : detectors) all.push_back(&detector);
   if (plates) all.push_back(&plates->detect_task());
   return all;

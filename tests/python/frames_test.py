@@ -1,6 +1,7 @@
 """Videos, cameras and plates."""
 
 import subprocess
+import sys
 import threading
 import time
 import unittest
@@ -10,7 +11,7 @@ import onnx
 from live import Server
 from onnx import numpy_helper
 from PIL import Image
-from python_case import BARRIER, CAR, HAS_VIDEO, PLATE_DETECTOR, PythonCase, chart, command_lines
+from python_case import BARRIER, CAR, HAS_VIDEO, PLATE_DETECTOR, THIMBLE, PythonCase, chart, command_lines
 
 import thimble
 
@@ -87,6 +88,18 @@ class VideoTest(PythonCase):
         self.assertGreater(sum(1 for _ in thimble.Video(BARRIER, budget="12M")), 50)
         with self.assertRaisesRegex(thimble.BudgetError, "barrier.mp4"):
             list(thimble.Video(BARRIER, budget="12M"))
+
+    def test_a_cgroups_limit_bounds_a_video_without_a_budget(self) -> None:
+        """That is also what keeps hwaccel="auto" from a driver, whose memory cannot be counted."""
+        # Files in a private mount stand for the limit, in either version of cgroups.
+        limit = """mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir memory &&
+                   echo 1000000 | tee memory.max memory/memory.limit_in_bytes >/dev/null && exec "$@" """
+        limited = ["unshare", "--map-root-user", "--mount", "sh", "-c", limit, "sh"]
+        if "cgroup's" not in subprocess.run([*limited, THIMBLE, "plates", CAR], capture_output=True, text=True).stderr:
+            self.skipTest("needs a mount namespace, and cgroups under /sys/fs/cgroup")
+        program = f"import thimble; thimble.Video({str(BARRIER)!r})"
+        result = subprocess.run([*limited, sys.executable, "-B", "-c", program], capture_output=True, text=True)
+        self.assertIn("the stream does not fit the cgroup's memory limit", result.stderr)
 
     def test_a_camera_is_followed_through_a_restart(self) -> None:
         with Server() as server:

@@ -5,33 +5,12 @@
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "inspect/input_shape.h"
 #include "tasks/forecast.h"
 #include "tasks/tensors.h"
 
 namespace thimble::cli {
 namespace {
-
-constexpr vision::Size kUsualInputSize{640, 640};
-
-// Gives an input's dynamic axes their sizes: a batch of one, and for a picture three channels of `size`.
-graph::Shape concrete_shape(const graph::Graph& graph, const graph::Port& port, std::optional<vision::Size> size) {
-  graph::Shape shape = graph.tensor(port.tensor).shape;
-  const auto [width, height] = size.value_or(kUsualInputSize);
-  const int rows_axis = shape.rank() == 4 ? inspect::height_axis_of(shape) : 2;
-  const graph::Shape usual = rows_axis == 1 ? graph::Shape{1, height, width, 3} : graph::Shape{1, 3, height, width};
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] < 0 && axis > 0 && shape.rank() != 4) {
-      fail(
-          "input \"{}\" is {}, and bench cannot choose its size; `thimble run --stats` times a run on your own tensors",
-          port.name, shape.to_string());
-    }
-    if (shape[axis] < 0) shape[axis] = usual[axis];
-  }
-  if (size && shape.rank() == 4 && (shape[rows_axis] != height || shape[rows_axis + 1] != width)) {
-    fail("the model's input is fixed at {}, so its size cannot be {}x{}", shape.to_string(), height, width);
-  }
-  return shape;
-}
 
 // Floats from 0 to 1, or any bytes, from the generator of Numerical Recipes. Other types stay 0, a valid index.
 void fill(const Pages& memory, DataType type) {
@@ -52,7 +31,7 @@ class TensorWorkload final : public Workload {
     const graph::Graph& graph = network->graph;
     shapes_.reserve(graph.inputs.size());  // The views point into it.
     for (const graph::Port& port : graph.inputs) {
-      const graph::Shape& shape = shapes_.emplace_back(concrete_shape(graph, port, size));
+      const graph::Shape& shape = shapes_.emplace_back(inspect::usual_input_shape(graph, port, size));
       inputs_.push_back({graph.tensor(port.tensor).type, {shape.begin(), shape.end()}});
     }
     task_.claim_inputs(inputs_);
