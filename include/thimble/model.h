@@ -74,6 +74,7 @@ class THIMBLE_API Model {
  private:
   friend class Classifier;
   friend class Detector;
+  friend struct ModelAccess;
   struct State;
 
   explicit Model(std::unique_ptr<State> state);

@@ -20,10 +20,13 @@ if _typing.TYPE_CHECKING:
     from thimble._model import Input, Model
     from thimble._model_options import Preprocessing
     from thimble._plates import Plate, PlateReader, Vehicle
+    from thimble._validate import Accuracy, ClassAccuracy, validate
     from thimble._video import Frame, Video
 
 __all__ = [
+    "Accuracy",
     "BudgetError",
+    "ClassAccuracy",
     "Classes",
     "Classifier",
     "Detections",
@@ -40,6 +43,7 @@ __all__ = [
     "Vehicle",
     "Video",
     "measure_memory",
+    "validate",
 ]
 __version__: str = _native.version
 
@@ -64,5 +68,5 @@ if not _typing.TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        _publish("_video", "_model_options", "_classifier", "_detector", "_model", "_plates")
+        _publish("_video", "_model_options", "_classifier", "_detector", "_model", "_plates", "_validate")
         return globals()[name]

@@ -1,5 +1,6 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from thimble._errors import naming, warn_of
 from thimble._loading import Reloadable, network_at, portable
 from thimble._model_options import InputSize, Labels, Preprocessing, checked_input_size, checked_labels, native_options
 from thimble._pictures import Channels, Picture, prepare
+
+ClassChoice: TypeAlias = Iterable[int | str] | int | str
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,7 @@ class Detector(Reloadable[_native.Detect]):
         confidence: float = 0.25,
         iou: float = 0.45,
         max_detections: int = 300,
-        classes: Iterable[int | str] | int | str | None = None,
+        classes: ClassChoice | None = None,
         input_size: InputSize | None = None,
         head: str | None = None,
         labels: Labels | None = None,
@@ -55,25 +58,10 @@ class Detector(Reloadable[_native.Detect]):
         multi_label: bool = False,
         agnostic_nms: bool = False,
     ) -> None:
-        if classes is not None:
-            classes = list(classes) if isinstance(classes, Iterable) and not isinstance(classes, str) else [classes]
-            if not classes:
-                raise ValueError("classes is empty; leave it out for all of them")
-        super().__init__(
-            model=portable(model),
-            budget=budget,
-            threads=threads,
-            confidence=real_number("confidence", confidence, 0, 1),
-            iou=real_number("iou", iou, 0, 1),
-            max_detections=whole_number("max_detections", max_detections, 1),
-            classes=classes,
-            input_size=checked_input_size(input_size),
-            head=head,
-            labels=checked_labels(labels),
-            preprocessing=preprocessing,
-            multi_label=bool(multi_label),
-            agnostic_nms=bool(agnostic_nms),
+        options = checked_detect_options(
+            confidence, iou, max_detections, classes, input_size, head, labels, preprocessing, multi_label, agnostic_nms
         )
+        super().__init__(model=portable(model), budget=budget, threads=threads, **options)
         warn_of(self._engine.warnings())
 
     @property
@@ -95,19 +83,53 @@ class Detector(Reloadable[_native.Detect]):
     def _load(self) -> _native.Detect:
         options = self._options
         self._network = network_at(options["model"])
-        wanted = options["classes"] or []
-        detect_options = _native.DetectOptions.make(
-            native_options(options),
-            options["confidence"],
-            options["iou"],
-            options["max_detections"],
-            [whole_number("a class", each, 0) for each in wanted if not isinstance(each, str)],
-            [each.encode(errors="replace") for each in wanted if isinstance(each, str)],
-            (options["head"] or "").encode(),
-            options["multi_label"],
-            options["agnostic_nms"],
-        )
         resources = budget_bytes(options["budget"]), thread_count(options["threads"])
-        task = _native.Detect(self._network, *resources, detect_options)
+        task = _native.Detect(self._network, *resources, native_detect_options(options))
         self._labels = tuple(task.labels())
         return task
+
+
+def checked_detect_options(
+    confidence: float,
+    iou: float,
+    max_detections: int,
+    classes: ClassChoice | None,
+    input_size: InputSize | None,
+    head: str | None,
+    labels: Labels | None,
+    preprocessing: Preprocessing | None,
+    multi_label: bool,
+    agnostic_nms: bool,
+) -> dict[str, Any]:
+    """In forms that can be pickled, and that mean the same in another folder."""
+    if classes is not None:
+        classes = list(classes) if isinstance(classes, Iterable) and not isinstance(classes, str) else [classes]
+        if not classes:
+            raise ValueError("classes is empty; leave it out for all of them")
+    return {
+        "confidence": real_number("confidence", confidence, 0, 1),
+        "iou": real_number("iou", iou, 0, 1),
+        "max_detections": whole_number("max_detections", max_detections, 1),
+        "classes": classes,
+        "input_size": checked_input_size(input_size),
+        "head": head,
+        "labels": checked_labels(labels),
+        "preprocessing": preprocessing,
+        "multi_label": bool(multi_label),
+        "agnostic_nms": bool(agnostic_nms),
+    }
+
+
+def native_detect_options(options: Mapping[str, Any]) -> _native.DetectOptions:
+    wanted = options["classes"] or []
+    return _native.DetectOptions.make(
+        native_options(options),
+        options["confidence"],
+        options["iou"],
+        options["max_detections"],
+        [whole_number("a class", each, 0) for each in wanted if not isinstance(each, str)],
+        [each.encode(errors="replace") for each in wanted if isinstance(each, str)],
+        (options["head"] or "").encode(),
+        options["multi_label"],
+        options["agnostic_nms"],
+    )

@@ -23,7 +23,7 @@ class ModelWarning(UserWarning):
 
 
 def warn_of(messages: Iterable[str]) -> None:
-    """For a constructor, whose caller the warnings then name."""
+    """For a constructor or a public function, whose caller the warnings then name."""
     for message in messages:
         warnings.warn(message, ModelWarning, stacklevel=3)
 

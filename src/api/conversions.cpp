@@ -25,12 +25,17 @@ inspect::Labels labels_of(const ModelOptions& options) {
   return {options.labels};
 }
 
-tasks::DetectOptions detect_options(const ModelOptions& options, int input_width, int input_height) {
-  tasks::DetectOptions result{.nms = {.across_classes = options.head.agnostic_nms},
-                              .multi_label = options.head.multi_label,
-                              .labels = labels_of(options),
-                              .picture = picture_options(options.preprocessing, input_width, input_height)};
-  if (!options.head.layout.empty()) result.head = inspect::parse_head_kind(options.head.layout);
+tasks::DetectOptions detect_options(const DetectorOptions& options, const ModelOptions& about_model) {
+  if (options.max_detections < 1) fail("max_detections must be at least 1, not {}", options.max_detections);
+  const HeadOptions& head = about_model.head;
+  tasks::DetectOptions result{
+      .confidence = options.confidence,
+      .nms = {options.iou, static_cast<std::size_t>(options.max_detections), head.agnostic_nms},
+      .multi_label = head.multi_label,
+      .classes = options.classes,
+      .labels = labels_of(about_model),
+      .picture = picture_options(about_model.preprocessing, options.input_width, options.input_height)};
+  if (!head.layout.empty()) result.head = inspect::parse_head_kind(head.layout);
   return result;
 }
 

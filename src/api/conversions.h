@@ -3,6 +3,7 @@
 
 #include "tasks/detect.h"
 #include "tasks/plates/sighting.h"
+#include "thimble/detector.h"
 #include "thimble/model.h"
 #include "thimble/model_options.h"
 #include "thimble/plate_reader.h"
@@ -14,8 +15,7 @@ tasks::Settings settings_of(const Resources& resources);
 // An input of 0 by 0 is one that the caller leaves open.
 inspect::PictureOptions picture_options(const Preprocessing& preprocessing, int input_width, int input_height);
 inspect::Labels labels_of(const ModelOptions& options);
-// With the defaults for all that ModelOptions lacks.
-tasks::DetectOptions detect_options(const ModelOptions& options, int input_width = 0, int input_height = 0);
+tasks::DetectOptions detect_options(const DetectorOptions& options, const ModelOptions& about_model);
 
 PlannedSize planned_size(tasks::PictureTask& task);
 Plate plate_of(const tasks::Sighting& view, const tasks::PlateText& reading);

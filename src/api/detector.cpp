@@ -2,22 +2,8 @@
 
 #include "api/conversions.h"
 #include "api/states.h"
-#include "base/error.h"
 
 namespace thimble {
-namespace {
-
-tasks::DetectOptions task_options(const DetectorOptions& options, const ModelOptions& about_model) {
-  if (options.max_detections < 1) fail("max_detections must be at least 1, not {}", options.max_detections);
-  tasks::DetectOptions result = api::detect_options(about_model, options.input_width, options.input_height);
-  result.confidence = options.confidence;
-  result.nms.iou_threshold = options.iou;
-  result.nms.max_detections = static_cast<std::size_t>(options.max_detections);
-  result.classes = options.classes;
-  return result;
-}
-
-}  // namespace
 
 struct Detector::State {
   State(const Model::State& model, const tasks::DetectOptions& options)
@@ -32,7 +18,7 @@ Detector::Detector(const std::string& model_path, const DetectorOptions& options
 Detector::Detector(const Model& model, const DetectorOptions& options) : Detector(model, options, ModelOptions()) {}
 
 Detector::Detector(const Model& model, const DetectorOptions& options, const ModelOptions& about_model)
-    : state_(std::make_unique<State>(*model.state_, task_options(options, about_model))) {
+    : state_(std::make_unique<State>(*model.state_, api::detect_options(options, about_model))) {
   state_->task.prepare_if_size_is_known();
 }
 

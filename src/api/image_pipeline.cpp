@@ -3,6 +3,7 @@
 #include "api/conversions.h"
 #include "base/error.h"
 #include "base/function_ref.h"
+#include "base/naming.h"
 #include "base/paths.h"
 #include "media/picture.h"
 #include "media/picture_writer.h"
@@ -28,14 +29,12 @@ class RowForwarder final : public engine::RowSink {
   RowFunction function_;
 };
 
-// The errors of media do not name the file.
 template <class Action>
 auto naming(const std::string& path, Action action) {
   try {
     return action();
-  } catch (const Error& error) {
-    if (std::string_view(error.what()).find(path) != std::string_view::npos) throw;
-    fail("{}: {}", path, error.what());
+  } catch (const Error&) {
+    rethrow_naming(path);
   }
 }
 

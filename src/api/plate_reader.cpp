@@ -11,8 +11,7 @@ std::optional<std::string> unless_empty(const std::string& path) {
 }
 
 tasks::PlateOptions task_options(const PlateReaderOptions& options, const ModelOptions& about_detector) {
-  tasks::PlateOptions result{.detect = api::detect_options(about_detector)};
-  result.detect.confidence = options.confidence;
+  tasks::PlateOptions result{.detect = api::detect_options({.confidence = options.confidence}, about_detector)};
   result.text.alphabet = options.alphabet;
   if (!options.pattern.empty()) result.text.pattern = tasks::PlatePattern(options.pattern);
   return result;

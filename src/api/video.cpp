@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "api/states.h"
-#include "base/error.h"
+#include "base/naming.h"
 #include "media/source_kind.h"
 
 namespace thimble {
@@ -22,18 +22,6 @@ streams::VideoOptions feed_options(const VideoOptions& options) {
           .retries = options.retries,
           .transport = options.transport,
           .hardware = options.hwaccel};
-}
-
-// Within a handler of an Error, throws it again with `name` before a message that lacks it.
-[[noreturn]] void rethrow_naming(const std::string& name) {
-  try {
-    throw;
-  } catch (const BudgetError& error) {
-    throw BudgetError(format("{}: {}", name, error.what()), error.needed_bytes());
-  } catch (const Error& error) {
-    if (std::string_view(error.what()).find(name) != std::string_view::npos) throw;
-    fail("{}: {}", name, error.what());
-  }
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ class ClassNames {
   // For a detector: if it has no names and 80 classes, they are most likely COCO's.
   void assume_coco_if_unnamed();
   bool are_coco() const;
+  bool are_only_numbers() const { return names_.empty(); }
 
   // The model's number of classes, or where it does not tell, that of the names.
   int count() const;

@@ -1,7 +1,5 @@
 #include "media/labels.h"
 
-#include <yaml.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -11,6 +9,7 @@
 #include "base/paths.h"
 #include "media/python_literal.h"
 #include "media/unicode.h"
+#include "media/yaml_entry.h"
 
 namespace thimble::media {
 namespace {
@@ -18,7 +17,6 @@ namespace {
 using Labels = std::vector<std::string>;
 
 constexpr std::size_t kMaxFileBytes = 4 * kMiB;
-constexpr int kMaxYamlDepth = 64;
 
 void set_label(Labels& labels, std::size_t index, std::string name) {
   if (index >= kMaxLabels) fail("there are more than {} classes", kMaxLabels);
@@ -55,75 +53,15 @@ Labels parse_lines(std::string_view text) {
   return number_the_unnamed(std::move(labels));
 }
 
-// Reads events as far as `names`, so a dataset's other keys cost no memory.
-class DatasetYaml {
- public:
-  explicit DatasetYaml(std::string_view text) {
-    if (yaml_parser_initialize(&parser_) == 0) fail("cannot start libyaml");
-    yaml_parser_set_input_string(&parser_, reinterpret_cast<const unsigned char*>(text.data()), text.size());
-  }
-  DatasetYaml(const DatasetYaml&) = delete;
-  DatasetYaml& operator=(const DatasetYaml&) = delete;
-  ~DatasetYaml() {
-    yaml_event_delete(&event_);
-    yaml_parser_delete(&parser_);
-  }
-
-  Labels names() {
-    next();  // The stream's start, and then the document's.
-    if (next() == YAML_DOCUMENT_START_EVENT && next() == YAML_MAPPING_START_EVENT) {
-      while (next() == YAML_SCALAR_EVENT) {
-        if (scalar() == "names") return read_names();
-        skip_value();
-      }
-    }
-    fail("the YAML has no `names` at its top level");
-  }
-
- private:
-  yaml_event_type_t next() {
-    yaml_event_delete(&event_);
-    if (yaml_parser_parse(&parser_, &event_) == 0) {
-      fail("line {} is not valid YAML: {}", parser_.problem_mark.line + 1,
-           parser_.problem != nullptr ? parser_.problem : "out of memory");
-    }
-    return event_.type;
-  }
-
-  std::string scalar() const {
-    if (event_.type != YAML_SCALAR_EVENT) fail("line {} does not hold a plain name", event_.start_mark.line + 1);
-    return {reinterpret_cast<const char*>(event_.data.scalar.value), event_.data.scalar.length};
-  }
-
-  void skip_value() {
-    int depth = 0;
-    do {
-      const yaml_event_type_t type = next();
-      if (type == YAML_MAPPING_START_EVENT || type == YAML_SEQUENCE_START_EVENT) ++depth;
-      if (type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT) --depth;
-      if (depth > kMaxYamlDepth) fail("the YAML is nested more than {} deep", kMaxYamlDepth);
-    } while (depth > 0);
-  }
-
-  Labels read_names() {
-    Labels labels;
-    if (next() == YAML_SEQUENCE_START_EVENT) {
-      while (next() != YAML_SEQUENCE_END_EVENT) set_label(labels, labels.size(), scalar());
-    } else if (event_.type == YAML_MAPPING_START_EVENT) {
-      while (next() != YAML_MAPPING_END_EVENT) {
-        const std::size_t index = parse_class(scalar());
-        next();
-        set_label(labels, index, scalar());
-      }
-    } else {
-      fail("`names` on line {} is neither a list nor a map", event_.start_mark.line + 1);
-    }
-    return number_the_unnamed(std::move(labels));
-  }
-
-  yaml_parser_t parser_{};
-  yaml_event_t event_{};
-};
+Labels parse_yaml(std::string_view text) {
+  Labels labels;
+  const YamlKind kind = read_yaml_entry(text, "names", [&](const std::string* key, std::string name) {
+    set_label(labels, key != nullptr ? parse_class(*key) : labels.size(), std::move(name));
+  });
+  if (kind == YamlKind::absent) fail("the YAML has no `names` at its top level");
+  if (kind == YamlKind::scalar) fail("`names` is neither a list nor a map");
+  return number_the_unnamed(std::move(labels));
+}
 
 // A first name such as "[background]" does not make a file a list.
 bool is_literal(std::string_view text) {
@@ -134,7 +72,7 @@ bool is_literal(std::string_view text) {
 }
 
 Labels parse_labels(const std::string& text, const std::string& extension) {
-  if (extension == "yaml" || extension == "yml") return DatasetYaml(text).names();
+  if (extension == "yaml" || extension == "yml") return parse_yaml(text);
   return extension == "json" || is_literal(text) ? parse_label_literal(text) : parse_lines(text);
 }
 

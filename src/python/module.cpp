@@ -72,5 +72,6 @@ NB_MODULE(_native, module) {
   define_video(module);
   define_detector(module);
   define_plates(module);
+  define_validate(module);
   define_memory(module);
 }

@@ -71,6 +71,25 @@ std::vector<BatchBudget::Group> BatchBudget::group_by_input_size(const media::Pi
   return groups;
 }
 
+void BatchBudget::require_all_to_fit(const media::PictureList& pictures) {
+  budget::Ledger& ledger = task_.ledger();
+  if (ledger.limit().kind == budget::Limit::Kind::none) return;
+  std::optional<BudgetError> worst;
+  for (const Group& group : group_by_input_size(pictures)) {
+    try {
+      const media::Picture costliest(pictures.path(group.costliest.second));
+      const budget::Claim saving(ledger, "saving", budget::Hold::in_turn, saving_bytes(costliest));
+      task_.expect(costliest);
+      ledger.choose();
+    } catch (const BudgetError& error) {
+      if (!worst || error.needed_bytes() > worst->needed_bytes()) worst = error;
+    }
+  }
+  if (worst) throw BudgetError(*worst);
+  // Another task that asks the same must reckon with this one at its largest.
+  task_.expect_usual_picture();
+}
+
 void BatchBudget::require_any_to_fit(const media::PictureList& pictures) {
   std::optional<BudgetError> worst;
   for (const Group& group : group_by_input_size(pictures)) {

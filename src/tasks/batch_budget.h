@@ -18,6 +18,9 @@ class BatchBudget {
   // Loads the model, so that what is wrong with it is said once rather than for each picture.
   void prepare_for(const media::PictureList& pictures);
 
+  // For a job that cannot leave a picture out: refuses before any, naming a budget that does for all. Loads nothing.
+  void require_all_to_fit(const media::PictureList& pictures);
+
   // Prepares the task for one picture. The claim is for saving it, and is to be held until that is done.
   [[nodiscard]] budget::Claim admit(const media::Picture& picture);
 

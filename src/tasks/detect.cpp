@@ -18,7 +18,7 @@ constexpr std::size_t kCandidatesPerDetection = 20;
 // Boxes that overlap by no more than this are all kept.
 constexpr float kNoSuppression = 1;
 
-std::vector<int> wanted_classes(const DetectOptions& options, const inspect::ClassNames& names, int classes) {
+std::vector<int> class_numbers(const DetectOptions& options, const inspect::ClassNames& names, int classes) {
   std::vector<int> wanted = options.classes;
   for (const std::string& name : options.class_names) wanted.push_back(names.find(name));
   for (const int index : wanted) {
@@ -80,7 +80,7 @@ DetectTask::DetectTask(Context context, const model::NetworkPtr& network, const 
       forced_head_(options.head),
       head_(std::move(model.head)),
       names_(std::move(model.names)),
-      asked_(checked_rules(options, wanted_classes(options, names_, head_.classes))),
+      asked_(checked_rules(options, class_numbers(options, names_, head_.classes))),
       candidates_(asked_.most_candidates),
       boxes_claim_(ledger(), "boxes", budget::Hold::standing) {
   detections_.reserve(std::min(asked_.nms.max_detections, asked_.most_candidates));

@@ -36,6 +36,8 @@ class DetectTask final : public PictureTask {
 
   const inspect::Head& head() const { return head_; }
   const inspect::ClassNames& names() const { return names_; }
+  // The classes that it reports, in ascending order. All if empty.
+  std::span<const int> wanted_classes() const { return asked_.classes; }
   std::size_t most_detections() const { return asked_.nms.max_detections; }
 
   // Best first, until the next call. A `confidence` holds for this picture alone; the room for candidates stays what

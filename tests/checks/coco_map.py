@@ -1,20 +1,24 @@
 """Scores every COCO detector of the corpus with pycocotools, against the figures that ONNX Runtime gave.
 
+`thimble val` must give the same scores.
+
 usage: coco_map.py [MODEL...]
 """
 
 import contextlib
 import io
 import json
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-from product import CORPUS, Tally, detect
+from product import CORPUS, THIMBLE, Tally, detect
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 TOLERANCE = 0.003
+VAL_TOLERANCE = 0.001  # `detect` prints its boxes rounded.
 QUANTISED_TOLERANCE = 0.01  # Rounding differences grow through a quantised network.
 
 
@@ -57,6 +61,12 @@ def main() -> int:
             wanted = expected[rule]
             finding = f"mAP50 {map50:.4f} ({wanted['mAP50']:.4f}), mAP50-95 {map50_95:.4f} ({wanted['mAP50-95']:.4f})"
             tally.check(abs(map50_95 - wanted["mAP50-95"]) <= tolerance, f"{path.stem}, {rule}", finding)
+            if flags:
+                continue
+            words = ["val", "-m", CORPUS / reference["model"], *options, CORPUS / "labels/instances.json", "--json"]
+            own = json.loads(subprocess.check_output([THIMBLE, *map(str, words)]))
+            is_same = max(abs(own["map50"] - map50), abs(own["map50_95"] - map50_95)) <= VAL_TOLERANCE
+            tally.check(is_same, f"{path.stem}, by val", f"mAP50 {own['map50']:.4f}, mAP50-95 {own['map50_95']:.4f}")
     return tally.close()
 
 

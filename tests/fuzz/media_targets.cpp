@@ -1,10 +1,12 @@
 #include <vector>
 
 #include "base/byte_size.h"
+#include "base/error.h"
 #include "fuzz/targets.h"
 #include "media/labels.h"
 #include "media/npy.h"
 #include "media/picture.h"
+#include "tasks/validate/dataset.h"
 
 namespace thimble::fuzz {
 
@@ -29,6 +31,25 @@ void picture(std::string_view input) {
 // The first byte chooses the file's ending, and so its syntax.
 void label_file(std::string_view input) {
   if (!input.empty()) media::read_labels(as_file(input.substr(1), input[0] == 'y' ? "labels.yaml" : "labels.txt"));
+}
+
+// The first byte chooses a COCO file, a YOLO label file, or the YAML that names those. That has no slashes, so that it
+// can name nothing outside its own folder.
+void dataset(std::string_view input) {
+  if (input.empty()) return;
+  std::string content(input.substr(1));
+  if (input[0] == 'j') {
+    as_file("", "a.png");
+    tasks::read_dataset(as_file(content, "instances.json"));
+  } else if (input[0] == 'y') {
+    std::erase_if(content, [](char each) { return each == '/' || each == '\\' || each == '.'; });
+    tasks::read_dataset(as_file(content, "data.yaml"));
+  } else {
+    vision::PrecisionTally tally;
+    const Detection found{0, 0.5F, 0.1F, 0.1F, 0.9F, 0.9F};
+    tally.add_picture({&found, 1}, tasks::parse_yolo_labels(content, 3, input[0] == 'k'));
+    for (const vision::ClassPrecision& each : tally.finish()) THIMBLE_CHECK(each.over_all >= 0 && each.over_all <= 1);
+  }
 }
 
 }  // namespace thimble::fuzz

@@ -42,6 +42,11 @@ strdup("a) = b") = "a) = b"
 """
 LITERAL = """{0: 'person', 1: "driver's cab", 2: 'caf\\xe9 \\u4e2d'}"""
 METADATA = f"names={LITERAL}\nstride=32\nimgsz=[64, 64]\ntask=detect\nend2end=False\nanchors={list(range(1, 19))}"
+COCO_DATASET = {
+    "images": [{"id": 1, "file_name": "a.png", "width": 4, "height": "3"}],
+    "annotations": [{"image_id": 1, "category_id": "c", "bbox": [0, 0, 2, 1.5], "iscrowd": 0, "segmentation": [[1]]}],
+    "categories": [{"id": "c", "name": "car"}],
+}
 
 
 def run(*command: object, folder: Path | None = None, check: bool = True) -> None:
@@ -130,6 +135,12 @@ def main(build: Path, folder: Path) -> None:
             *in_each_encoding('["a", "b\\n"]', b"t"),
             *in_each_encoding("path: x\nnames:\n  0: person\n  1: 'a: b'\nnc: 2\n", b"y"),
             *in_each_encoding("all: &all [a, b]\nnames: *all\n", b"y"),
+        ],
+        "dataset": [
+            b"j" + json.dumps(COCO_DATASET).encode(),
+            *in_each_encoding("path: x\nval: [a, b]\nkpt_shape: [1, 3]\nnames: [a]\n", b"y"),
+            b"t0 0.5 0.5 0.8 0.8\r\n2 0 0 1 0 1e-1 1\n",
+            b"k1 0.5 0.5 0.8 0.8 0.1 0.1 2\n",
         ],
         "elf": list(elf_files()),
         "ltrace": in_each_encoding(LTRACE),

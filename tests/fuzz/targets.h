@@ -21,6 +21,7 @@ void model_metadata(std::string_view input);
 void npy_file(std::string_view input);
 void picture(std::string_view input);
 void label_file(std::string_view input);
+void dataset(std::string_view input);
 void elf_file(std::string_view input);
 void ltrace_log(std::string_view input);
 void heap_record(std::string_view input);

@@ -125,6 +125,16 @@ void add_classes_option(Command& command, tasks::DetectOptions& options) {
   command.custom("--classes", "LIST", add, "Only these, by number or name: 0,2 or person,car");
 }
 
+void add_selection_options(Command& command, tasks::DetectOptions& options) {
+  command.option("--conf", "SCORE", options.confidence, "Keep boxes that score above this").range(0, 1);
+  command.option("--iou", "OVERLAP", options.nms.iou_threshold, "Drop a box that overlaps a better one by more")
+      .range(0, 1);
+  command.option("--max-det", "N", options.nms.max_detections, "The most boxes in a picture").range(1, 1e6);
+  add_classes_option(command, options);
+  command.flag("--agnostic-nms", options.nms.across_classes, "Let a box suppress those of other classes too");
+  command.flag("--multi-label", options.multi_label, "A box for each class above --conf, not only for the best");
+}
+
 int blaming_classes(FunctionRef<int()> work) {
   try {
     return work();

@@ -29,6 +29,8 @@ void add_labels_option(Command& command, std::string& path);
 
 // --classes, by number or name. A name is looked up when the task is made, which must happen inside blaming_classes().
 void add_classes_option(Command& command, tasks::DetectOptions& options);
+// That, with --conf, --iou, --max-det, --agnostic-nms and --multi-label.
+void add_selection_options(Command& command, tasks::DetectOptions& options);
 // Runs `work`, and makes a name that no class has a usage error.
 int blaming_classes(FunctionRef<int()> work);
 

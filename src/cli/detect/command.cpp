@@ -123,17 +123,6 @@ int detect(DetectArguments& arguments) {
   return batch.status();
 }
 
-void add_selection_options(Command& command, DetectArguments& arguments) {
-  tasks::DetectOptions& options = arguments.detect;
-  command.option("--conf", "SCORE", options.confidence, "Keep boxes that score above this").range(0, 1);
-  command.option("--iou", "OVERLAP", options.nms.iou_threshold, "Drop a box that overlaps a better one by more")
-      .range(0, 1);
-  command.option("--max-det", "N", options.nms.max_detections, "The most boxes in a picture").range(1, 1e6);
-  add_classes_option(command, options);
-  command.flag("--agnostic-nms", options.nms.across_classes, "Let a box suppress those of other classes too");
-  command.flag("--multi-label", options.multi_label, "A box for each class above --conf, not only for the best");
-}
-
 }  // namespace
 
 void define_detect(Command& command) {
@@ -142,7 +131,7 @@ void define_detect(Command& command) {
       .shown_default("YOLOX-Nano, downloaded once");
   add_labels_option(command, arguments.labels);
   add_batch_options(command, arguments.batch, {"table", "jsonl", "yolo", "coco"});
-  add_selection_options(command, arguments);
+  add_selection_options(command, arguments.detect);
   command.option("--save", "DIR", arguments.picture_folder,
                  "Write the pictures and videos here, with their boxes drawn");
   command.option("--save-txt", "DIR", arguments.text_folder, "Write a YOLO label file for each picture or frame here");

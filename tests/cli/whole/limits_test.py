@@ -128,6 +128,18 @@ class LimitsTest(CommandCase):
         ):
             self.assert_refused(cause, *self.detect, "--labels", self.write(name, content, size), "a.png")
 
+    def test_data_sets(self) -> None:
+        val = ["val", *self.detect[1:5]]
+        self.assert_refused("limit of 2.0 GiB", *val, self.write("all.json", b"{", 3 << 30))
+        self.assert_refused("64 deep", *val, self.write("deep.json", b'{"info":' + b"[" * (16 * MIB)))
+        self.assert_refused("limit of 4.0 MiB", *val, self.write("data.yaml", b"", 1 << 30))
+        yaml = self.write("data.yaml", b"val: list.txt\nnames: [a]\n")
+        self.write("list.txt", b"", 1 << 30)
+        self.assert_refused("limit of 64.0 MiB", *val, yaml)
+        self.write("list.txt", b"a.png")
+        self.write("a.txt", b"", 1 << 30)
+        self.assert_refused("limit of 16.0 MiB", *val, yaml)
+
     def test_lists_and_logs(self) -> None:
         self.assert_refused("limit of 64.0 KiB", *self.detect, self.write("all.streams", b"", 1 << 30))
         self.assert_refused("limit of 64.0 MiB", "cow", "@" + self.write("list", b"", 1 << 30))

@@ -55,6 +55,7 @@ class InterfaceTest(CommandCase):
             "detect --format coco": [*self.detect, "a.png", "--format", "coco"],
             "classify": [*self.classify, "a.png"],
             "plates": ["plates", PLATE_PICTURE],
+            "val": ["val", "-m", *detector, "--against", detector[0], "a.png", "--json"],
             "plan": ["plan", *detector, "--budget", "1G", "--json"],
             "bench": ["bench", "means.onnx", "--runs", "1", "--profile", "--json"],
             "bench --image": ["bench", *detector, "--runs", "1", "--image", "a.png", "--json"],

@@ -1,0 +1,162 @@
+#include "tasks/validate/validate.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "base/error.h"
+#include "base/naming.h"
+#include "media/picture_list.h"
+#include "tasks/batch_budget.h"
+#include "tasks/validate/class_matching.h"
+
+namespace thimble::tasks {
+namespace {
+
+// Scores one detector, picture by picture, on labels whose classes are a list of categories.
+class Scorer {
+ public:
+  Scorer(DetectTask& task, std::size_t pictures)
+      : task_(task),
+        pictures_(pictures),
+        claim_(task.ledger(), "scored boxes", budget::Hold::standing,
+               vision::PrecisionTally::memory_bytes(
+                   pictures * std::min(task.most_detections(), vision::CandidateList::kUsualCapacity))),
+        warnings_(task.warnings().begin(), task.warnings().end()) {
+    // From now on the tally grows, and must not be measured as code when the input size changes.
+    task.ledger().measure_for_good(0);
+  }
+
+  void match(std::span<const std::string> categories, const std::vector<bool>& is_used, const std::string& source) {
+    classes_ = match_classes(task_.names(), categories, is_used, source, warnings_);
+    for (std::size_t i = 0; i < classes_.size(); ++i) {
+      if (classes_[i] != kNoClass)
+        labels_[classes_[i]] = task_.names().are_only_numbers() ? categories[i] : task_.names().name(classes_[i]);
+    }
+  }
+
+  void add(const media::Picture& picture, std::vector<vision::TrueBox> truth) {
+    for (vision::TrueBox& each : truth) {
+      // A model that chooses its own boxes and has no names does not say how many classes it has.
+      if (std::cmp_less(each.class_index, classes_.size())) each.class_index = classes_[each.class_index];
+    }
+    std::erase_if(truth, [wanted = task_.wanted_classes()](const vision::TrueBox& each) {
+      return each.class_index == kNoClass || (!wanted.empty() && !std::ranges::binary_search(wanted, each.class_index));
+    });
+    tally_.add_picture(task_.find(picture), truth);
+  }
+
+  Accuracy finish(std::string_view why_no_labels) {
+    Accuracy result{.pictures = pictures_, .warnings = std::move(warnings_)};
+    for (const vision::ClassPrecision& each : tally_.finish()) {
+      const auto label = labels_.find(each.class_index);
+      result.classes.push_back({each.class_index,
+                                label != labels_.end() ? label->second : task_.names().name(each.class_index),
+                                each.instances, each.at_half, each.over_all});
+      result.instances += each.instances;
+      result.map50 += each.at_half;
+      result.map50_95 += each.over_all;
+    }
+    if (result.classes.empty()) fail("there is nothing to score: {}", why_no_labels);
+    result.map50 /= static_cast<double>(result.classes.size());
+    result.map50_95 /= static_cast<double>(result.classes.size());
+    return result;
+  }
+
+ private:
+  DetectTask& task_;
+  const std::size_t pictures_;
+  const budget::Claim claim_;
+  std::vector<std::string> warnings_;
+  std::vector<int> classes_;  // For each category.
+  std::map<int, std::string> labels_;
+  vision::PrecisionTally tally_;
+};
+
+void with_picture(const std::string& path, FunctionRef<void(const media::Picture&)> work) {
+  try {
+    work(media::Picture(path));
+  } catch (const Error&) {
+    rethrow_naming(path);
+  }
+}
+
+std::vector<vision::TrueBox> truth_in_pixels(const LabelledPicture& labelled, vision::Size size, bool are_fractions) {
+  if (labelled.stated_size && labelled.stated_size != size) {
+    fail("it is {} x {} once upright, and its labels are for {} x {}", size.width, size.height,
+         labelled.stated_size->width, labelled.stated_size->height);
+  }
+  std::vector<vision::TrueBox> truth = labelled.truth;
+  const auto width = static_cast<float>(are_fractions ? size.width : 1);
+  const auto height = static_cast<float>(are_fractions ? size.height : 1);
+  for (vision::TrueBox& each : truth)
+    each.box = {each.box.x1 * width, each.box.y1 * height, each.box.x2 * width, each.box.y2 * height};
+  return truth;
+}
+
+media::PictureList list_pictures(std::span<const std::string> sources) {
+  media::PictureList pictures;
+  for (const std::string& source : sources) {
+    if (pictures.add(source, /*is_recursive=*/true) == 0) fail("{} holds no JPEG or PNG pictures", source);
+  }
+  if (pictures.size() == 0) fail("there are no pictures to read");
+  return pictures;
+}
+
+}  // namespace
+
+Accuracy validate(const Context& context, const model::NetworkPtr& network, const DetectOptions& options,
+                  const Dataset& dataset, Progress progress) {
+  std::vector<bool> is_used(dataset.categories.size());
+  media::PictureList pictures;
+  for (const LabelledPicture& picture : dataset.pictures) {
+    pictures.add(picture.path, /*is_recursive=*/false);
+    for (const vision::TrueBox& each : picture.truth) is_used[each.class_index] = true;
+  }
+  DetectTask task(context, network, options);
+  const std::size_t count = dataset.pictures.size();
+  Scorer scorer(task, count);
+  scorer.match(dataset.categories, is_used, dataset.name);
+  BatchBudget(task).require_all_to_fit(pictures);
+  for (std::size_t i = 0; i < count; ++i) {
+    progress(i, count);
+    with_picture(dataset.pictures[i].path, [&](const media::Picture& picture) {
+      scorer.add(picture, truth_in_pixels(dataset.pictures[i], picture.size(), dataset.boxes_are_fractions));
+    });
+  }
+  return scorer.finish(format("{} has no labelled object of the model's classes", dataset.name));
+}
+
+Accuracy measure_agreement(const Context& context, const model::NetworkPtr& network, const model::NetworkPtr& other,
+                           const DetectOptions& options, std::span<const std::string> sources, Progress progress) {
+  const media::PictureList pictures = list_pictures(sources);
+  DetectTask task(context, network, options);
+  DetectOptions labelling = options;
+  labelling.confidence = kAgreementConfidence;
+  // The scorer leaves the other classes out, and these numbers are the first model's.
+  labelling.classes.clear();
+  labelling.class_names.clear();
+  DetectTask labeller(context, other, labelling);
+
+  std::vector<std::string> categories(labeller.names().listed());
+  for (std::size_t i = 0; i < categories.size(); ++i) categories[i] = labeller.names().name(static_cast<int>(i));
+  Scorer scorer(task, pictures.size());
+  if (!categories.empty()) scorer.match(categories, std::vector(categories.size(), true), other->name);
+  for (DetectTask* each : {&task, &labeller}) BatchBudget(*each).require_all_to_fit(pictures);
+  for (std::size_t i = 0; i < pictures.size(); ++i) {
+    progress(i, pictures.size());
+    with_picture(pictures.path(i), [&](const media::Picture& picture) {
+      std::vector<vision::TrueBox> truth;
+      for (const Detection& found : labeller.find(picture))
+        truth.push_back({{found.x1, found.y1, found.x2, found.y2}, found.class_index});
+      scorer.add(picture, std::move(truth));
+    });
+  }
+  Accuracy result =
+      scorer.finish(format("{} finds no object above {} in these pictures", other->name, kAgreementConfidence));
+  for (const std::string& warning : labeller.warnings())
+    result.warnings.push_back(format("{}: {}", other->name, warning));
+  return result;
+}
+
+}  // namespace thimble::tasks
