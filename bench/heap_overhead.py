@@ -1,9 +1,10 @@
 """What `thimble mem run` costs the measured program, beside heaptrack.
 
-    python3 bench/heap_overhead.py [--rounds N] [--only pairs|python|rss]
+    python3 bench/heap_overhead.py [--rounds N] [--only pairs|python|rss] [--baseline OTHER_BUILD]
 
 Each workload times itself, so neither tool's start-up or later analysis counts. The tools take turns in every round,
-and medians are printed. It needs heaptrack, a C compiler, and memory/malloc_pairs.c in $THIMBLE_SHARED.
+and medians are printed; with --baseline, another build of thimble takes its turns too.
+It needs heaptrack, a C compiler, and memory/malloc_pairs.c in $THIMBLE_SHARED.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("THIMBLE_SHARED", ROOT.parent / "shared"))
-THIMBLE_MEM = str(ROOT / "build/libexec/thimble/thimble-mem")
+THIMBLE_MEM = "libexec/thimble/thimble-mem"
 
 # A real program with deep and varied stacks: CPython, with its own pools turned off, compiling part of its library.
 PYTHON_WORKLOAD = """
@@ -31,20 +32,21 @@ print("RESULT", (time.perf_counter() - start) * 1000)
 """
 
 
-def prefixes(scratch: Path) -> dict[str, list[str]]:
-    return {
-        "native": [],
-        "counting": [THIMBLE_MEM, "run", "--quiet", "--no-stacks", "--"],
-        "stacks": [THIMBLE_MEM, "run", "--quiet", "--"],
-        "heaptrack": ["heaptrack", "-o", str(scratch / "heaptrack")],
-    }
+def prefixes(scratch: Path, baseline: Path | None) -> dict[str, list[str]]:
+    tools: dict[str, list[str]] = {"native": []}
+    for ending, build in (("", ROOT / "build"), (", baseline", baseline)):
+        if build is not None:
+            run = [str(build / THIMBLE_MEM), "run", "--quiet"]
+            tools["counting" + ending] = [*run, "--no-stacks", "--"]
+            tools["stacks" + ending] = [*run, "--"]
+    return {**tools, "heaptrack": ["heaptrack", "-o", str(scratch / "heaptrack")]}
 
 
-def medians(command: list[str], pattern: str, scratch: Path, rounds: int) -> dict[str, float]:
+def medians(command: list[str], pattern: str, tools: dict[str, list[str]], rounds: int) -> dict[str, float]:
     environment = {**os.environ, "PYTHONMALLOC": "malloc"}
     samples: dict[str, list[float]] = {}
     for _ in range(rounds):
-        for tool, prefix in prefixes(scratch).items():
+        for tool, prefix in tools.items():
             printed = subprocess.run(
                 prefix + command, capture_output=True, text=True, check=True, env=environment
             ).stdout
@@ -67,6 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", choices=["pairs", "python", "rss"])
+    parser.add_argument("--baseline", type=Path)
     options = parser.parse_args()
     source = SHARED / "memory/malloc_pairs.c"
     if shutil.which("heaptrack") is None or not source.exists():
@@ -84,7 +87,7 @@ def main() -> None:
         ]
         for kind, title, command, pattern in workloads:
             if options.only in (None, kind):
-                show(title, medians(command, pattern, scratch, options.rounds))
+                show(title, medians(command, pattern, prefixes(scratch, options.baseline), options.rounds))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@
 //
 //   thimble::MemoryScope scope;
 //   detector.detect(frame);
-//   EXPECT_TRUE(scope.usage().allocated_nothing());
+//   EXPECT_THAT(scope.usage(), thimble::AllocatedNothing());  // With thimble/memory_matchers.h.
 //
 // This header is C as well as C++, and needs nothing else of thimble. No function here allocates.
 #pragma once
@@ -73,6 +73,9 @@ THIMBLE_API void thimble_memory_print(const char* label, const thimble_memory_us
 THIMBLE_API void thimble_memory_require_budget(const char* label, const thimble_memory_usage* usage,
                                                uint64_t budget_bytes);
 THIMBLE_API void thimble_memory_require_no_allocations(const char* label, const thimble_memory_usage* usage);
+/// As the first, with the peak of anonymous mappings added to the heap's.
+THIMBLE_API void thimble_memory_require_total_budget(const char* label, const thimble_memory_usage* usage,
+                                                     uint64_t budget_bytes);
 
 #ifdef __cplusplus
 }
@@ -84,8 +87,12 @@ using MemorySnapshot = thimble_memory_counters;
 inline MemorySnapshot memory_snapshot() { return thimble_memory_snapshot(); }
 
 struct MemoryUsage : thimble_memory_usage {
-  /// Both are false if the figures are not complete, so a test cannot pass by seeing nothing.
+  /// All are false if the figures are not complete, so a test cannot pass by seeing nothing.
   bool within(uint64_t budget_bytes) const { return complete != 0 && peak_bytes <= budget_bytes; }
+  /// The two peaks are added, whether or not they came at one moment.
+  bool within_including_mappings(uint64_t budget_bytes) const {
+    return within(budget_bytes) && peak_mapped_bytes <= budget_bytes - peak_bytes;
+  }
   bool allocated_nothing() const { return complete != 0 && allocation_count == 0 && map_count == 0; }
 };
 
@@ -115,10 +122,10 @@ class MemoryScope {
 static inline void thimble_memory_end_on_exit_(thimble_memory_scope* scope) { thimble_memory_end(scope); }
 #define THIMBLE_MEMORY_JOIN_(a, b) a##b
 #define THIMBLE_MEMORY_NAME_(name, number) THIMBLE_MEMORY_JOIN_(thimble_memory_##name##_, number)
-#define THIMBLE_MEMORY_AROUND_(number, report, label, more, ...)                                                    \
+#define THIMBLE_MEMORY_AROUND_(number, extent, report, label, more, ...)                                            \
   do {                                                                                                              \
     __attribute__((cleanup(thimble_memory_end_on_exit_))) thimble_memory_scope THIMBLE_MEMORY_NAME_(scope, number); \
-    thimble_memory_begin(&THIMBLE_MEMORY_NAME_(scope, number), THIMBLE_MEMORY_PROCESS);                             \
+    thimble_memory_begin(&THIMBLE_MEMORY_NAME_(scope, number), extent);                                             \
     {                                                                                                               \
       __VA_ARGS__;                                                                                                  \
     }                                                                                                               \
@@ -130,12 +137,32 @@ static inline void thimble_memory_end_on_exit_(thimble_memory_scope* scope) { th
 
 /// Runs the statement, then prints it with the process's heap before it, after it, and at its highest in between.
 #define THIMBLE_MEASURE_MEMORY(...) \
-  THIMBLE_MEMORY_AROUND_(__COUNTER__, thimble_memory_print, #__VA_ARGS__, (), __VA_ARGS__)
+  THIMBLE_MEMORY_AROUND_(__COUNTER__, THIMBLE_MEMORY_PROCESS, thimble_memory_print, #__VA_ARGS__, (), __VA_ARGS__)
 
 /// Runs the statement, and aborts if the heap rose by more than `budget_bytes` at any moment.
-#define THIMBLE_ASSERT_MEMORY_BUDGET(budget_bytes, ...) \
-  THIMBLE_MEMORY_AROUND_(__COUNTER__, thimble_memory_require_budget, #__VA_ARGS__, (, (budget_bytes)), __VA_ARGS__)
+#define THIMBLE_ASSERT_MEMORY_BUDGET(budget_bytes, ...)                                                    \
+  THIMBLE_MEMORY_AROUND_(__COUNTER__, THIMBLE_MEMORY_PROCESS, thimble_memory_require_budget, #__VA_ARGS__, \
+                         (, (budget_bytes)), __VA_ARGS__)
+
+/// The same for the heap and anonymous mappings together.
+#define THIMBLE_ASSERT_TOTAL_MEMORY_BUDGET(budget_bytes, ...)                                                    \
+  THIMBLE_MEMORY_AROUND_(__COUNTER__, THIMBLE_MEMORY_PROCESS, thimble_memory_require_total_budget, #__VA_ARGS__, \
+                         (, (budget_bytes)), __VA_ARGS__)
 
 /// Runs the statement, and aborts if any thread allocated or mapped memory meanwhile.
-#define THIMBLE_ASSERT_NO_ALLOCATIONS(...) \
-  THIMBLE_MEMORY_AROUND_(__COUNTER__, thimble_memory_require_no_allocations, #__VA_ARGS__, (), __VA_ARGS__)
+#define THIMBLE_ASSERT_NO_ALLOCATIONS(...)                                                                             \
+  THIMBLE_MEMORY_AROUND_(__COUNTER__, THIMBLE_MEMORY_PROCESS, thimble_memory_require_no_allocations, #__VA_ARGS__, (), \
+                         __VA_ARGS__)
+
+/// The same four for the calling thread alone, whatever other threads do meanwhile.
+#define THIMBLE_MEASURE_THREAD_MEMORY(...) \
+  THIMBLE_MEMORY_AROUND_(__COUNTER__, THIMBLE_MEMORY_THREAD, thimble_memory_print, #__VA_ARGS__, (), __VA_ARGS__)
+#define THIMBLE_ASSERT_THREAD_MEMORY_BUDGET(budget_bytes, ...)                                            \
+  THIMBLE_MEMORY_AROUND_(__COUNTER__, THIMBLE_MEMORY_THREAD, thimble_memory_require_budget, #__VA_ARGS__, \
+                         (, (budget_bytes)), __VA_ARGS__)
+#define THIMBLE_ASSERT_THREAD_TOTAL_MEMORY_BUDGET(budget_bytes, ...)                                            \
+  THIMBLE_MEMORY_AROUND_(__COUNTER__, THIMBLE_MEMORY_THREAD, thimble_memory_require_total_budget, #__VA_ARGS__, \
+                         (, (budget_bytes)), __VA_ARGS__)
+#define THIMBLE_ASSERT_THREAD_NO_ALLOCATIONS(...)                                                                     \
+  THIMBLE_MEMORY_AROUND_(__COUNTER__, THIMBLE_MEMORY_THREAD, thimble_memory_require_no_allocations, #__VA_ARGS__, (), \
+                         __VA_ARGS__)

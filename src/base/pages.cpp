@@ -1,6 +1,7 @@
 #include "base/pages.h"
 
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <utility>
@@ -44,6 +45,11 @@ void Pages::touch() const {
 #ifdef MADV_POPULATE_WRITE
   if (data_ != nullptr) madvise(data_, size_, MADV_POPULATE_WRITE);
 #endif
+}
+
+void Pages::name(const char* text) const {
+  constexpr int kSetMapping = 0x53564d41;  // PR_SET_VMA, whose operation 0 sets the name.
+  if (data_ != nullptr) prctl(kSetMapping, 0UL, data_, size_, text);
 }
 
 Pages::~Pages() {

@@ -32,6 +32,9 @@ class Pages {
   // Makes private memory resident in one call, which is quicker than a fault for each page. Only a hint.
   void touch() const;
 
+  // What `thimble mem` calls these pages, and /proc/PID/maps too if the kernel keeps names.
+  void name(const char* text) const;
+
   template <class T>
   T* as() const {
     return reinterpret_cast<T*>(data_);

@@ -25,12 +25,6 @@ std::optional<DebugLink> read_debug_link(const ElfFile& file) {
   return DebugLink{std::string(name), link.u32()};
 }
 
-std::string build_id_path(const std::string& folder, std::string_view id) {
-  std::string digits;
-  for (const char byte : id) digits += format("{:02x}", static_cast<unsigned char>(byte));
-  return format("{}/.build-id/{}/{}.debug", folder, digits.substr(0, 2), digits.substr(2));
-}
-
 bool belongs(const std::string& candidate, std::string_view id, const std::optional<DebugLink>& link) {
   if (access(candidate.c_str(), R_OK) != 0) return false;
   try {
@@ -46,6 +40,12 @@ bool belongs(const std::string& candidate, std::string_view id, const std::optio
 }
 
 }  // namespace
+
+std::string build_id_path(const std::string& folder, std::string_view id) {
+  std::string digits;
+  for (const char byte : id) digits += format("{:02x}", static_cast<unsigned char>(byte));
+  return format("{}/.build-id/{}/{}.debug", folder, digits.substr(0, 2), digits.substr(2));
+}
 
 bool has_dwarf(const ElfFile& file) {
   return file.find_section(".debug_info") != nullptr || file.find_section(".zdebug_info") != nullptr;

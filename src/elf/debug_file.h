@@ -10,6 +10,9 @@ namespace thimble::elf {
 
 inline constexpr char kSystemDebugFolder[] = "/usr/lib/debug";
 
+// Where `folder` would keep the debug file with this build ID, which is raw bytes and not empty.
+std::string build_id_path(const std::string& folder, std::string_view id);
+
 bool has_dwarf(const ElfFile& file);
 
 // The path of the debug file of `file`, which is at `path`; empty if there is none. One from another build, as its

@@ -9,7 +9,9 @@
 #include <memory>
 #include <optional>
 
+#include "base/error.h"
 #include "base/file.h"
+#include "elf/zstd_sections.h"
 
 namespace thimble::elf {
 namespace {
@@ -27,8 +29,14 @@ constexpr Dwfl_Callbacks kCallbacks{.find_debuginfo = find_no_debug_file,
 
 // libdwfl reads whole files, so a member of an archive is copied out.
 FileDescriptor open_source(const DwarfSource& source) {
-  FileDescriptor file(open(source.path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (source.offset == 0) return file;
+  if (source.offset == 0) {
+    try {
+      return open_without_zstd(source.path);
+    } catch (const Error&) {
+      return FileDescriptor();  // Sizes come from the symbols, and need no declarations.
+    }
+  }
+  const FileDescriptor file(open(source.path.c_str(), O_RDONLY | O_CLOEXEC));
   FileDescriptor copy(memfd_create("member", MFD_CLOEXEC));
   auto offset = static_cast<off_t>(source.offset);
   for (std::uint64_t left = source.size; left > 0;) {

@@ -4,7 +4,7 @@ set(helper_folder ${PROJECT_BINARY_DIR}/libexec/thimble)
 function(thimble_in_process target)
   target_sources(${target} PRIVATE core/hooks.cpp core/range_set.cpp)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-  # Optimised in every kind of build: the hooks' cost is the measured program's, and the agent relies on tail calls.
+  # Optimised in every kind of build: the hooks' cost is the measured program's, and some rely on tail calls.
   target_compile_options(${target} PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -U_GLIBCXX_ASSERTIONS)
   target_link_options(${target} PRIVATE LINKER:--gc-sections)
 endfunction()
@@ -35,23 +35,24 @@ if(NOT THIMBLE_BUILD_PROGRAMS)
 endif()
 
 file(GLOB probe_sources CONFIGURE_DEPENDS probe/*.cpp)
-add_library(thimble_probe MODULE ${probe_sources} core/record_space.cpp core/site_tree.cpp)
+add_library(thimble_probe MODULE ${probe_sources} core/record_space.cpp core/site_tree.cpp unwind/frame_rule.cpp)
 thimble_interposer(thimble_probe)
 set_target_properties(thimble_probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${helper_folder})
 
 add_executable(thimble_agent agent/bootstrap.cpp agent/entries.cpp agent/freestanding.cpp agent/sessions.cpp
-                             core/site_tree.cpp)
+                             agent/unwinder.cpp core/site_tree.cpp unwind/frame_rule.cpp)
 thimble_in_process(thimble_agent)
 target_compile_options(thimble_agent PRIVATE -fno-builtin -fno-stack-protector -fno-lto -U_FORTIFY_SOURCE
-                                             -fno-asynchronous-unwind-tables -fno-unwind-tables)
+                                             -fasynchronous-unwind-tables)
 target_compile_definitions(thimble_agent PRIVATE THIMBLE_WITHOUT_C_LIBRARY)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   target_compile_options(thimble_agent PRIVATE -mno-outline-atomics -mbranch-protection=none)
 endif()
 set_source_files_properties(agent/bootstrap.cpp PROPERTIES COMPILE_OPTIONS -Os)
 set(agent_script ${CMAKE_CURRENT_SOURCE_DIR}/agent/agent.ld)
-target_link_options(thimble_agent PRIVATE -nostdlib -static-pie LINKER:-T,${agent_script},--build-id=none)
+target_link_options(thimble_agent PRIVATE -nostdlib -static-pie LINKER:-T,${agent_script},--build-id=none,--eh-frame-hdr)
 set_target_properties(thimble_agent PROPERTIES LINK_DEPENDS ${agent_script})
 add_custom_command(OUTPUT ${helper_folder}/thimble-agent.bin DEPENDS thimble_agent VERBATIM
-                   COMMAND ${CMAKE_OBJCOPY} -O binary -j .image $<TARGET_FILE:thimble_agent> ${helper_folder}/thimble-agent.bin)
+                   COMMAND ${CMAKE_OBJCOPY} -O binary -j .image -j .eh_frame_hdr -j .eh_frame
+                           $<TARGET_FILE:thimble_agent> ${helper_folder}/thimble-agent.bin)
 add_custom_target(thimble_agent_image ALL DEPENDS ${helper_folder}/thimble-agent.bin)

@@ -14,6 +14,7 @@ Executor::Executor(const plan::Program& program, plan::Plan plan, std::vector<Bl
       arena_(plan_.arena_bytes),
       shapes_(program.shape_slots),
       even_rows_(program, plan_.paces) {
+  arena_.name("arena");
   arena_.touch();
   table_.reserve(plan_.row_offsets.size());
   for (const std::size_t offset : plan_.row_offsets) table_.push_back(reinterpret_cast<float*>(arena_.data() + offset));

@@ -14,6 +14,7 @@ constexpr std::size_t kAlignment = 64;
 bool takes_own_pages(std::size_t bytes) { return bytes >= 4 * page_bytes(); }
 
 Block share(Pages pages, std::size_t offset) {
+  pages.name("weights");
   const auto owner = std::make_shared<Pages>(std::move(pages));
   return {owner, owner->data() + offset};
 }

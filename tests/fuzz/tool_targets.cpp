@@ -4,8 +4,11 @@
 #include "elf/cow/report/output.h"
 #include "elf/cow/survey.h"
 #include "elf/library_cache.h"
+#include "elf/zstd_sections.h"
 #include "fuzz/targets.h"
+#include "heap/export/exports.h"
 #include "heap/ltrace/ltrace_import.h"
+#include "heap/profile/combined_peaks.h"
 #include "heap/profile/profile_json.h"
 #include "heap/profile/record_reader.h"
 #include "heap/report/reports.h"
@@ -18,18 +21,24 @@ void report(const heap::Profile& profile) {
   require_json(json);
   require_plain_text(heap::text_report(profile, {}));
   require_plain_text(heap::text_diff(profile, profile, 5));
+  require_plain_text(heap::live_report(profile, {}, {}, true));
   heap::html_report(profile);
+  heap::perfetto_export(profile);
   require_plain_text(heap::folded_stacks(profile, &heap::Usage::peak_bytes));
+  heap::pprof_export(profile);
 }
 
 // Without symbols, which would come from whatever files the record names.
 heap::Profile profile_of_record(std::string_view input) {
   heap::Profile profile;
-  const auto locate = [&](const heap::ModuleFile* module, std::uint64_t address) {
-    profile.locations.push_back({.module = module != nullptr ? module->path : "", .address = address});
+  const auto locate = [&](const heap::CodePlace& place) {
+    const heap::Location native = {.module = place.module != nullptr ? place.module->path : "",
+                                   .address = place.return_address};
+    profile.locations.push_back(place.script_line != nullptr ? *place.script_line : native);
     return std::vector{static_cast<std::uint32_t>(profile.locations.size() - 1)};
   };
   profile.processes.push_back(heap::read_record("record", std::as_bytes(std::span(input)), locate).process);
+  heap::combine_peaks(profile);
   return profile;
 }
 
@@ -44,6 +53,7 @@ void elf_file(std::string_view input) {
   require_json(elf::cow_json(survey, view));
   elf::cow_csv(survey, view);
   if (!survey.errors.empty()) fail("refused");
+  elf::open_without_zstd(path);
 }
 
 void ltrace_log(std::string_view input) {

@@ -1,4 +1,6 @@
-thimble_tests(heap unit thimble_heap)
+find_package(ZLIB REQUIRED)
+thimble_tests(heap unit thimble_heap ZLIB::ZLIB)
+target_include_directories(heap_tests SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_sources(heap_tests PRIVATE ${PROJECT_SOURCE_DIR}/src/heap/core/range_set.cpp
                                   ${PROJECT_SOURCE_DIR}/src/heap/core/site_tree.cpp)
 

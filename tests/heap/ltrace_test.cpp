@@ -98,6 +98,23 @@ TEST(Ltrace, TimesGiveATimelineAcrossMidnight) {
   EXPECT_EQ(profile.processes[0].timeline.peak_ns, 1'500'000'000);
 }
 
+TEST(Ltrace, SetsImpossibleCallsAsideAndCountsThem) {
+  const Profile profile = import_text(
+      "ls->malloc(100) = 0x55d29032dac0\nlibc.so.6->calloc(94362850743552, 2048) = 0x55d29032ef90\n"
+      "libc.so.6->realloc(0x55d29032dac0, 6) = 0x6\nlibc.so.6->calloc(1, 1024) = 0x55d29032d500\n"
+      "ls->malloc(64) = 0x55d290330003\nls->free(0x55d29032dac0) = <void>\n");
+  EXPECT_EQ(figures_of(profile), (Figures{1, 1, 100, 100, 0, 0}));
+  EXPECT_EQ(profile.calls_set_aside, 4);
+  EXPECT_TRUE(profile.unmeasured.at(0).starts_with("4 calls set aside as impossible"));
+}
+
+TEST(Ltrace, ReadsWhatItsOwnRecipeLogs) {
+  EXPECT_EQ(figures_of(import_text(
+                "604 realloc@libc.so.6(0, 1600 <unfinished ...>\n604 malloc@libc.so.6(1600) = 0x5651f7023940\n"
+                "604 <... realloc resumed> ) = 0x5651f7023940\n604 free@libc.so.6(0x5651f7023940) = <void>\n")),
+            (Figures{1, 1, 1600, 1600, 0, 0}));
+}
+
 TEST(Ltrace, ALogWithoutAllocationsIsAnErrorAndNotAZero) {
   EXPECT_ERROR(import_text("+++ exited (status 0) +++\n"), "-fno-plt");
   EXPECT_ERROR(import_text(std::string(2 << 20, '\0')), "a line of over 1 MiB");

@@ -1,8 +1,13 @@
 #include "heap/report/reports.h"
 
 #include <gtest/gtest.h>
+#include <zlib.h>
+
+#include <protozero/pbf_reader.hpp>
 
 #include "heap/attach/refusals.h"
+#include "heap/export/exports.h"
+#include "heap/profile/combined_peaks.h"
 #include "heap/profile/profile_json.h"
 #include "support/corpus.h"
 #include "support/errors.h"
@@ -67,6 +72,82 @@ TEST(Reports, ADiffMatchesFunctionsWhoseLinesMoved) {
   const std::string renamed = text_diff(profile_with("load(int)", 1000), profile_with("read(int)", 1000), 10);
   EXPECT_TRUE(has(renamed, "load (gone)") && has(renamed, "read (new)")) << renamed;
   EXPECT_TRUE(has(json_diff(profile_with("load(int)", 1000), profile_with("load(int)", 400)), "\"change\": -600"));
+}
+
+// `function` also maps `bytes`, half of which are resident.
+Profile profile_with_mapping(std::uint64_t bytes) {
+  Profile profile = profile_with("load(int)", 1000);
+  Process& process = profile.processes[0];
+  process.totals.maps = 1;
+  process.totals.mapped_peak_bytes = process.totals.peak_rss_bytes = bytes;
+  process.mapping_sites = {{{1, 2, 3}, {1, bytes, 0, bytes, 0, 0, bytes / 2}}};
+  process.owners = {{OwnerKind::kMapping, "weights", bytes / 2, {1, 2, 3}}};
+  process.resident_timeline = {1000, 1000, {5, bytes}, {5, 7}};
+  return profile;
+}
+
+TEST(Reports, MappingsAndOwnersAreInEveryOne) {
+  const Profile profile = profile_with_mapping(8192);
+  const std::string text = text_report(profile, {});
+  EXPECT_TRUE(has(text, "4.0 KiB  50.0%  weights") && has(text, "4.0 KiB  50.0%  not attributed")) << text;
+  EXPECT_TRUE(has(text, "8.0 KiB  4.0 KiB resident  load")) << text;
+  EXPECT_EQ(text_report(profile_from_json(profile_to_json(profile), "saved"), {}), text);
+  EXPECT_EQ(folded_stacks(profile, {&Usage::resident_bytes, Pool::kMappings}), "main;load 4096\n");
+  const std::string diff = text_diff(profile, profile_with_mapping(16384), 5);
+  EXPECT_TRUE(has(diff, "+8.0 KiB  load") && has(diff, "Resident, bytes") && has(diff, "weights")) << diff;
+  EXPECT_TRUE(has(text_diff(profile_with("load(int)", 1000), profile, 5), "The resident set: a record has no figure"));
+}
+
+TEST(CombinedPeaks, AddOnlyWhatWasHeldAtOnce) {
+  const auto combined = [](std::uint64_t second_start_ns) {
+    Profile profile;
+    for (const std::uint64_t start_ns : {std::uint64_t{0}, second_start_ns}) {
+      profile.processes.push_back({.totals = {.peak_bytes = 100},
+                                   .timeline = {10, 0, {100, 30}, {30, 30}},
+                                   .start_ns = start_ns,
+                                   .duration_ns = 50});
+    }
+    combine_peaks(profile);
+    return profile.combined.heap_bytes;
+  };
+  EXPECT_EQ(combined(5), 200);
+  EXPECT_EQ(combined(45), 130);
+  EXPECT_EQ(combined(60), 100);
+}
+
+// The values of a field, each a message or a string. scripts/checks/memory-cases puts both exports to their own tools.
+std::vector<std::string> fields_of(const std::string& message, int number) {
+  std::vector<std::string> values;
+  for (protozero::pbf_reader reader(message); reader.next(number);) values.push_back(reader.get_string());
+  return values;
+}
+
+TEST(Exports, PprofHasASampleForEachStack) {
+  const testing::TemporaryFolder folder;
+  gzFile file = gzopen(folder.write("heap.pb.gz", pprof_export(profile_with_mapping(8192))).c_str(), "rb");
+  std::string message(4096, '\0');
+  message.resize(gzread(file, message.data(), message.size()));
+  gzclose(file);
+  std::vector<std::vector<std::int64_t>> values;
+  for (const std::string& sample : fields_of(message, 2)) {
+    protozero::pbf_reader reader(sample);
+    ASSERT_TRUE(reader.next(2));
+    const auto packed = reader.get_packed_int64();
+    values.emplace_back(packed.begin(), packed.end());
+  }
+  EXPECT_EQ(values,
+            (decltype(values){{1, 1000, 0, 0, 1000, 0, 0}, {1, 50, 1, 50, 50, 0, 0}, {0, 0, 0, 0, 0, 8192, 4096}}));
+  EXPECT_EQ(fields_of(message, 6).at(0), "");
+}
+
+TEST(Exports, PerfettoHasACounterForEachChange) {
+  std::vector<std::int64_t> values;
+  for (const std::string& packet : fields_of(perfetto_export(profile_with_mapping(8192)), 1)) {
+    for (const std::string& event : fields_of(packet, 11)) {
+      for (protozero::pbf_reader reader(event); reader.next(30);) values.push_back(reader.get_int64());
+    }
+  }
+  EXPECT_EQ(values, (std::vector<std::int64_t>{5, 8192, 7, 0}));
 }
 
 TEST(SavedRecords, BadOnesAreRefusedWithTheCause) {

@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <random>
-#include <set>
 #include <vector>
 
 #include "base/pages.h"
@@ -45,17 +44,24 @@ TEST(BlockTable, AgreesWithAMap) {
 
 TEST(RangeSet, AgreesWithASetOfPages) {
   const auto live = std::make_unique<LiveMemory>();
-  std::set<std::uintptr_t> model;
+  std::map<std::uintptr_t, std::uint32_t> model;  // Each page's site.
   std::mt19937_64 random(2);
   for (int step = 0; step < 20'000; ++step) {
     const std::uintptr_t begin = random() % 5000;
     const std::uintptr_t end = begin + 1 + random() % (step % 50 == 0 ? 100 : 6);
-    std::uint64_t expected = 0;
-    for (std::uintptr_t page = begin; page < end; ++page) expected += model.erase(page);
-    ASSERT_EQ(live->mappings.remove(begin, end, live->pages), expected);
+    const std::map<std::uintptr_t, std::uint32_t> expected(model.lower_bound(begin), model.lower_bound(end));
+    model.erase(model.lower_bound(begin), model.lower_bound(end));
+    std::map<std::uintptr_t, std::uint32_t> found;
+    const std::span<const MappedRange> ranges = live->mappings.isolate(begin, end, live->pages);
+    for (const MappedRange& range : ranges) {
+      for (std::uintptr_t page = range.begin; page < range.end; ++page) found[page] = range.tag.site;
+    }
+    ASSERT_EQ(found, expected);
+    live->mappings.erase(ranges);
     if (random() % 2 == 0) continue;
-    ASSERT_TRUE(live->mappings.add(begin, end, live->pages));
-    for (std::uintptr_t page = begin; page < end; ++page) model.insert(page);
+    const auto site = static_cast<std::uint32_t>(random() % 2);
+    ASSERT_TRUE(live->mappings.add({begin, end, {site}}, live->pages));
+    for (std::uintptr_t page = begin; page < end; ++page) model[page] = site;
   }
   live->mappings.clear(live->pages);
 }
@@ -85,7 +91,8 @@ class RecordTest : public ::testing::Test {
 
   // A location's index is its address.
   Record read() {
-    return read_record("test", pages_.bytes(), [](const ModuleFile*, std::uint64_t address) {
+    return read_record("test", pages_.bytes(), [](const CodePlace& place) {
+      const std::uint64_t address = place.return_address;
       return std::vector{static_cast<std::uint32_t>(address)};
     });
   }

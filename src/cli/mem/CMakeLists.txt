@@ -1,4 +1,4 @@
-thimble_program(thimble_mem libexec/thimble/thimble-mem main.cpp measure.cpp show.cpp)
+thimble_program(thimble_mem libexec/thimble/thimble-mem main.cpp measure.cpp options.cpp show.cpp top.cpp)
 target_link_libraries(thimble_mem PRIVATE thimble_heap)
 if(TARGET thimble_probe)
   add_dependencies(thimble_mem thimble_probe thimble_agent_image)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/command_line.h"
-#include "heap/report/reports.h"
 
 namespace thimble::cli {
 
@@ -12,10 +11,9 @@ void define_mem_attach(Command& command);
 void define_mem_ltrace(Command& command);
 
 // These show.
+void define_mem_top(Command& command);
 void define_mem_ledger(Command& command);
 void define_mem_report(Command& command);
 void define_mem_diff(Command& command);
-
-void add_text_options(Command& command, heap::TextOptions& options);
 
 }  // namespace thimble::cli

@@ -2,9 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <chrono>
-#include <csignal>
+#include <climits>
 #include <optional>
 
 #include "base/byte_size.h"
@@ -13,9 +11,12 @@
 #include "base/installation.h"
 #include "base/paths.h"
 #include "cli/mem/commands.h"
+#include "cli/mem/options.h"
 #include "heap/attach/attachment.h"
 #include "heap/ltrace/ltrace_import.h"
+#include "heap/profile/growth.h"
 #include "heap/profile/profile_json.h"
+#include "heap/report/gates.h"
 #include "heap/run/run_measured.h"
 #include "report/text.h"
 
@@ -26,22 +27,27 @@ struct MeasureOptions {
   std::string json_path;
   std::string html_path;
   std::uint64_t overhead_bytes = 0;
-  std::optional<std::uint64_t> max_peak_bytes;
+  heap::Limits limits;
   bool quiet = false;
   heap::TextOptions text;
 };
 
-MeasureOptions& add_measure_options(Command& command) {
+MeasureOptions& add_measure_options(Command& command, bool is_live = true) {
   auto& options = command.keep<MeasureOptions>();
   command.option("-o,--json", "FILE", options.json_path,
                  "Save the record, for `mem report` and `mem diff`; - prints it");
   command.option("--html", "FILE", options.html_path, "Save a page with the timeline and a flame graph");
-  command.size("--max-peak", options.max_peak_bytes, "Exit with status 3 if the heap's peak is above this");
+  command.size("--max-peak", options.limits.peak_bytes, "Exit with status 3 if the heap of a process peaks above this");
+  if (is_live) {
+    command.size("--max-total", options.limits.total_bytes, "The same for the heaps and mappings of all processes");
+    command.size("--max-rss", options.limits.rss_bytes, "The same for the resident pages of all processes");
+  }
+  command.flag("--allow-unseen", options.limits.allow_unseen, "Let a limit pass although some memory was not seen");
   command
       .option("--overhead", "BYTES", options.overhead_bytes,
               "Add this to each block for the allocator; 16 is customary")
       .range(0, kMiB);
-  command.flag("-q,--quiet", options.quiet, "Print the report only if the peak is above --max-peak");
+  command.flag("-q,--quiet", options.quiet, "Print the report only if a limit is not passed");
   add_text_options(command, options.text);
   return options;
 }
@@ -60,41 +66,27 @@ class Outputs {
     if (!options.html_path.empty()) html_.emplace(options.html_path);
   }
 
-  // Throws BudgetError if the peak is too high.
+  // Throws BudgetError if a limit is exceeded, and Error if it cannot be checked.
   void write(const heap::Profile& profile) {
-    const heap::Totals totals = profile.totals();
-    const std::uint64_t limit = options_.max_peak_bytes.value_or(UINT64_MAX);
     if (options_.json_path == "-") print(heap::profile_to_json(profile));
     try {
       if (json_) save(*json_, heap::profile_to_json(profile));
-      if (html_) save(*html_, heap::html_report(profile));
+      if (html_) save(*html_, heap::html_report(profile, options_.text.blame));
     } catch (const Error&) {
       print_text_(heap::text_report(profile, options_.text));
       throw;
     }
-    if (!options_.quiet || totals.peak_bytes > limit) print_text_(heap::text_report(profile, options_.text));
-    if (totals.peak_bytes > limit) throw BudgetError(over_limit(profile, limit), totals.peak_bytes);
-    if (totals.mapped_peak_bytes > limit - totals.peak_bytes) {
-      print_warning(format("--max-peak limits the heap alone; anonymous mappings took up to {} more",
-                           format_byte_size(totals.mapped_peak_bytes)));
-    }
+    const heap::Verdict verdict = heap::judge(profile, options_.limits, options_.text.blame);
+    if (!options_.quiet || !verdict.passes()) print_text_(heap::text_report(profile, options_.text));
+    for (const std::string& warning : verdict.warnings) print_warning(warning);
+    if (!verdict.over.empty()) throw BudgetError(verdict.over, verdict.needed_bytes);
+    if (!verdict.unknown.empty()) throw Error(verdict.unknown);
   }
 
  private:
   static void save(AtomicFile& file, const std::string& content) {
     file.write(content);
     file.commit();
-  }
-
-  static std::string over_limit(const heap::Profile& profile, std::uint64_t limit) {
-    const std::uint64_t peak = profile.totals().peak_bytes;
-    std::string message = format("the heap's peak is {}, and {} is allowed ({} over)", format_byte_size(peak),
-                                 format_byte_size(limit), format_byte_size(peak - limit));
-    if (const auto sites = heap::call_sites(profile, &heap::Usage::peak_bytes); !sites.empty()) {
-      message += format("\n  {} of it is held by {} {}", format_byte_size(sites[0].usage.peak_bytes), sites[0].function,
-                        sites[0].place);
-    }
-    return message;
   }
 
   const MeasureOptions& options_;
@@ -108,7 +100,7 @@ int run(const MeasureOptions& options, const heap::RunSettings& settings) {
   Outputs outputs(options, print_note);
   heap::Profile profile;
   try {
-    profile = heap::run_measured(settings);
+    profile = heap::run_measured(settings, [](const std::string& news) { print_note(news); });
   } catch (const heap::LaunchError& error) {
     print_error(error.what());
     return error.status();
@@ -125,22 +117,13 @@ int run(const MeasureOptions& options, const heap::RunSettings& settings) {
 }
 
 heap::Profile measure_attached(const heap::AttachSettings& settings, std::optional<double> seconds) {
-  using Clock = std::chrono::steady_clock;
-  constexpr double kSecondsBetweenChecks = 0.02;
-  sigset_t endings;
-  sigemptyset(&endings);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&endings, number);
-  sigprocmask(SIG_BLOCK, &endings, nullptr);
-  // A thimble that is suspended at the wrong moment would leave threads of the process paused.
-  std::signal(SIGTSTP, SIG_IGN);
-
+  const Interruption interruption;
   heap::Attachment attachment(settings);
   print_note(format("Attached to {}. {}", report::printable(attachment.subject()),
                     seconds ? format("Measuring for {} s.", *seconds) : "Perform the operation, then press Ctrl-C."));
-  for (const Clock::time_point start = Clock::now(); attachment.keep_up();) {
-    const double left = seconds ? *seconds - std::chrono::duration<double>(Clock::now() - start).count() : 1;
-    const timespec pause = {0, static_cast<long>(std::min(left, kSecondsBetweenChecks) * 1e9)};
-    if (left <= 0 || sigtimedwait(&endings, nullptr, &pause) > 0) break;
+  for (const std::uint64_t start_ns = heap::monotonic_ns(); attachment.keep_up();) {
+    const double left = seconds ? *seconds - static_cast<double>(heap::monotonic_ns() - start_ns) / 1e9 : 1;
+    if (left <= 0 || interruption.wait(left)) break;
   }
   return attachment.finish();
 }
@@ -152,13 +135,16 @@ void define_mem_run(Command& command) {
   auto& settings = command.keep<heap::RunSettings>();
   auto& no_stacks = command.keep<bool>();
   command.flag("--no-stacks", no_stacks, "Only count, which is faster");
+  command.flag("--follow", settings.follow, "Wait for processes that outlive the command, such as a daemon");
+  add_growth_option(command, settings.growth);
+  add_debug_folder_option(command, settings.symbols.debug_folders);
   command.option("--records", "FOLDER", settings.record_folder,
                  "Keep each process's live record there, to be read while it runs or if thimble is killed too");
   command.trailing_command("COMMAND", settings.command, "The program and its arguments").required();
   command.footer(
       "The report goes to standard error, and the exit status is the command's.\n\n"
       "  thimble mem run --html heap.html -- ./server --once\n"
-      "  thimble mem run --quiet --max-peak 24M -- ./convert in.jpg out.png");
+      "  thimble mem run --quiet --max-rss 24M -- ./convert in.jpg out.png");
   command.action([&] {
     settings.stacks = !no_stacks;
     settings.overhead_bytes = options.overhead_bytes;
@@ -173,9 +159,14 @@ void define_mem_attach(Command& command) {
   command.positional("PID", settings.pid, "A process that you may trace").required().range(1, INT_MAX);
   command.option("-d,--duration", "SECONDS", seconds, "Detach after this long, instead of at Ctrl-C").range(0, 1e9);
   auto& options = add_measure_options(command);
+  auto& no_stacks = command.keep<bool>();
+  command.flag("--no-stacks", no_stacks, "Keep only the direct caller of each call, which is faster");
+  add_growth_option(command, settings.growth);
+  add_debug_folder_option(command, settings.debug_folders);
   command.flag("--despite-seccomp", settings.despite_seccomp, "Attach although the process filters system calls");
   command.action([&] {
     settings.overhead_bytes = options.overhead_bytes;
+    settings.stacks = !no_stacks;
     settings.agent_path = installed_file(kHelperFolder, "thimble-agent.bin");
     Outputs outputs(options, print);
     outputs.write(measure_attached(settings, seconds));
@@ -186,8 +177,8 @@ void define_mem_attach(Command& command) {
 void define_mem_ltrace(Command& command) {
   auto& path = command.keep<std::string>();
   command.positional("FILE", path, "The log; standard input if it is left out or -");
-  auto& options = add_measure_options(command);
-  command.footer("To make a log:\n\n  ltrace -f -e malloc+calloc+realloc+free -o heap.log -p PID");
+  auto& options = add_measure_options(command, /*is_live=*/false);
+  command.footer(format("To make a log:\n\n  {}", heap::kLtraceRecipe));
   command.action([&] {
     const bool piped = path.empty() || path == "-";
     if (path.empty() && isatty(STDIN_FILENO) != 0) throw UsageError("name an ltrace log, or pipe one in");

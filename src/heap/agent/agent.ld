@@ -11,10 +11,12 @@ SECTIONS {
     bootstrap_end = .;
     *(.text .text.* .rodata .rodata.*)
   } :image
+  .eh_frame_hdr : { thimble_unwind_index = .; *(.eh_frame_hdr) } :image
+  .eh_frame : { KEEP(*(.eh_frame)) image_end = .; } :image
   .writable : { *(.data .data.* .bss .bss.* .tdata .tbss .init_array) }
   .relocations : { *(.rela.*) }
-  /DISCARD/ : { *(.eh_frame .note.* .comment) }
+  /DISCARD/ : { *(.note.* .comment) }
 }
 ASSERT(SIZEOF(.writable) == 0, "the agent may have no writable data")
 ASSERT(SIZEOF(.relocations) == 0, "the agent may have no relocations")
-ASSERT(SIZEOF(.image) <= 32K, "the agent is larger than kLargestImageBytes")
+ASSERT(image_end <= 32K, "the agent is larger than kLargestImageBytes")

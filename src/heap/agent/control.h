@@ -39,9 +39,10 @@ inline constexpr std::size_t kEntryCount = 19;
 
 // One attachment. thimble changes it only while `Control::active` is 0.
 struct Request {
-  std::uint32_t session;  // Never 0.
-  std::uint32_t pid;      // As the process sees it. Its children inherit all this, and must leave it alone.
-  char path[48];          // Of the session's file.
+  std::uint32_t session;      // Never 0.
+  std::uint32_t pid;          // As the process sees it. Its children inherit all this, and must leave it alone.
+  std::uint64_t find_object;  // The address of _dl_find_object, or 0 for stacks of one frame.
+  char path[48];              // Of the session's file.
 };
 
 struct Control {

@@ -26,8 +26,8 @@ namespace {
 
 using std::size_t;
 
-// The real operator may throw, and the agent has no unwind tables. So this has to be a jump, and leave no frame of
-// ours.
+// The real operator may throw, and the C++ library cannot find the agent's unwind tables. So this has to be a jump, and
+// leave no frame of ours.
 [[gnu::always_inline]] inline void* allocate_or_pass_on(Entry entry, size_t alignment, size_t bytes, size_t second,
                                                         size_t third) {
   if (void* block = hooks::try_new(bytes, alignment, __builtin_return_address(0))) return block;
@@ -67,11 +67,11 @@ ENTRY void* enter_memalign(size_t alignment, size_t bytes) {
 }
 
 ENTRY void* enter_mmap(void* address, size_t bytes, int protection, int flags, int descriptor, off_t offset) {
-  return hooks::mmap(address, bytes, protection, flags, descriptor, offset);
+  return hooks::mmap(address, bytes, protection, flags, descriptor, offset, CALLER);
 }
 
 ENTRY void* enter_mremap(void* address, size_t old_bytes, size_t new_bytes, int flags, void* new_address) {
-  return hooks::mremap(address, old_bytes, new_bytes, flags, new_address);
+  return hooks::mremap(address, old_bytes, new_bytes, flags, new_address, CALLER);
 }
 
 ENTRY void* enter_new(size_t bytes) { return allocate_or_pass_on(Entry::kNew, 0, bytes, 0, 0); }

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "heap/agent/image.h"
+#include "heap/agent/unwinder.h"
 #include "heap/core/route.h"
 #include "heap/core/site_tree.h"
 #include "heap/core/tally.h"
@@ -28,6 +29,7 @@ struct State {
   std::size_t file_bytes;
   LiveMemory live;
   SiteTree sites;
+  agent::RuleCache* rules;  // Null for stacks of one frame.
 
   record::Header& header() const {
     return *reinterpret_cast<record::Header*>(file + agent::kRecordOffset - agent::kOwnerOffset);
@@ -72,6 +74,8 @@ void end_session(State& self) {
   self.live.blocks.clear(self.live.pages);
   self.live.mappings.clear(self.live.pages);
   self.sites.clear();
+  if (self.rules != nullptr) unmap_pages(self.rules, sizeof *self.rules);
+  self.rules = nullptr;
   unmap_pages(self.file, self.file_bytes);
   self.file = nullptr;
 }
@@ -97,6 +101,11 @@ long begin_session(State& self, std::uint32_t session) {
   self.live.page_bytes = control().page_bytes;
   self.live.pages.wiped_on_fork = true;
   self.live.pages.peak_bytes = &self.header().table_peak_bytes;
+  self.header().mapping_table = reinterpret_cast<std::uintptr_t>(&self.live.mappings);
+  mark_as_ours(&self, agent::kStateBytes);
+  if (control().request.find_object != 0) {
+    self.rules = static_cast<agent::RuleCache*>(self.live.pages.reserve(sizeof *self.rules));
+  }
   return 0;
 }
 
@@ -129,6 +138,28 @@ bool wait_until(State& self, Condition condition) {
   self.users.fetch_and(~State::kSwitching);
 }
 
+// thimble finds the modules afterwards, from its own list.
+[[gnu::noinline]] std::uint32_t add_site(State& self, const CallStack& stack) {
+  std::uint32_t modules[CallStack::kCapacity];
+  for (std::size_t i = 0; i < stack.depth; ++i) {
+    modules[i] = stack.addresses[i] == record::kMappingAddress ? record::kMappingModule : record::kNoModule;
+  }
+  return self.sites.add(self.header(), stack, modules, self.live.page_bytes);
+}
+
+[[gnu::noinline]] std::uint32_t site_of_stack(const void* return_address, bool is_mapping) {
+  State& self = state();
+  CallStack stack;
+  if (self.rules != nullptr) {
+    agent::capture_stack(return_address, *self.rules, stack);
+  } else {
+    stack.push(reinterpret_cast<std::uintptr_t>(return_address));
+  }
+  if (is_mapping) stack.push(record::kMappingAddress);
+  const std::uint32_t site = self.sites.find(stack);
+  return site != SiteTree::kUnknown ? site : add_site(self, stack);
+}
+
 }  // namespace
 
 void* route::next(Function function) { return reinterpret_cast<void*>(control().next[static_cast<int>(function)]); }
@@ -151,15 +182,8 @@ LiveMemory* route::enter() {
 
 void route::leave() { state().users.fetch_sub(1); }
 
-// Only the caller: following a stack by another process's tables could fault.
-std::uint32_t route::site_of(const void* return_address) {
-  State& self = state();
-  CallStack stack;
-  stack.push(reinterpret_cast<std::uintptr_t>(return_address));
-  const std::uint32_t site = self.sites.find(stack);
-  const std::uint32_t module = record::kNoModule;
-  return site != SiteTree::kUnknown ? site : self.sites.add(self.header(), stack, &module, self.live.page_bytes);
-}
+std::uint32_t route::site_of(const void* return_address) { return site_of_stack(return_address, false); }
+std::uint32_t route::mapping_site_of(const void* return_address) { return site_of_stack(return_address, true); }
 
 void route::count_allocation(std::uint64_t bytes, std::uint32_t site) {
   Tally<KernelClock>(state().header()).allocate(bytes, site);
@@ -169,6 +193,8 @@ void route::count_free(std::uint64_t bytes, std::uint32_t site) {
   Tally<KernelClock>(state().header()).free(bytes, site);
 }
 
-void route::count(Event event, std::uint64_t bytes) { Tally<KernelClock>(state().header()).count(event, bytes); }
+[[gnu::noinline]] void route::count(Event event, std::uint64_t bytes, std::uint32_t site) {
+  Tally<KernelClock>(state().header()).count(event, bytes, site);
+}
 
 }  // namespace thimble::heap

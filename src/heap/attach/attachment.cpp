@@ -15,7 +15,10 @@
 #include "heap/attach/slot_patcher.h"
 #include "heap/core/record_layout.h"
 #include "heap/proc/proc_files.h"
+#include "heap/profile/combined_peaks.h"
+#include "heap/profile/record_folder.h"
 #include "heap/profile/symbolizer.h"
+#include "heap/watch/process_watch.h"
 
 namespace thimble::heap {
 namespace {
@@ -88,6 +91,7 @@ class Attachment::Session {
     list_.emplace(pid_, memory_);
     const std::vector<Link> links = settled_links();
     plan_ = plan_hooks(lasting_modules(links), image.bootstrap_bytes());
+    choose_stacks(settings);
     install(image);
     file_.emplace(pid_, image.whole(plan_.control_address), plan_.record_flags | record::kHasSites | record::kAttached,
                   settings.overhead_bytes, [this](const std::string& path) { write_request(path); });
@@ -95,6 +99,12 @@ class Attachment::Session {
     patcher_.emplace(pid_, memory_, *list_, plan_);
     patcher_->hook(links);
     set_active(true);
+    const std::string root = format("/proc/{}/root", pid_);
+    symbols_.emplace(SymbolSearch{root, settings.debug_folders});
+    watch_.emplace(pid_, file_->duplicate(), agent::kRecordOffset);
+    growth_ = settings.growth;
+    start_ns_ = monotonic_ns();
+    look();
   }
 
   const std::string& subject() const { return subject_; }
@@ -103,6 +113,7 @@ class Attachment::Session {
     const std::optional<Control> control = read_control();
     if (!control) return false;
     throw_if_failed(*control);
+    look();
     try {
       if (const auto links = list_->links()) patcher_->hook(*links);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the list changed as it was read; the next call will do.
@@ -113,30 +124,54 @@ class Attachment::Session {
   Profile finish() {
     const bool ended = !keep_up();
     detach();
+    Profile profile = so_far();
+    if (growth_) set_growth(profile, moments_);
+    if (ended)
+      profile.not_seen.emplace_back("Anything after the process ended or called exec, which it did while attached.");
+    for (const std::string& gap : patcher_->not_seen()) profile.not_seen.push_back(gap);
+    if (!why_no_stacks_.empty()) profile.not_seen.push_back(format("Callers beyond the first: {}.", why_no_stacks_));
+    profile.not_seen.emplace_back("Child processes, and calls through pointers to malloc taken earlier.");
+    profile.not_seen.push_back(usual_gap(profile));
+    return profile;
+  }
+
+  Profile so_far() {
+    // Once the process has ended, so has its own view of the files.
+    if (access(format("/proc/{}/root", pid_).c_str(), X_OK) != 0) symbols_.emplace(SymbolSearch{"", debug_folders_});
     Profile profile = {.route = "attach", .subject = subject_};
-    const std::string root = format("/proc/{}/root", pid_);
-    Symbolizer symbolizer(profile, access(root.c_str(), X_OK) == 0 ? root : "");
+    Symbolizer symbolizer(profile, *symbols_);
     const auto read = [&](std::uint64_t offset, std::span<std::byte> out) { file_->read_record(offset, out); };
-    const auto locate = [&](const ModuleFile*, std::uint64_t address) {
-      return symbolizer.locate(patcher_->file_at(address), address);
+    const auto locate = [&](const CodePlace& place) {
+      return symbolizer.locate({patcher_->file_at(place.return_address), place.return_address});
     };
-    Record record = read_record({file_->path(), file_->record_bytes(), read, locate});
+    Record record = read_record({file_->path(), file_->record_bytes(), read}, locate);
     record.process.parent_pid = identity_.parent_pid;
     record.process.command = identity_.command;
     profile.overhead_bytes = record.overhead_bytes;
     profile.processes.push_back(std::move(record.process));
-
-    std::vector<std::string>& gaps = profile.not_seen;
-    if (ended) gaps.emplace_back("Anything after the process ended or called exec, which it did while attached.");
-    gaps.insert(gaps.end(), record.not_seen.begin(), record.not_seen.end());
-    for (const std::string& gap : patcher_->not_seen()) gaps.push_back(gap);
-    gaps.emplace_back("Child processes, callers beyond the first, and calls through pointers to malloc taken earlier.");
-    gaps.emplace_back(
-        "Stacks, static data, mapped files, the allocator's own overhead, and memory taken by direct system calls.");
+    for (const std::string& gap : record.unmeasured) profile.add_unmeasured(gap);
+    profile.not_seen.insert(profile.not_seen.end(), record.not_seen.begin(), record.not_seen.end());
+    combine_peaks(profile);
     return profile;
   }
 
  private:
+  // Stacks take one more system call than --despite-seccomp has always promised to stay within.
+  void choose_stacks(const AttachSettings& settings) {
+    debug_folders_ = settings.debug_folders;
+    if (plan_.find_object_address == 0) why_no_stacks_ = "they take glibc 2.35 or later";
+    if (settings.despite_seccomp) why_no_stacks_ = "the seccomp filter might forbid following them";
+    if (!settings.stacks) why_no_stacks_ = "they were not asked for";
+  }
+
+  void look() {
+    watch_->look({.is_hurried = true});
+    watch_->answer(0);
+    if (!is_moment_due(growth_, moments_.size(), start_ns_)) return;
+    const auto read = [&](std::uint64_t offset, std::span<std::byte> out) { file_->read_record(offset, out); };
+    add_to_moment({file_->path(), file_->record_bytes(), read}, moments_.emplace_back(Moment{monotonic_ns()}));
+  }
+
   std::vector<Link> settled_links() const {
     std::optional<std::vector<Link>> links;
     const bool settled = wait_for(2000, [&] {
@@ -183,7 +218,8 @@ class Attachment::Session {
 
   void write_request(const std::string& path) {
     session_ = session_ % UINT32_MAX + 1;
-    agent::Request request = {session_, pid_as_seen_by_itself(pid_)};
+    agent::Request request = {session_, pid_as_seen_by_itself(pid_),
+                              why_no_stacks_.empty() ? plan_.find_object_address : 0};
     path.copy(request.path, sizeof request.path - 1);
     memory_.write_value(plan_.control_address + offsetof(Control, request), request);
   }
@@ -240,6 +276,13 @@ class Attachment::Session {
   HookPlan plan_;
   std::optional<SessionFile> file_;
   std::optional<SlotPatcher> patcher_;
+  std::optional<ProcessWatch> watch_;
+  std::optional<SymbolFiles> symbols_;
+  std::vector<std::string> debug_folders_;
+  std::string why_no_stacks_;
+  std::optional<Period> growth_;
+  std::vector<Moment> moments_;
+  std::uint64_t start_ns_ = 0;
   std::uint32_t session_ = 0;
   bool detached_ = false;
 };
@@ -257,6 +300,8 @@ Attachment::~Attachment() = default;
 const std::string& Attachment::subject() const { return session_->subject(); }
 
 bool Attachment::keep_up() { return session_->keep_up(); }
+
+Profile Attachment::so_far() { return session_->so_far(); }
 
 Profile Attachment::finish() { return session_->finish(); }
 

@@ -5,7 +5,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "heap/profile/profile.h"
 
@@ -16,6 +18,9 @@ struct AttachSettings {
   std::string agent_path;
   std::uint64_t overhead_bytes = 0;
   bool despite_seccomp = false;
+  bool stacks = true;  // Otherwise only each call's own caller is kept.
+  std::optional<Period> growth;
+  std::vector<std::string> debug_folders;
 };
 
 class Attachment {
@@ -26,8 +31,11 @@ class Attachment {
 
   const std::string& subject() const;
 
-  // To be called many times a second: it hooks new libraries. False once the process has ended or called exec.
+  // To be called many times a second: it hooks new libraries, and follows the resident set. False once the process has
+  // ended or called exec.
   bool keep_up();
+
+  Profile so_far();
 
   // Detaches. The figures are there even if the process was killed.
   Profile finish();

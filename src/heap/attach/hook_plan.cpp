@@ -37,6 +37,7 @@ class Planner {
       plan_.record_flags |= allocator_ == modules_.data() ? record::kOwnAllocator : record::kOtherAllocator;
       plan_.allocator_address = find("malloc").address;
     }
+    plan_.find_object_address = find("_dl_find_object").address;
     add_c_functions();
     add_operators();
     return plan_;

@@ -24,6 +24,7 @@ struct HookPlan {
   std::uint32_t record_flags = 0;
   // Inside an allocator that is not the C library's. Its calls to itself would be counted twice.
   std::uint64_t allocator_address = 0;
+  std::uint64_t find_object_address = 0;  // Of _dl_find_object, which glibc has from 2.35 on.
   std::uint64_t bootstrap_address = 0;
   std::uint64_t control_address = 0;
 

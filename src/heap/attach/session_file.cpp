@@ -47,6 +47,8 @@ SessionFile::~SessionFile() {
   munmap(owner_, sizeof(pthread_mutex_t));
 }
 
+FileDescriptor SessionFile::duplicate() const { return FileDescriptor(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0)); }
+
 void SessionFile::read_record(std::uint64_t offset, std::span<std::byte> out) const {
   const auto at = static_cast<off_t>(agent::kRecordOffset + offset);
   if (pread(file_.get(), out.data(), out.size(), at) != static_cast<ssize_t>(out.size()))

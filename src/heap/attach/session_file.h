@@ -29,6 +29,8 @@ class SessionFile {
   std::string path() const { return folder_path_ + "/" + name_; }
 
   std::uint64_t record_bytes() const { return record_bytes_; }
+  // Another descriptor of the file, in which the record starts at agent::kRecordOffset.
+  FileDescriptor duplicate() const;
   void read_record(std::uint64_t offset, std::span<std::byte> out) const;
 
   // Removes the file that an earlier thimble was killed before removing.

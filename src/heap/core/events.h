@@ -10,6 +10,7 @@ enum class Event {
   kLost,         // Something happened that could not be counted.
   kMap,          // Of anonymous memory. These two never come from two threads at once.
   kUnmap,
+  kReleasing,  // Pages are about to be unmapped. No lock is held.
 };
 
 }  // namespace thimble::heap

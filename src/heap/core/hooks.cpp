@@ -1,5 +1,5 @@
 // Memory leaves the tables before it is released and enters them after it is obtained. Otherwise another thread could
-// be given the same address in between. No lock is held while the real function runs.
+// be given the same address in between. No lock is held while the real function runs, except mremap, which is both.
 #include "heap/core/hooks.h"
 
 #include <linux/mman.h>
@@ -78,34 +78,36 @@ class Call {
     route::count(leaving.lookup == Lookup::kAbsent ? Event::kUnknownFree : Event::kLost, leaving.block.bytes);
   }
 
-  // A new mapping replaces whatever was at its address.
-  void mapped(void* address, std::size_t bytes, bool anonymous, bool counts = true) const {
+  // Runs `change` on the program's mappings. False if they cannot be locked.
+  template <class Change>
+  bool with_mappings(Change change) const {
     const Locked locked(live_->mappings_lock);
-    if (!locked) return route::count(Event::kLost);
-    const std::uintptr_t begin = address_of(address);
-    const std::uintptr_t end = begin + whole_pages(bytes);
-    const std::uint64_t replaced = live_->mappings.remove(begin, end, live_->pages);
-    if (replaced > 0) route::count(Event::kUnmap, replaced);
-    if (!anonymous || begin == end) return;
-    if (!live_->mappings.add(begin, end, live_->pages)) return route::count(Event::kLost);
-    if (counts) route::count(Event::kMap, end - begin);
+    if (locked) change();
+    if (!locked) route::count(Event::kLost);
+    return static_cast<bool>(locked);
   }
 
-  // Returns how many of the bytes were known to be anonymous.
-  std::uint64_t take_out_mapping(void* address, std::size_t bytes) const {
-    const std::uintptr_t begin = address_of(address);
-    const std::uintptr_t end = begin + whole_pages(bytes);
-    if (begin % live_->page_bytes != 0 || end <= begin) return 0;  // The kernel refuses these.
-    const Locked locked(live_->mappings_lock);
-    if (locked) return live_->mappings.remove(begin, end, live_->pages);
-    route::count(Event::kLost);
-    return 0;
+  // The rest are for with_mappings(). A new mapping replaces whatever was at its address.
+  void mapped(void* address, std::size_t bytes, MappingTag tag) const {
+    unmapped(address, bytes);
+    const MappedRange range = {address_of(address), address_of(address) + whole_pages(bytes), tag};
+    if (!live_->mappings.add(range, live_->pages)) return route::count(Event::kLost);
+    if (!tag.is_file) route::count(Event::kMap, range.end - range.begin, tag.site);
   }
 
-  void unmapped(std::uint64_t bytes) const {
-    if (bytes == 0) return;
-    const Locked locked(live_->mappings_lock);
-    route::count(locked ? Event::kUnmap : Event::kLost, bytes);
+  void unmapped(void* address, std::size_t bytes) const {
+    const std::span<const MappedRange> ranges = known_mappings(address, bytes);
+    for (const MappedRange& range : ranges) {
+      if (!range.tag.is_file) route::count(Event::kUnmap, range.end - range.begin, range.tag.site);
+    }
+    live_->mappings.erase(ranges);
+  }
+
+  std::span<const MappedRange> known_mappings(void* address, std::size_t bytes) const {
+    const std::uintptr_t begin = address_of(address);
+    const std::uintptr_t end = begin + whole_pages(bytes);
+    if (begin % live_->page_bytes != 0 || end <= begin) return {};  // The kernel refuses these.
+    return live_->mappings.isolate(begin, end, live_->pages);
   }
 
  private:
@@ -194,33 +196,45 @@ void* try_new(std::size_t bytes, std::size_t alignment, const void* caller) {
   return block == nullptr ? nullptr : call.allocated(block, bytes, caller);
 }
 
-void* mmap(void* address, std::size_t bytes, int protection, int flags, int descriptor, off_t offset) {
+void* mmap(void* address, std::size_t bytes, int protection, int flags, int descriptor, off_t offset,
+           const void* caller) {
   const Call call;
+  if (call.counted() && (flags & MAP_FIXED) != 0) route::count(Event::kReleasing, bytes);
   void* const result = call_next<void*>(Function::kMmap, address, bytes, protection, flags, descriptor, offset);
-  if (call.counted() && result != MAP_FAILED) call.mapped(result, bytes, (flags & MAP_ANONYMOUS) != 0);
+  if (!call.counted() || result == MAP_FAILED) return result;
+  const MappingTag tag = {route::mapping_site_of(caller), 0, (flags & MAP_ANONYMOUS) == 0};
+  call.with_mappings([&] { call.mapped(result, bytes, tag); });
   return result;
 }
 
 int munmap(void* address, std::size_t bytes) {
   const Call call;
-  if (call.counted()) call.unmapped(call.take_out_mapping(address, bytes));
+  if (call.counted()) {
+    route::count(Event::kReleasing, bytes);
+    call.with_mappings([&] { call.unmapped(address, bytes); });
+  }
   return call_next<int>(Function::kMunmap, address, bytes);
 }
 
-void* mremap(void* address, std::size_t old_bytes, std::size_t new_bytes, int flags, void* new_address) {
+void* mremap(void* address, std::size_t old_bytes, std::size_t new_bytes, int flags, void* new_address,
+             const void* caller) {
   const Call call;
-  const std::uint64_t known = call.counted() ? call.take_out_mapping(address, old_bytes) : 0;
   const auto next =
       reinterpret_cast<void* (*)(void*, std::size_t, std::size_t, int, ...)>(route::next(Function::kMremap));
-  void* const result = next(address, old_bytes, new_bytes, flags, new_address);
-  if (!call.counted()) return result;
-  if (result == MAP_FAILED || (flags & MREMAP_DONTUNMAP) != 0) {
-    call.mapped(address, known, true, /*counts=*/false);
-  } else {
-    call.unmapped(known);
-  }
-  if (result != MAP_FAILED) call.mapped(result, new_bytes, known > 0);
-  return result;
+  if (!call.counted()) return next(address, old_bytes, new_bytes, flags, new_address);
+  if (new_bytes < old_bytes) route::count(Event::kReleasing, old_bytes - new_bytes);
+  const std::uint32_t site = route::mapping_site_of(caller);
+  void* result = MAP_FAILED;
+  const bool done = call.with_mappings([&] {
+    result = next(address, old_bytes, new_bytes, flags, new_address);
+    if (result == MAP_FAILED) return;
+    const std::span<const MappedRange> known = call.known_mappings(address, old_bytes);
+    if (known.empty()) return call.unmapped(result, new_bytes);
+    const MappingTag tag = {site, known[0].tag.name, known[0].tag.is_file};
+    if ((flags & MREMAP_DONTUNMAP) == 0) call.unmapped(address, old_bytes);
+    call.mapped(result, new_bytes, tag);
+  });
+  return done ? result : next(address, old_bytes, new_bytes, flags, new_address);
 }
 
 }  // namespace thimble::heap::hooks

@@ -24,8 +24,10 @@ char* duplicate(const char* text, std::size_t most_bytes, const void* caller);
 // An attempt at operator new, without its handler or exception. `alignment` is 0 for the default.
 void* try_new(std::size_t bytes, std::size_t alignment, const void* caller);
 
-void* mmap(void* address, std::size_t bytes, int protection, int flags, int descriptor, off_t offset);
+void* mmap(void* address, std::size_t bytes, int protection, int flags, int descriptor, off_t offset,
+           const void* caller);
 int munmap(void* address, std::size_t bytes);
-void* mremap(void* address, std::size_t old_bytes, std::size_t new_bytes, int flags, void* new_address);
+void* mremap(void* address, std::size_t old_bytes, std::size_t new_bytes, int flags, void* new_address,
+             const void* caller);
 
 }  // namespace thimble::heap::hooks

@@ -2,49 +2,44 @@
 
 namespace thimble::heap {
 
-bool RangeSet::add(std::uintptr_t begin, std::uintptr_t end, TablePages& pages) {
-  const std::size_t index = first_ending_after(begin);
+bool RangeSet::add(MappedRange range, TablePages& pages) {
+  auto& [ranges, count] = table_;
+  const std::size_t index = first_ending_after(range.begin);
   // The kernel hands out neighbouring addresses, so joining them keeps the set short.
-  if (index < count_ && ranges_[index].begin == end) {
-    ranges_[index].begin = begin;
-  } else if (index > 0 && ranges_[index - 1].end == begin) {
-    ranges_[index - 1].end = end;
+  if (index < count && ranges[index].begin == range.end && ranges[index].tag == range.tag) {
+    ranges[index].begin = range.begin;
+  } else if (index > 0 && ranges[index - 1].end == range.begin && ranges[index - 1].tag == range.tag) {
+    ranges[index - 1].end = range.end;
   } else {
-    return insert(index, {begin, end}, pages);
+    return insert(index, range, pages);
   }
   return true;
 }
 
-std::uint64_t RangeSet::remove(std::uintptr_t begin, std::uintptr_t end, TablePages& pages) {
-  std::size_t first = first_ending_after(begin);
-  std::uint64_t removed = 0;
-  if (first < count_ && ranges_[first].begin < begin) {
-    const std::uintptr_t old_end = ranges_[first].end;
-    ranges_[first++].end = begin;
-    if (old_end > end && insert(first, {end, old_end}, pages)) return end - begin;
-    removed = old_end - begin;
-  }
-  std::size_t last = first;
-  for (; last < count_ && ranges_[last].end <= end; ++last) removed += ranges_[last].end - ranges_[last].begin;
-  if (last < count_ && ranges_[last].begin < end) {
-    removed += end - ranges_[last].begin;
-    ranges_[last].begin = end;
-  }
-  if (last > first) __builtin_memmove(ranges_ + first, ranges_ + last, (count_ - last) * sizeof(Range));
-  count_ -= last - first;
-  return removed;
+std::span<MappedRange> RangeSet::isolate(std::uintptr_t begin, std::uintptr_t end, TablePages& pages) {
+  cut_at(begin, pages);
+  cut_at(end, pages);
+  const std::size_t first = first_ending_after(begin);
+  return {table_.ranges + first, first_ending_after(end) - first};
+}
+
+void RangeSet::erase(std::span<const MappedRange> ranges) {
+  if (ranges.empty()) return;
+  MappedRange* const first = table_.ranges + (ranges.data() - table_.ranges);
+  table_.count -= ranges.size();
+  __builtin_memmove(first, first + ranges.size(), (table_.ranges + table_.count - first) * sizeof(MappedRange));
 }
 
 void RangeSet::clear(TablePages& pages) {
-  pages.give_back(ranges_, capacity_);
+  pages.give_back(table_.ranges, capacity_);
   *this = {};
 }
 
 std::size_t RangeSet::first_ending_after(std::uintptr_t address) const {
   std::size_t low = 0;
-  for (std::size_t high = count_; low < high;) {
+  for (std::size_t high = table_.count; low < high;) {
     const std::size_t middle = (low + high) / 2;
-    if (ranges_[middle].end > address) {
+    if (table_.ranges[middle].end > address) {
       high = middle;
     } else {
       low = middle + 1;
@@ -53,19 +48,27 @@ std::size_t RangeSet::first_ending_after(std::uintptr_t address) const {
   return low;
 }
 
-bool RangeSet::insert(std::size_t index, Range range, TablePages& pages) {
-  if (count_ == capacity_) {
-    const std::size_t capacity = capacity_ == 0 ? 256 : 2 * capacity_;
-    auto* ranges = pages.take<Range>(capacity);
-    if (ranges == nullptr) return false;
-    if (count_ > 0) __builtin_memcpy(ranges, ranges_, count_ * sizeof(Range));
-    pages.give_back(ranges_, capacity_);
-    ranges_ = ranges;
+void RangeSet::cut_at(std::uintptr_t address, TablePages& pages) {
+  const std::size_t index = first_ending_after(address);
+  if (index == table_.count || table_.ranges[index].begin >= address) return;
+  const MappedRange whole = table_.ranges[index];
+  if (insert(index + 1, {address, whole.end, whole.tag}, pages)) table_.ranges[index].end = address;
+}
+
+bool RangeSet::insert(std::size_t index, MappedRange range, TablePages& pages) {
+  auto& [ranges, count] = table_;
+  if (count == capacity_) {
+    const std::size_t capacity = capacity_ == 0 ? 128 : 2 * capacity_;
+    auto* const larger = pages.take<MappedRange>(capacity);
+    if (larger == nullptr) return false;
+    if (count > 0) __builtin_memcpy(larger, ranges, count * sizeof(MappedRange));
+    pages.give_back(ranges, capacity_);
+    ranges = larger;
     capacity_ = capacity;
   }
-  __builtin_memmove(ranges_ + index + 1, ranges_ + index, (count_ - index) * sizeof(Range));
-  ranges_[index] = range;
-  ++count_;
+  __builtin_memmove(ranges + index + 1, ranges + index, (count - index) * sizeof(MappedRange));
+  ranges[index] = range;
+  ++count;
   return true;
 }
 

@@ -12,15 +12,18 @@
 namespace thimble::heap::record {
 
 inline constexpr std::uint64_t kMagic = 0x504145484d494854;  // "THIMHEAP"
-inline constexpr std::uint32_t kVersion = 1;
+inline constexpr std::uint32_t kVersion = 2;
 
 enum Flag : std::uint32_t {
   kHasSites = 1 << 0,
   kForked = 1 << 1,          // The process began as a copy of its parent, not by loading a program.
-  kAttached = 1 << 2,        // Recording began after the process did. Stacks are one frame deep.
+  kAttached = 1 << 2,        // Recording began after the process did.
   kOwnAllocator = 1 << 3,    // The program defines malloc itself, ahead of the probe.
   kOwnOperators = 1 << 4,    // The program defines operator new or delete itself.
   kOtherAllocator = 1 << 5,  // malloc is not the C library's.
+  kSanitizer = 1 << 6,
+  kDeepBinding = 1 << 7,     // A library was loaded with RTLD_DEEPBIND, and could not be led to the hooks.
+  kOtherNamespace = 1 << 8,  // A library was loaded by dlmopen, with a C library of its own.
 };
 
 // An array further on in the file. Only the first `count` items mean anything; the rest is usually a hole.
@@ -39,8 +42,8 @@ struct alignas(64) Heap {
   std::uint64_t allocated_bytes;
   std::uint64_t freed_bytes;
   std::uint64_t peak_bytes;
-  std::uint64_t sampled_bytes;  // Live at the timeline's last sample.
-  std::uint64_t sampled_ns;
+  std::uint64_t sampled_bytes;    // Live at the timeline's last sample.
+  std::uint64_t rise_mark_bytes;  // Above this the heap makes a new peak, alone or together with the mappings.
 };
 
 struct Mapped {
@@ -49,6 +52,21 @@ struct Mapped {
   std::uint64_t mapped_bytes;
   std::uint64_t unmapped_bytes;
   std::uint64_t peak_bytes;
+};
+
+// What `thimble mem` finds by watching the process from outside. It alone writes this, and the two sections.
+struct Watch {
+  std::uint32_t answered;  // The last of Header::asked that it has looked after.
+  std::uint32_t unused;
+  std::uint64_t ask_above_bytes;  // A peak resident set that would be news to it.
+  std::uint64_t alive_ns;         // When the process was last seen.
+  std::uint64_t peak_bytes;
+  std::uint64_t peak_ns;
+  std::uint64_t combined_peak_bytes;  // Of all the run's processes at one moment.
+  std::uint64_t owners_ns;            // When the resident set was divided among `owners`.
+  std::uint64_t interval_ns;
+  Section timeline;
+  Section owners;
 };
 
 struct Header {
@@ -75,6 +93,18 @@ struct Header {
   Section modules;
   Section frames;
   Section sites;
+  // Version 1 ends here.
+  std::uint64_t total_peak_bytes;  // Of the heap and the anonymous mappings together.
+  std::uint64_t mapped_peak_ns;
+  std::uint64_t mapped_interval_ns;
+  Section mapped_timeline;
+  Watch watch;
+  std::uint32_t asked;          // How often the process has asked to be looked at.
+  std::uint32_t replacing;      // It is calling exec: what is under its id may be another program.
+  std::uint64_t mapping_table;  // The address of its RangeSet.
+  std::uint64_t sampled_ns;
+  std::uint64_t fall_mark_bytes;  // The highest sample since the heap was last said to have fallen.
+  SpinLock text_lock;             // Also for the modules.
 };
 
 struct Interval {
@@ -90,6 +120,17 @@ struct Module {
 };
 
 inline constexpr std::uint32_t kNoModule = 0xffffffff;
+// A line of a script. The text holds its file and then its function; see script_address().
+inline constexpr std::uint32_t kScriptModule = 0xfffffffe;
+// No code: the outermost frame of every stack that called mmap, which so has a site apart from any that called malloc.
+inline constexpr std::uint32_t kMappingModule = 0xfffffffd;
+
+// No return address has the top bit set.
+inline constexpr std::uint64_t kScriptBit = std::uint64_t{1} << 63;
+constexpr std::uint64_t script_address(std::uint32_t text_offset, std::uint32_t line) {
+  return kScriptBit | std::uint64_t{text_offset} << 32 | line;
+}
+inline constexpr std::uint64_t kMappingAddress = 1;
 
 // Frames form a tree. Frame 0 is its root and stands for no code; a caller comes before those it calls.
 struct Frame {
@@ -98,7 +139,8 @@ struct Frame {
   std::uint32_t module;
 };
 
-// The counters of one call stack. Site 0 takes whatever does not fit.
+// The counters of one call stack. Site 0 takes whatever of the heap does not fit. A site of mappings counts no blocks,
+// as any part of one may be unmapped, and its peak is that of the mappings.
 //
 // Copying every site at each new peak would be slow. So a site saves its figures only before it next changes, with the
 // peak that they belong to. If `saved_peak_bytes` is not the heap's peak, the site has not changed since that peak.
@@ -113,31 +155,47 @@ struct alignas(64) Site {
   std::uint64_t saved_bytes;
 };
 
-static_assert(sizeof(Header) == 320 && offsetof(Header, heap) == 64 && offsetof(Header, timeline) == 216);
+// Part of the resident set.
+struct Owner {
+  std::uint64_t bytes;
+  std::uint32_t kind;  // An OwnerKind.
+  std::uint32_t site;  // That mapped it, or 0.
+  char name[112];      // Its end, if it is longer. The last byte is 0.
+};
+
+inline constexpr std::size_t kVersion1HeaderBytes = 296;
+static_assert(sizeof(Header) == 512 && offsetof(Header, heap) == 64 && offsetof(Header, timeline) == 216);
+static_assert(offsetof(Header, total_peak_bytes) == kVersion1HeaderBytes && offsetof(Header, watch) == 336);
+static_assert(sizeof(Watch) == 96 && sizeof(Owner) == 128);
 static_assert(sizeof(Module) == 48 && sizeof(Frame) == 16 && sizeof(Site) == 64);
 
-// Sections start at multiples of this, which is at least a page on every supported machine.
+// The sections that the process fills as it goes start at multiples of this, which is at least a page on every
+// supported machine.
 inline constexpr std::uint64_t kChunkBytes = 64 << 10;
 inline constexpr std::uint32_t kIntervals = 512;
+inline constexpr std::uint32_t kMostOwners = 1024;
 inline constexpr std::uint32_t kMostFrames = 1 << 21;
 
 // Fills in a zeroed header, and returns the size of the file.
 inline std::uint64_t lay_out(Header& header, std::uint32_t flags) {
   header.version = kVersion;
   header.flags = flags;
-  header.interval_ns = 1 << 10;
-  header.timeline = {sizeof(Header), kIntervals, 1};
-  std::uint64_t end = sizeof(Header) + kIntervals * sizeof(Interval);
+  header.interval_ns = header.mapped_interval_ns = header.watch.interval_ns = 1 << 10;
+  std::uint64_t end = sizeof(Header);
   const auto place = [&end](Section& section, std::uint32_t capacity, std::size_t item_bytes) {
     section = {end, capacity, 0};
     end += capacity * item_bytes;
   };
-  // Short command lines fit in the first chunk, which is all that a record without sites has.
+  place(header.timeline, kIntervals, sizeof(Interval));
+  place(header.mapped_timeline, kIntervals, sizeof(Interval));
   const bool has_sites = (flags & kHasSites) != 0;
-  place(header.text, (has_sites ? 4 : 1) * kChunkBytes - end, 1);
+  place(header.text, (has_sites ? 64 : 1) * kChunkBytes - end, 1);
   place(header.modules, has_sites ? 4096 : 0, sizeof(Module));
   place(header.frames, has_sites ? kMostFrames : 0, sizeof(Frame));
   place(header.sites, has_sites ? 1 << kSiteBits : 0, sizeof(Site));
+  place(header.watch.timeline, kIntervals, sizeof(Interval));
+  place(header.watch.owners, kMostOwners, sizeof(Owner));
+  header.timeline.count = 1;
   header.frames.count = header.sites.count = has_sites ? 1 : 0;
   header.magic = kMagic;
   return end;

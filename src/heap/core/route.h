@@ -32,9 +32,10 @@ LiveMemory* enter();
 void leave();
 
 std::uint32_t site_of(const void* return_address);
+std::uint32_t mapping_site_of(const void* return_address);
 void count_allocation(std::uint64_t bytes, std::uint32_t site);
 void count_free(std::uint64_t bytes, std::uint32_t site);
-void count(Event event, std::uint64_t bytes = 0);
+void count(Event event, std::uint64_t bytes = 0, std::uint32_t site = 0);
 
 }  // namespace route
 }  // namespace thimble::heap

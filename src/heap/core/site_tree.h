@@ -42,7 +42,7 @@ class SiteTree {
 
   // Mapped on first use, and resident only as far as it is used.
   struct Index {
-    std::uint32_t last_path[CallStack::kDeepest];  // The frames of the stack added last, outermost first.
+    std::uint32_t last_path[CallStack::kCapacity];  // The frames of the stack added last, outermost first.
     LossyCache<1 << 17> sites;
     Links links[record::kMostFrames];
   };

@@ -9,6 +9,12 @@
 
 namespace thimble::heap {
 
+// The ledger knows the tables by these two marks together.
+inline void mark_as_ours(const void* pages, std::size_t bytes) {
+  advise_pages(pages, bytes, MADV_NOHUGEPAGE);
+  advise_pages(pages, bytes, MADV_DONTDUMP);
+}
+
 struct TablePages {
   bool wiped_on_fork;         // For tables that a child process does not continue with.
   std::uint64_t* peak_bytes;  // Where the most ever held is published, if anywhere.
@@ -18,7 +24,7 @@ struct TablePages {
   void* reserve(std::size_t bytes) const {
     void* const pages = map_pages(bytes, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
     if (pages == nullptr) return nullptr;
-    advise_pages(pages, bytes, MADV_NOHUGEPAGE);
+    mark_as_ours(pages, bytes);
     if (wiped_on_fork) advise_pages(pages, bytes, MADV_WIPEONFORK);
     return pages;
   }

@@ -10,17 +10,13 @@
 
 #include "base/byte_size.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/pages.h"
 
 namespace thimble::heap {
 namespace {
 
-// Bits of an entry of /proc/PID/pagemap.
-constexpr std::uint64_t kPresent = std::uint64_t{1} << 63;
-constexpr std::uint64_t kFileOrShared = std::uint64_t{1} << 61;
-constexpr std::uint64_t kExclusive = std::uint64_t{1} << 56;
-
-constexpr std::uint64_t kArenaBytes = 64 * kMiB;
+constexpr char kLargeBlocks[] = "[heap: large blocks]";
 constexpr std::uint64_t kLargestGuardBytes = 64 * kKiB;
 
 // The last two words of /proc/PID/syscall are the stack pointer and the instruction pointer, unless the thread runs.
@@ -40,34 +36,32 @@ std::vector<std::uint64_t> stack_pointers_of(pid_t pid) {
 
 bool is_reserved(const Mapping& mapping) { return mapping.permissions == "---p" && mapping.inode == 0; }
 
-// The process may have moved on since `rest` was read, and the total has to hold.
-Resident take(Resident& rest, Resident wanted) {
-  const Resident taken = {std::min(rest.private_bytes, wanted.private_bytes),
-                          std::min(rest.shared_bytes, wanted.shared_bytes)};
-  rest = {rest.private_bytes - taken.private_bytes, rest.shared_bytes - taken.shared_bytes};
-  return taken;
-}
-
 }  // namespace
 
-AnonymousPages::AnonymousPages(pid_t pid, const std::vector<Mapping>& mappings)
+bool has_arena_header(const Mapping& mapping, std::span<const std::uint64_t, 4> start) {
+  const bool sizes_fit = start[2] != 0 && start[2] <= start[3] && start[3] <= mapping.end - mapping.begin;
+  return sizes_fit && start[3] % page_bytes() == 0 && start[0] != 0 && start[0] % kArenaBytes <= 64;
+}
+
+AnonymousPages::AnonymousPages(pid_t pid, const std::vector<Mapping>& mappings, const PageMap& pages)
     : pid_(pid),
       mappings_(mappings),
       memory_(pid, RemoteMemory::Access::kRead),
-      page_map_(open(format("/proc/{}/pagemap", pid).c_str(), O_RDONLY | O_CLOEXEC)),
+      pages_(pages),
       stack_pointers_(stack_pointers_of(pid)) {}
 
-std::vector<Share> AnonymousPages::divide(std::size_t index, Resident resident) const {
-  if (is_arena(index)) return {{"[heap: thread arenas]", PageKind::kHeap, resident}};
+std::vector<Share> AnonymousPages::divide(std::size_t index, Resident resident, std::span<const MappedRange> claims) {
+  if (block_end_ >= mappings_[index].end) return {{kLargeBlocks, PageKind::kHeap, OwnerKind::kHeap, resident}};
+  if (is_arena(index)) return {{"[heap: thread arenas]", PageKind::kHeap, OwnerKind::kHeap, resident}};
   Resident static_data;
   Resident large_blocks;
-  scan(index, static_data, large_blocks);
+  scan(index, claims, static_data, large_blocks);
   std::vector<Share> shares;
   if (static_data.bytes() > 0)
-    shares.push_back({mappings_[index - 1].name, PageKind::kAnonymous, take(resident, static_data)});
-  shares.push_back({"[heap: large blocks]", PageKind::kHeap, take(resident, large_blocks)});
-  shares.push_back(is_stack(index) ? Share{"[thread stacks]", PageKind::kStack, resident}
-                                   : Share{"[anonymous]", PageKind::kAnonymous, resident});
+    shares.push_back({mappings_[index - 1].name, PageKind::kAnonymous, OwnerKind::kData, take(resident, static_data)});
+  shares.push_back({kLargeBlocks, PageKind::kHeap, OwnerKind::kHeap, take(resident, large_blocks)});
+  shares.push_back(is_stack(index) ? Share{"[thread stacks]", PageKind::kStack, OwnerKind::kStack, resident}
+                                   : Share{"[anonymous]", PageKind::kAnonymous, OwnerKind::kAnonymous, resident});
   return shares;
 }
 
@@ -81,14 +75,12 @@ bool AnonymousPages::is_stack(std::size_t index) const {
   return is_reserved(guard) && guard.end == mapping.begin && guard.end - guard.begin <= kLargestGuardBytes;
 }
 
-// glibc reserves an aligned 64 MiB for a thread's heap, and opens as much of it as is used.
+// Only as much of an arena's heap is open as is used.
 bool AnonymousPages::is_arena(std::size_t index) const {
   const Mapping& mapping = mappings_[index];
   if (mapping.begin % kArenaBytes != 0 || mapping.permissions != "rw-p") return false;
-  // It starts with its arena's address, a link, its size and the size that is open.
   if (std::uint64_t start[4]; memory_.try_read(mapping.begin, std::as_writable_bytes(std::span(start)))) {
-    const bool sizes_fit = start[2] != 0 && start[2] <= start[3] && start[3] <= mapping.end - mapping.begin;
-    return sizes_fit && start[3] % page_bytes() == 0 && start[0] != 0 && start[0] % kArenaBytes <= 64;
+    return has_arena_header(mapping, start);
   }
   if (index + 1 == mappings_.size()) return false;
   const Mapping& rest = mappings_[index + 1];
@@ -118,36 +110,43 @@ std::uint64_t AnonymousPages::end_of_static_data(std::size_t index) const {
   }
 }
 
-// A block that glibc maps by itself starts with a zero, then its size in whole pages with the bit for "mapped".
+// A block that glibc maps by itself starts with a zero, then its size with the bit for "mapped". The size is whole
+// pages, or from glibc 2.43 on that less the 16 bytes of these two words.
 std::uint64_t AnonymousPages::large_block_bytes(std::uint64_t address, std::uint64_t limit) const {
   constexpr std::uint64_t kIsMapped = 2;
   std::uint64_t start[2];
   if (!memory_.try_read(address, std::as_writable_bytes(std::span(start))) || start[0] != 0) return 0;
-  const std::uint64_t bytes = start[1] - kIsMapped;
+  std::uint64_t bytes = start[1] - kIsMapped;
+  if (bytes % page_bytes() != 0) bytes += sizeof start;
   return bytes % page_bytes() == 0 && bytes <= limit - address ? bytes : 0;
 }
 
 // Reads only pages that are resident, and so changes nothing.
-void AnonymousPages::scan(std::size_t index, Resident& static_data, Resident& large_blocks) const {
+void AnonymousPages::scan(std::size_t index, std::span<const MappedRange> claims, Resident& static_data,
+                          Resident& large_blocks) {
   const Mapping& mapping = mappings_[index];
-  const std::uint64_t page = page_bytes();
   const std::uint64_t static_end = end_of_static_data(index);
-  std::uint64_t block_end = 0;
-  std::vector<std::uint64_t> entries(8192);
-  for (std::uint64_t address = mapping.begin; address < mapping.end;) {
-    const std::uint64_t wanted = std::min<std::uint64_t>(entries.size(), (mapping.end - address) / page);
-    const ssize_t bytes = pread(page_map_.get(), entries.data(), wanted * 8, static_cast<off_t>(address / page * 8));
-    if (bytes < 8) return;
-    for (const std::uint64_t entry : std::span(entries).first(bytes / 8)) {
-      if ((entry & (kPresent | kFileOrShared)) == kPresent) {
-        if (address >= static_end && address >= block_end)
-          block_end = address + large_block_bytes(address, mapping.end);
-        Resident* const owner = address < static_end ? &static_data : address < block_end ? &large_blocks : nullptr;
-        if (owner != nullptr) ((entry & kExclusive) != 0 ? owner->private_bytes : owner->shared_bytes) += page;
-      }
-      address += page;
+  std::size_t last = index;
+  while (last + 1 < mappings_.size() && mappings_[last + 1].name.empty() &&
+         mappings_[last + 1].begin == mappings_[last].end)
+    ++last;
+  const auto visit = [&](const PresentPage& page) {
+    if (!page.is_anonymous) return;
+    if (page.address >= static_end && page.address >= block_end_) {
+      block_end_ = page.address + large_block_bytes(page.address, mappings_[last].end);
     }
+    if (page.address < static_end) {
+      static_data += page.resident();
+    } else if (page.address < block_end_) {
+      large_blocks += page.resident();
+    }
+  };
+  std::uint64_t address = mapping.begin;
+  for (const MappedRange& claim : claims) {
+    pages_.for_each_present(address, claim.begin, visit);
+    address = claim.end;
   }
+  pages_.for_each_present(address, mapping.end, visit);
 }
 
 }  // namespace thimble::heap

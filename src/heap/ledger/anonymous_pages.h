@@ -6,45 +6,45 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "base/file.h"
-#include "heap/ledger/ledger.h"
+#include "heap/ledger/page_map.h"
+#include "heap/ledger/shares.h"
 #include "heap/proc/proc_files.h"
 #include "heap/proc/remote_memory.h"
 
 namespace thimble::heap {
 
-struct Share {
-  std::string owner;
-  PageKind kind;
-  Resident resident;
-};
+// glibc reserves this much, aligned, for each heap of a thread's arena.
+inline constexpr std::uint64_t kArenaBytes = 64 << 20;
+
+// Whether such a heap starts at `mapping`. Its first words are its arena's address, a link, its size and what is open.
+bool has_arena_header(const Mapping& mapping, std::span<const std::uint64_t, 4> start);
 
 class AnonymousPages {
  public:
-  AnonymousPages(pid_t pid, const std::vector<Mapping>& mappings);
+  AnonymousPages(pid_t pid, const std::vector<Mapping>& mappings, const PageMap& pages);
 
-  // Shares that add up to `resident`, which is that of the nameless mapping at `index`.
-  std::vector<Share> divide(std::size_t index, Resident resident) const;
-
-  // False if large blocks of the heap cannot be told from other anonymous memory.
-  bool sees_contents() const { return memory_.error() == 0; }
+  // Shares that add up to `resident`, which is that of the nameless mapping at `index` without `claims`. Indices must
+  // rise.
+  std::vector<Share> divide(std::size_t index, Resident resident, std::span<const MappedRange> claims);
 
  private:
   bool is_stack(std::size_t index) const;
   bool is_arena(std::size_t index) const;
   std::uint64_t end_of_static_data(std::size_t index) const;
   std::uint64_t large_block_bytes(std::uint64_t address, std::uint64_t limit) const;
-  void scan(std::size_t index, Resident& static_data, Resident& large_blocks) const;
+  void scan(std::size_t index, std::span<const MappedRange> claims, Resident& static_data, Resident& large_blocks);
 
   pid_t pid_;
   const std::vector<Mapping>& mappings_;
   RemoteMemory memory_;
-  FileDescriptor page_map_;
+  const PageMap& pages_;
   std::vector<std::uint64_t> stack_pointers_;
+  // A block spans several mappings once part of it has been given advice, as NumPy does for huge pages.
+  std::uint64_t block_end_ = 0;
 };
 
 }  // namespace thimble::heap

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,16 @@ struct LedgerRow {
   Resident total() const;
 };
 
+enum class DeviceKind { kDmaBuffer, kGpu, kOther };
+
+struct DeviceMemory {
+  DeviceKind kind;
+  std::string name;              // Of the device, the driver or the buffers' exporter.
+  std::uint64_t held_bytes = 0;  // Through open descriptors, where the driver tells.
+  std::uint64_t mapped_bytes = 0;
+  std::uint64_t resident_bytes = 0;  // What of that the kernel counts in RSS.
+};
+
 struct Ledger {
   pid_t pid = 0;
   std::string command;
@@ -44,6 +55,9 @@ struct Ledger {
   std::uint64_t pss_bytes = 0;
   std::uint64_t peak_rss_bytes = 0;
   std::uint64_t swapped_bytes = 0;
+  std::optional<std::uint64_t> heap_free_bytes;  // Resident. Nothing if the heap could not be examined.
+  std::uint64_t probe_bytes = 0;                 // What measuring the process adds to it.
+  std::vector<DeviceMemory> devices;
   std::vector<std::string> not_seen;
 
   LedgerRow sum() const;

@@ -23,6 +23,9 @@ constexpr KindName kKindNames[kPageKindCount] = {{"heap", "Heap", "Heap"},
                                                  {"file_dirty", "Dirtied file pages", "Dirtied"},
                                                  {"file_clean", "Clean file pages", "Clean"}};
 
+// In the order of DeviceKind.
+constexpr KindName kDeviceNames[] = {{"dma_buf", "DMA-BUF"}, {"gpu", "GPU"}, {"other", "Other"}};
+
 // The kernel counts in KiB, so the columns add up as printed.
 std::string kib(std::uint64_t bytes) { return bytes == 0 ? "-" : report::grouped(bytes / kKiB); }
 
@@ -32,12 +35,26 @@ std::string kinds_table(const Ledger& ledger) {
   for (std::size_t i = 0; i < kPageKindCount; ++i) {
     const Resident& kind = sum.kinds[i];
     table.add_row({kKindNames[i].row, kib(kind.private_bytes), kib(kind.shared_bytes), kib(kind.bytes())});
+    if (static_cast<PageKind>(i) != PageKind::kHeap || !ledger.heap_free_bytes || kind.bytes() == 0) continue;
+    table.add_row({"  in use", "", "", kib(kind.bytes() - *ledger.heap_free_bytes)});
+    table.add_row({"  free", "", "", kib(*ledger.heap_free_bytes)});
   }
   if (ledger.unattributed_bytes != 0)
     table.add_row({"Unattributed", "", "", std::to_string(ledger.unattributed_bytes / 1024)});
   table.add_rule();
   table.add_row({"RSS", kib(sum.total().private_bytes), kib(sum.total().shared_bytes), kib(ledger.rss_bytes)});
+  if (ledger.probe_bytes > 0) table.add_row({"  thimble's probe", "", "", kib(ledger.probe_bytes)});
   return table.text();
+}
+
+std::string devices_table(const Ledger& ledger) {
+  report::Table table(
+      {{"KiB held", Align::kRight}, {"Mapped", Align::kRight}, {"In RSS", Align::kRight}, {"Kind"}, {"Device"}});
+  for (const DeviceMemory& device : ledger.devices) {
+    table.add_row({kib(device.held_bytes), kib(device.mapped_bytes), kib(device.resident_bytes),
+                   kDeviceNames[static_cast<int>(device.kind)].row, device.name});
+  }
+  return table.empty() ? "" : "\n" + table.text();
 }
 
 std::string owners_table(const Ledger& ledger, std::size_t top) {
@@ -80,7 +97,7 @@ std::string ledger_text(const Ledger& ledger, std::size_t top) {
   std::string text = format("Process {} ({})\nRSS {}, peak {}, proportional share (PSS) {}\n\n", ledger.pid,
                             report::printable(ledger.command), format_byte_size(ledger.rss_bytes),
                             format_byte_size(ledger.peak_rss_bytes), format_byte_size(ledger.pss_bytes));
-  text += kinds_table(ledger) + "\n" + owners_table(ledger, top) + "\nNot seen\n";
+  text += kinds_table(ledger) + "\n" + owners_table(ledger, top) + devices_table(ledger) + "\nNot seen\n";
   for (const std::string& gap : ledger.not_seen) text += format("  - {}\n", gap);
   return text;
 }
@@ -91,7 +108,19 @@ std::string ledger_json(const Ledger& ledger) {
   json.begin_object().field("pid", ledger.pid).field("command", ledger.command).field("rss_bytes", ledger.rss_bytes);
   json.field("peak_rss_bytes", ledger.peak_rss_bytes).field("pss_bytes", ledger.pss_bytes);
   json.field("swapped_bytes", ledger.swapped_bytes).field("unattributed_bytes", ledger.unattributed_bytes);
+  json.field("probe_bytes", ledger.probe_bytes);
+  if (ledger.heap_free_bytes) {
+    json.field("heap_in_use_bytes", ledger.sum()[PageKind::kHeap].bytes() - *ledger.heap_free_bytes);
+    json.field("heap_free_bytes", *ledger.heap_free_bytes);
+  }
   write_kinds(json, ledger.sum());
+  json.key("devices").begin_array();
+  for (const DeviceMemory& device : ledger.devices) {
+    json.begin_object().field("kind", kDeviceNames[static_cast<int>(device.kind)].key).field("name", device.name);
+    json.field("held_bytes", device.held_bytes).field("mapped_bytes", device.mapped_bytes);
+    json.field("resident_bytes", device.resident_bytes).end_object();
+  }
+  json.end_array();
   json.key("owners").begin_array();
   for (const LedgerRow& row : ledger.rows) {
     json.begin_object().field("name", row.owner).field("bytes", row.total().bytes());

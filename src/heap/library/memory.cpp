@@ -126,6 +126,7 @@ LiveMemory* route::enter() {
 void route::leave() { interposer::busy = false; }
 
 std::uint32_t route::site_of(const void* /*return_address*/) { return 0; }
+std::uint32_t route::mapping_site_of(const void* /*return_address*/) { return 0; }
 
 void route::count_allocation(std::uint64_t bytes, std::uint32_t /*site*/) {
   change_meters([bytes](Meter& meter) { meter.heap.rise(bytes); });
@@ -135,7 +136,7 @@ void route::count_free(std::uint64_t bytes, std::uint32_t /*site*/) {
   change_meters([bytes](Meter& meter) { meter.heap.fall(bytes); });
 }
 
-void route::count(Event event, std::uint64_t bytes) {
+void route::count(Event event, std::uint64_t bytes, std::uint32_t /*site*/) {
   if (event == Event::kMap) change_meters([bytes](Meter& meter) { meter.mapped.rise(bytes); });
   if (event == Event::kUnmap) change_meters([bytes](Meter& meter) { meter.mapped.fall(bytes); });
   if (event == Event::kLost) ++lost_events;

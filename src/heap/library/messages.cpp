@@ -2,6 +2,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cinttypes>
 #include <cstdio>
@@ -32,6 +33,14 @@ void print_line(const char* label, const char* text) {
   std::abort();
 }
 
+void require_within(const char* label, const thimble_memory_usage* usage, uint64_t peak_bytes, uint64_t budget_bytes) {
+  if (usage->complete != 0 && peak_bytes <= budget_bytes) return;
+  char reason[120];
+  std::snprintf(reason, sizeof reason, "the peak is %" PRIu64 " bytes over the budget of %" PRIu64,
+                peak_bytes - budget_bytes, budget_bytes);
+  fail(label, usage, reason);
+}
+
 }  // namespace
 
 void thimble_memory_print(const char* label, const thimble_memory_usage* usage) {
@@ -53,11 +62,21 @@ void thimble_memory_print(const char* label, const thimble_memory_usage* usage) 
 }
 
 void thimble_memory_require_budget(const char* label, const thimble_memory_usage* usage, uint64_t budget_bytes) {
-  if (usage->complete != 0 && usage->peak_bytes <= budget_bytes) return;
-  char reason[120];
-  std::snprintf(reason, sizeof reason, "the peak is %" PRIu64 " bytes over the budget of %" PRIu64,
-                usage->peak_bytes - budget_bytes, budget_bytes);
-  fail(label, usage, reason);
+  require_within(label, usage, usage->peak_bytes, budget_bytes);
+  if (usage->peak_mapped_bytes <= budget_bytes - usage->peak_bytes) return;
+  // Once, as the statement may be in a loop.
+  static std::atomic<bool> has_warned;
+  if (has_warned.exchange(true)) return;
+  char text[200];
+  std::snprintf(text, sizeof text,
+                "warning: the budget is for the heap alone; anonymous mappings took up to %" PRIu64
+                " bytes more, which THIMBLE_ASSERT_TOTAL_MEMORY_BUDGET includes",
+                usage->peak_mapped_bytes);
+  print_line(label, text);
+}
+
+void thimble_memory_require_total_budget(const char* label, const thimble_memory_usage* usage, uint64_t budget_bytes) {
+  require_within(label, usage, usage->peak_bytes + usage->peak_mapped_bytes, budget_bytes);
 }
 
 void thimble_memory_require_no_allocations(const char* label, const thimble_memory_usage* usage) {

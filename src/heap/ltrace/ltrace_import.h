@@ -9,6 +9,10 @@
 
 namespace thimble::heap {
 
+// It logs where the functions start, and so whoever calls them and however that caller was linked.
+inline constexpr char kLtraceRecipe[] =
+    "ltrace -f -L -x 'malloc@libc.so*+calloc@libc.so*+realloc@libc.so*+free@libc.so*' -o heap.log COMMAND";
+
 // Reads `descriptor` to its end. Throws if the log holds no call to an allocation function. `name` is for the report.
 Profile import_ltrace(int descriptor, const std::string& name, std::uint64_t overhead_bytes);
 

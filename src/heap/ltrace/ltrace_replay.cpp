@@ -4,6 +4,8 @@
 
 #include "base/format.h"
 #include "heap/core/tally.h"
+#include "heap/ltrace/ltrace_import.h"
+#include "heap/profile/combined_peaks.h"
 #include "heap/profile/record_reader.h"
 #include "report/text.h"
 
@@ -16,6 +18,9 @@ constexpr int kNoArgument = -1;
 constexpr std::size_t kDeepestNesting = 256;
 constexpr std::uint64_t kDayNs = std::uint64_t{86'400} * 1'000'000'000;
 constexpr std::uint64_t kLatestNs = std::uint64_t{1} << 62;  // Over a century. The timeline would overflow past it.
+
+constexpr std::uint64_t kAddressSpaceBytes = std::uint64_t{1} << 47;
+constexpr std::uint64_t kLowestAddress = 64 << 10;
 
 // Which arguments say what. ltrace prints made-up further ones for functions that it has no prototype of.
 struct Signature {
@@ -128,8 +133,10 @@ std::uint32_t LtraceReplay::site_of(std::string_view caller) {
 LtraceReplay::Call LtraceReplay::start(const LtraceLine& line) {
   functions_.emplace(line.function.substr(0, line.function.find('(')));
   threads_.insert(line.thread);
-  return {
-      .function = std::string(line.function), .site = site_of(line.caller), .arguments = std::string(line.arguments)};
+  return {.function = std::string(line.function),
+          .site = site_of(line.caller),
+          .arguments = std::string(line.arguments),
+          .from_c_library = line.caller.starts_with("libc.so")};
 }
 
 // A block is released as its call begins: another thread may be given the address before the call is seen to return.
@@ -147,9 +154,24 @@ bool LtraceReplay::begin(Call& call) {
   return true;
 }
 
+// ltrace 0.7 takes the wrong names for the calls that the C library makes through its own table, so that realloc shows
+// as calloc, and a string function as realloc. After one sign of that, none of the library's calls is believed.
+bool LtraceReplay::is_impossible(const Call& call, std::uint64_t result) {
+  const bool is_address = result != 0 && !call.function.ends_with("posix_memalign");
+  const bool impossible = is_address && (call.bytes >= kAddressSpaceBytes || (call.bytes >= 8 && result % 8 != 0));
+  if (!call.from_c_library) return impossible;
+  const bool is_empty_calloc = call.function == "calloc" && call.bytes == 0;
+  return misnames_c_library_ |= impossible || is_empty_calloc || (is_address && result < kLowestAddress);
+}
+
 bool LtraceReplay::end(Call& call, std::string_view result) {
   if (call.only_frees) return true;
   const std::optional<std::uint64_t> value = parse_ltrace_number(result);
+  if (value && is_impossible(call, *value)) {
+    if (call.old_block.known) blocks_[call.old_address] = call.old_block;
+    calls_set_aside_ += 1;
+    return true;
+  }
   const bool returns_error = call.function.ends_with("posix_memalign");
   const bool succeeded = value && (returns_error ? static_cast<std::uint32_t>(*value) == 0 : *value != 0);
   if (call.old_address != 0) {
@@ -228,14 +250,21 @@ Profile LtraceReplay::finish() {
   Profile profile = {.route = "ltrace", .overhead_bytes = header().overhead_bytes};
   profile.locations.resize(header().sites.count - 1);
   for (const auto& [caller, site] : sites_) profile.locations[site - 1].function = caller.empty() ? "exe" : caller;
-  const auto locate = [](const ModuleFile*, std::uint64_t site) {
-    return std::vector{static_cast<std::uint32_t>(site - 1)};
+  const auto locate = [](const CodePlace& place) {
+    return std::vector{static_cast<std::uint32_t>(place.return_address - 1)};
   };
   Process process = read_record("the log", pages_.bytes(), locate).process;
   process.pid = threads_.empty() ? 0 : static_cast<std::uint32_t>(*threads_.begin());
   if (!last_time_ns_) process.timeline = {};
   profile.processes.push_back(std::move(process));
   profile.not_seen = gaps();
+  profile.calls_set_aside = calls_set_aside_;
+  if (calls_set_aside_ > 0) {
+    profile.add_unmeasured(
+        format("{} set aside as impossible{}. This logs every call: {}", count_of(calls_set_aside_, "call"),
+               misnames_c_library_ ? ", because this ltrace misnames the C library's own calls" : "", kLtraceRecipe));
+  }
+  combine_peaks(profile);
   return profile;
 }
 

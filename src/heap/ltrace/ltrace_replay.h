@@ -40,6 +40,7 @@ class LtraceReplay {
     bool begun = false;   // Its arguments have been read.
     bool nested = false;  // Made by another allocation function, which is the one that counts.
     bool only_frees = false;
+    bool from_c_library = false;
     std::uint64_t bytes = 0;
     std::uint64_t old_address = 0;
     Block old_block;
@@ -56,6 +57,7 @@ class LtraceReplay {
   Call start(const LtraceLine& line);
   bool begin(Call& call);
   bool end(Call& call, std::string_view result);
+  bool is_impossible(const Call& call, std::uint64_t result);
   Block take_out(std::uint64_t address);
   void freed(const Block& block);
   std::vector<std::string> gaps() const;
@@ -72,6 +74,8 @@ class LtraceReplay {
   std::uint64_t unmatchable_blocks_ = 0;
   std::uint64_t abandoned_calls_ = 0;
   std::uint64_t missed_frees_ = 0;
+  std::uint64_t calls_set_aside_ = 0;
+  bool misnames_c_library_ = false;
   std::uint64_t other_allocating_calls_ = 0;
 };
 

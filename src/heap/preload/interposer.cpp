@@ -9,6 +9,7 @@
 #include <cstdarg>
 #include <cstdlib>
 #include <cstring>
+#include <initializer_list>
 
 #include "heap/core/hooks.h"
 #include "heap/core/record_layout.h"
@@ -100,6 +101,9 @@ void* next_function(Function function) { return next_functions[static_cast<int>(
   if (library_of(usable_size).base != allocator.base) usable_size = nullptr;
   if (std::strstr(allocator.path, "libc.so") == nullptr && !is_ours(allocator)) flags |= record::kOtherAllocator;
   if (is_defined_ahead_of_us("malloc")) flags |= record::kOwnAllocator;
+  for (const char* start : {"__asan_init", "__tsan_init", "__msan_init", "__hwasan_init", "__lsan_init"}) {
+    if (dlsym(RTLD_DEFAULT, start) != nullptr) flags |= record::kSanitizer;
+  }
   resolve_operators(allocator);
   // The first call takes the message of a failed lookup, and the second releases it.
   dlerror();
@@ -232,7 +236,7 @@ THIMBLE_API char* strndup(const char* text, size_t most_bytes) noexcept {
 }
 
 THIMBLE_API void* mmap(void* address, size_t bytes, int protection, int flags, int descriptor, off_t offset) noexcept {
-  if (ready()) return hooks::mmap(address, bytes, protection, flags, descriptor, offset);
+  if (ready()) return hooks::mmap(address, bytes, protection, flags, descriptor, offset, CALLER);
   // A program's own allocator, called by dlsym.
   return reinterpret_cast<void*>(syscall(SYS_mmap, address, bytes, protection, flags, descriptor, offset));
 }
@@ -248,7 +252,7 @@ THIMBLE_API void* mremap(void* address, size_t old_bytes, size_t new_bytes, int 
   va_start(rest, flags);
   void* const new_address = (flags & ~MREMAP_MAYMOVE) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
-  if (ready()) return hooks::mremap(address, old_bytes, new_bytes, flags, new_address);
+  if (ready()) return hooks::mremap(address, old_bytes, new_bytes, flags, new_address, CALLER);
   return reinterpret_cast<void*>(syscall(SYS_mremap, address, old_bytes, new_bytes, flags, new_address));
 }
 

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "heap/preload/interposer.h"
+#include "heap/probe/probe.h"
 #include "heap/probe/record_folder.h"
 #include "heap/probe/settings.h"
 #include "thimble/export.h"
@@ -89,7 +90,9 @@ int replace_process(const char* program, Words environment, Launch launch) {
   if (settings == nullptr) return launch(environment);
   const FileInFolder note(*settings, getpid(), MonotonicClock::now_ns(), kLaunchEnding);
   note.link_to(program);
+  before_exec();
   const int result = with_probe(*settings, environment, launch);
+  after_failed_exec();
   note.remove();
   return result;
 }

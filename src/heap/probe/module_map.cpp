@@ -111,6 +111,10 @@ void ModuleMap::look_up(record::Header& header, std::span<const std::uintptr_t> 
   Loaded loaded;
   std::uint32_t index = record::kNoModule;
   for (const std::uintptr_t return_address : stack) {
+    if (return_address >= record::kScriptBit || return_address == record::kMappingAddress) {
+      *modules++ = return_address == record::kMappingAddress ? record::kMappingModule : record::kScriptModule;
+      continue;
+    }
     const std::uintptr_t call = return_address - 1;
     if (call < loaded.begin || call >= loaded.end) {
       loaded = find_loaded(call);
@@ -121,7 +125,7 @@ void ModuleMap::look_up(record::Header& header, std::span<const std::uintptr_t> 
 }
 
 std::uint32_t ModuleMap::index_of(record::Header& header, const Loaded& loaded, std::size_t page_bytes) {
-  const Locked locked(lock_);
+  const Locked locked(header.text_lock);
   if (!locked) return record::kNoModule;
   auto* const modules = record::items<record::Module>(header, header.modules);
   const std::uint32_t count = header.modules.count;

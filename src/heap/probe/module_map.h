@@ -7,13 +7,12 @@
 #include <span>
 
 #include "heap/core/record_layout.h"
-#include "heap/core/spin_lock.h"
 
 namespace thimble::heap {
 
 class ModuleMap {
  public:
-  // Writes a module's index, or record::kNoModule, for each return address.
+  // Writes a module's index, or one of the record's three for no file, for each address.
   void look_up(record::Header& header, std::span<const std::uintptr_t> stack, std::uint32_t* modules,
                std::size_t page_bytes);
 
@@ -22,7 +21,6 @@ class ModuleMap {
  private:
   std::uint32_t index_of(record::Header& header, const Loaded& loaded, std::size_t page_bytes);
 
-  SpinLock lock_;
   std::uint64_t name_hashes_[4096];
 };
 

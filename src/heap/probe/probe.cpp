@@ -1,7 +1,10 @@
 // The library that `mem run` preloads. It only counts; symbols and reports are the business of another process.
+#include "heap/probe/probe.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -10,9 +13,12 @@
 #include "heap/core/site_tree.h"
 #include "heap/core/tally.h"
 #include "heap/preload/interposer.h"
+#include "heap/probe/mapping_names.h"
 #include "heap/probe/module_map.h"
+#include "heap/probe/python_frames.h"
 #include "heap/probe/record_folder.h"
 #include "heap/probe/unwinder.h"
+#include "heap/probe/watcher_link.h"
 #include "thimble/export.h"
 
 namespace thimble::heap {
@@ -23,20 +29,26 @@ struct Process {
   std::atomic<record::Header*> header;
   SpinLock starting;
   bool failed;
+  WatcherLink watcher;
+  MappingNames names;
   LiveMemory live;
   Unwinder unwinder;
   SiteTree sites;
   ModuleMap modules;
+  PythonFrames python;
 };
 
 Process* process = nullptr;
 bool has_recorded = false;  // This process, or the one that it is a copy of.
 
+bool has_python = false;
+void (*next_exit)(int) = nullptr;
+
 Process* map_process(void* address) {
   const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (address != nullptr ? MAP_FIXED : 0);
   const long pages = system_call(SYS_mmap, word(address), sizeof(Process), PROT_READ | PROT_WRITE, flags, -1, 0);
   if (pages < 0) return nullptr;
-  advise_pages(reinterpret_cast<void*>(pages), sizeof(Process), MADV_NOHUGEPAGE);
+  mark_as_ours(reinterpret_cast<void*>(pages), sizeof(Process));
   advise_pages(reinterpret_cast<void*>(pages), sizeof(Process), MADV_WIPEONFORK);
   return reinterpret_cast<Process*>(pages);
 }
@@ -67,29 +79,82 @@ void wipe_in_child() { map_process(process); }
   if (process->failed) return false;
   live.pages.wiped_on_fork = true;
   live.pages.peak_bytes = &header->table_peak_bytes;
+  header->mapping_table = reinterpret_cast<std::uintptr_t>(&live.mappings);
+  process->watcher.start(*settings, *header, live.page_bytes);
   process->header.store(header, std::memory_order_release);
   return true;
 }
 
 record::Header& header() { return *process->header.load(std::memory_order_relaxed); }
 
+[[gnu::noinline]] std::uint32_t add_site(const CallStack& stack) {
+  std::uint32_t modules[CallStack::kCapacity];
+  process->modules.look_up(header(), {stack.addresses, stack.depth}, modules, process->live.page_bytes);
+  return process->sites.add(header(), stack, modules, process->live.page_bytes);
+}
+
+template <bool kIsMapping>
 [[gnu::noinline]] std::uint32_t site_of_stack(const void* return_address) {
   CallStack stack;
   process->unwinder.capture(return_address, stack);
+  if (has_python) process->python.append(header(), stack, process->live.page_bytes);
+  if (kIsMapping) stack.push(record::kMappingAddress);
   const std::uint32_t site = process->sites.find(stack);
-  if (site != SiteTree::kUnknown && !process->unwinder.unloading()) return site;
-  std::uint32_t modules[CallStack::kDeepest];
-  process->modules.look_up(header(), {stack.addresses, stack.depth}, modules, process->live.page_bytes);
-  return process->sites.add(header(), stack, modules, process->live.page_bytes);
+  return site != SiteTree::kUnknown && !process->unwinder.unloading() ? site : add_site(stack);
+}
+
+[[gnu::noinline]] void before_release(std::uint64_t bytes) {
+  wait_for_python_readers();
+  process->watcher.before_release(bytes);
+}
+
+// A child of vfork shares its parent's memory, and so sees its parent's record.
+bool has_own_record() {
+  return process != nullptr && process->header.load() != nullptr && header().pid == system_call(SYS_getpid);
 }
 
 // A program that never allocates gets a record too: that tells a true zero from a program that was not measured.
 [[gnu::constructor]] void start_with_the_program() {
   interposer::allocator_flags();
   if (route::enter() != nullptr) route::leave();
+  const interposer::Busy ours;
+  const int saved_errno = errno;
+  next_exit = reinterpret_cast<void (*)(int)>(dlsym(RTLD_NEXT, "_exit"));
+  has_python = find_python_interpreter();
+  // The first call takes the message of a failed lookup, and the second releases it.
+  dlerror();
+  dlerror();
+  errno = saved_errno;
+}
+
+[[gnu::destructor]] void end_with_the_program() {
+  if (has_own_record()) process->watcher.ask();
 }
 
 }  // namespace
+
+void set_record_flag(record::Flag flag) {
+  if (route::enter() == nullptr) return;
+  std::atomic_ref(header().flags).fetch_or(flag);
+  route::leave();
+}
+
+void name_mappings(std::uintptr_t begin, std::uint64_t bytes, const char* name) {
+  LiveMemory* const live = route::enter();
+  if (live == nullptr) return;
+  process->names.apply(header(), *live, begin, bytes, name);
+  route::leave();
+}
+
+void before_exec() {
+  if (!has_own_record()) return;
+  process->watcher.ask();
+  std::atomic_ref(header().replacing).store(1);
+}
+
+void after_failed_exec() {
+  if (has_own_record()) std::atomic_ref(header().replacing).store(0);
+}
 
 LiveMemory* route::enter() {
   if (interposer::busy) return nullptr;
@@ -103,18 +168,39 @@ LiveMemory* route::enter() {
 void route::leave() { interposer::busy = false; }
 
 std::uint32_t route::site_of(const void* return_address) {
-  return (header().flags & record::kHasSites) != 0 ? site_of_stack(return_address) : 0;
+  return (header().flags & record::kHasSites) != 0 ? site_of_stack<false>(return_address) : 0;
+}
+
+std::uint32_t route::mapping_site_of(const void* return_address) {
+  return (header().flags & record::kHasSites) != 0 ? site_of_stack<true>(return_address) : 0;
 }
 
 void route::count_allocation(std::uint64_t bytes, std::uint32_t site) {
   Tally<MonotonicClock>(header()).allocate(bytes, site);
 }
 
-void route::count_free(std::uint64_t bytes, std::uint32_t site) { Tally<MonotonicClock>(header()).free(bytes, site); }
+void route::count_free(std::uint64_t bytes, std::uint32_t site) {
+  if (const std::uint64_t fall = Tally<MonotonicClock>(header()).free(bytes, site)) [[unlikely]] {
+    before_release(fall);
+  }
+}
 
-void route::count(Event event, std::uint64_t bytes) { Tally<MonotonicClock>(header()).count(event, bytes); }
+[[gnu::noinline]] void route::count(Event event, std::uint64_t bytes, std::uint32_t site) {
+  if (event == Event::kReleasing) return before_release(bytes);
+  Tally<MonotonicClock>(header()).count(event, bytes, site);
+}
 
-// dlopen needs no hook, and is better off without: it searches the paths of its caller.
+extern "C" THIMBLE_API void _exit(int status) {
+  end_with_the_program();
+  if (next_exit != nullptr) next_exit(status);
+  for (;;) system_call(SYS_exit_group, status);
+}
+
+extern "C" THIMBLE_API void _Exit(int status) noexcept { _exit(status); }
+
+// AddressSanitizer refuses to start behind another library, though it works behind one that passes every call on.
+extern "C" THIMBLE_API const char* __asan_default_options() { return "verify_asan_link_order=0"; }
+
 extern "C" THIMBLE_API int dlclose(void* library) noexcept {
   static std::atomic<int (*)(void*)> next;
   if (next.load() == nullptr) next = reinterpret_cast<int (*)(void*)>(dlsym(RTLD_NEXT, "dlclose"));

@@ -5,41 +5,39 @@
 #include <bit>
 #include <iterator>
 
-#include "heap/probe/frame_rule.h"
+#include "heap/probe/python_frames.h"
+#include "heap/unwind/frame_rule.h"
+#include "heap/unwind/registers.h"
+
+struct dwarf_eh_bases {
+  void* text;
+  void* data;
+  void* function;
+};
+
+// From the probe's private copy of libgcc, in which no JIT compiler registers frames: it never allocates.
+extern "C" const void* _Unwind_Find_FDE(void* address, dwarf_eh_bases* bases);
 
 namespace thimble::heap {
 namespace {
 
-struct Registers {
-  std::uintptr_t address;
-  std::uintptr_t stack_pointer;
-  std::uintptr_t frame_pointer;
-};
-
-// The three at one instruction of the calling function. The frame pointer goes first, as it may be an output too.
-[[gnu::always_inline]] inline Registers current_registers() {
-  Registers now{};
-#if defined(__x86_64__)
-  asm volatile("mov %%rbp, %2\n mov %%rsp, %1\n lea 0(%%rip), %0"
-               : "=r"(now.address), "=r"(now.stack_pointer), "=r"(now.frame_pointer));
-#else
-  asm volatile("mov %2, x29\n mov %1, sp\n adr %0, ."
-               : "=r"(now.address), "=r"(now.stack_pointer), "=r"(now.frame_pointer));
-#endif
-  return now;
-}
-
-std::uintptr_t without_signature(std::uintptr_t return_address) {
+// On aarch64 the kernel's way back from a handler has no table. libgcc knows it by its two instructions.
+bool is_signal_return([[maybe_unused]] std::uintptr_t address) {
 #if defined(__aarch64__)
-  register std::uintptr_t link asm("x30") = return_address;
-  asm("hint #7" : "+r"(link));  // XPACLRI, which does nothing before ARMv8.3.
-  return link;
+  const auto* const code = reinterpret_cast<const std::uint32_t*>(address);
+  return code[0] == 0xd2801168 && code[1] == 0xd4000001;  // mov x8, #__NR_rt_sigreturn; svc #0
 #else
-  return return_address;
+  return false;
 #endif
 }
 
-std::uintptr_t load(std::uintptr_t address) { return *reinterpret_cast<const std::uintptr_t*>(address); }
+[[gnu::noinline]] FrameRule frame_rule_at(std::uintptr_t return_address) {
+  if (is_in_python_interpreter(return_address)) return {FrameRule::kInterpreter};
+  dwarf_eh_bases bases{};
+  const void* const description = _Unwind_Find_FDE(reinterpret_cast<void*>(return_address - 1), &bases);
+  if (description == nullptr) return {is_signal_return(return_address) ? FrameRule::kComplex : FrameRule::kOutermost};
+  return frame_rule_in(description, reinterpret_cast<std::uintptr_t>(bases.function), return_address);
+}
 
 // Leaves out the hooks' own frames.
 struct Collector {
@@ -59,7 +57,7 @@ void walk_with_libgcc(Collector collector) {
     const std::uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
     // A reader looks just before a return address. A signal's address is the instruction itself.
     const bool more = address != 0 && static_cast<Collector*>(data)->add(address + (interrupted != 0));
-    return more ? _URC_NO_REASON : _URC_END_OF_STACK;
+    return more && !is_in_python_interpreter(address) ? _URC_NO_REASON : _URC_END_OF_STACK;
   };
   collector.stack.clear();
   _Unwind_Backtrace(visit, &collector);
@@ -78,13 +76,13 @@ void walk_with_libgcc(Collector collector) {
       guess.set(known);
     }
     const auto rule = std::bit_cast<FrameRule>(known.value);
-    if (rule.kind >= FrameRule::kOutermost) return rule.kind == FrameRule::kOutermost;
+    if (rule.kind >= FrameRule::kOutermost) return rule.kind != FrameRule::kComplex;
     const std::uintptr_t base = rule.kind == FrameRule::kFromStackPointer ? frame.stack_pointer : frame.frame_pointer;
     const std::uintptr_t top = base + rule.frame_offset;
     if (top <= frame.stack_pointer) return true;  // The stack was switched, or the table is wrong.
     frame.stack_pointer = top;
-    frame.address = without_signature(load(top - rule.return_address_offset));
-    if (rule.frame_pointer_offset != 0) frame.frame_pointer = load(top - rule.frame_pointer_offset);
+    frame.address = without_signature(word_at(top - rule.return_address_offset));
+    if (rule.frame_pointer_offset != 0) frame.frame_pointer = word_at(top - rule.frame_pointer_offset);
     if (frame.address == 0 || !collector.add(frame.address)) return true;
   }
 }

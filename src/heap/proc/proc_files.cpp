@@ -43,6 +43,16 @@ std::string read_proc_file(pid_t pid, std::string_view name) {
   return read_text_file(path, kGiB);
 }
 
+std::string read_proc_file_if_there(pid_t pid, std::string_view name) {
+  const FileDescriptor file(open(format("/proc/{}/{}", pid, name).c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  for (char chunk[16 << 10];;) {
+    const ssize_t count = read(file.get(), chunk, sizeof chunk);
+    if (count <= 0) return count == 0 ? text : std::string();
+    text.append(chunk, count);
+  }
+}
+
 std::string_view field_of(std::string_view text, std::string_view name) {
   while (!text.empty()) {
     std::string_view line = take_until(text, '\n');
@@ -68,6 +78,20 @@ std::vector<pid_t> threads_of(pid_t pid) {
   for (const std::string& name : names_in_folder(format("/proc/{}/task", pid)))
     threads.push_back(std::atoi(name.c_str()));
   return threads;
+}
+
+std::vector<pid_t> children_of(pid_t pid) {
+  std::vector<pid_t> children;
+  try {
+    for (const pid_t thread : threads_of(pid)) {
+      const std::string text = read_proc_file_if_there(pid, format("task/{}/children", thread));
+      for (std::string_view rest = text; !rest.empty();)
+        children.push_back(static_cast<pid_t>(number_of(take_until(rest, ' '), 10)));
+    }
+  } catch (const Error&) {
+    return {};  // It has ended.
+  }
+  return children;
 }
 
 char state_of(pid_t pid, pid_t thread) {

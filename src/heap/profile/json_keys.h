@@ -38,4 +38,32 @@ inline constexpr JsonKey<Usage> kUsageKeys[] = {
     {"live_blocks", &Usage::live_blocks}, {"live_bytes", &Usage::live_bytes},
 };
 
+// The rest were not in the first release, so a reader does without them.
+inline constexpr JsonKey<Totals> kLaterTotalsKeys[] = {
+    {"total_peak_bytes", &Totals::total_peak_bytes},
+    {"peak_rss_bytes", &Totals::peak_rss_bytes},
+};
+
+inline constexpr JsonKey<CombinedPeaks> kCombinedKeys[] = {
+    {"combined_peak_bytes", &CombinedPeaks::heap_bytes},
+    {"combined_total_peak_bytes", &CombinedPeaks::total_bytes},
+    {"combined_peak_rss_bytes", &CombinedPeaks::resident_bytes},
+};
+
+inline constexpr JsonKey<Usage> kMappingUsageKeys[] = {
+    {"calls", &Usage::allocations},     {"mapped_bytes", &Usage::allocated_bytes},  {"peak_bytes", &Usage::peak_bytes},
+    {"live_bytes", &Usage::live_bytes}, {"resident_bytes", &Usage::resident_bytes},
+};
+
+inline constexpr JsonKey<Usage> kGrowthKeys[] = {
+    {"earlier_blocks", &Usage::earlier_blocks},
+    {"earlier_bytes", &Usage::earlier_bytes},
+    {"later_blocks", &Usage::later_blocks},
+    {"later_bytes", &Usage::later_bytes},
+};
+
+// In the order of OwnerKind.
+inline constexpr const char* kOwnerKindNames[kOwnerKindCount] = {"mapping", "heap",   "stack",     "code", "data",
+                                                                 "file",    "device", "anonymous", "probe"};
+
 }  // namespace thimble::heap

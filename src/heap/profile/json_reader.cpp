@@ -1,6 +1,9 @@
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <charconv>
 #include <nlohmann/json.hpp>
+#include <span>
 
 #include "base/byte_size.h"
 #include "base/error.h"
@@ -9,6 +12,7 @@
 #include "heap/profile/json_keys.h"
 #include "heap/profile/profile_json.h"
 #include "heap/profile/record_folder.h"
+#include "heap/profile/symbolizer.h"
 
 namespace thimble::heap {
 namespace {
@@ -26,9 +30,17 @@ std::uint64_t count_in(const Json& value, std::string_view name) {
 
 std::uint64_t count_at(const Json& object, const char* key) { return count_in(object.at(key), key); }
 
+std::uint64_t count_if_at(const Json& object, const char* key) {
+  return object.contains(key) ? count_at(object, key) : 0;
+}
+
 const Json::array_t& list_at(const Json& object, const char* key) {
   if (!object.at(key).is_array()) fail("\"{}\" is not a list", key);
   return object.at(key).get_ref<const Json::array_t&>();
+}
+
+std::span<const Json> list_if_at(const Json& object, const char* key) {
+  return object.contains(key) ? list_at(object, key) : std::span<const Json>();
 }
 
 std::vector<std::uint64_t> counts_at(const Json& object, const char* key) {
@@ -47,14 +59,45 @@ std::vector<std::string> texts_at(const Json& object, const char* key) {
   return texts;
 }
 
-Site site_from(const Json& json, std::size_t location_count) {
-  Site site;
-  for (const auto& key : kUsageKeys) site.usage.*key.member = count_at(json, key.name);
+std::vector<std::uint32_t> stack_from(const Json& json, std::size_t location_count) {
+  std::vector<std::uint32_t> stack;
   for (const std::uint64_t index : counts_at(json, "stack")) {
     if (index >= location_count) fail("a stack names location {}, but there are only {}", index, location_count);
-    site.stack.push_back(static_cast<std::uint32_t>(index));
+    stack.push_back(static_cast<std::uint32_t>(index));
   }
+  return stack;
+}
+
+Site site_from(const Json& json, std::span<const JsonKey<Usage>> keys, std::size_t location_count) {
+  Site site;
+  for (const auto& key : keys) site.usage.*key.member = count_at(json, key.name);
+  for (const auto& key : kGrowthKeys) site.usage.*key.member = count_if_at(json, key.name);
+  site.stack = stack_from(json, location_count);
   return site;
+}
+
+// A kind that a later release has added is still resident memory.
+Owner owner_from(const Json& json, std::size_t location_count) {
+  const std::size_t kind = std::ranges::find(kOwnerKindNames, text_at(json, "kind")) - std::begin(kOwnerKindNames);
+  return {kind < kOwnerKindCount ? static_cast<OwnerKind>(kind) : OwnerKind::kAnonymous, text_at(json, "name"),
+          count_at(json, "bytes"), stack_from(json, location_count)};
+}
+
+Timeline timeline_from(const Json& json) {
+  Timeline timeline = {count_at(json, "interval_ns"), count_at(json, "peak_ns"), counts_at(json, "highest_bytes"),
+                       counts_at(json, "last_bytes")};
+  if (timeline.highest_bytes.size() != timeline.last_bytes.size()) fail("the two lists of a timeline differ in length");
+  return timeline;
+}
+
+std::string bytes_of_digits(const std::string& digits) {
+  std::string bytes;
+  for (const char* at = digits.c_str(); at != digits.c_str() + digits.size(); at += 2) {
+    unsigned char byte = 0;
+    if (std::from_chars(at, at + 2, byte, 16).ptr != at + 2) fail("a build id is not pairs of hexadecimal digits");
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
 }
 
 Process process_from(const Json& json, std::size_t location_count) {
@@ -64,13 +107,18 @@ Process process_from(const Json& json, std::size_t location_count) {
   process.forked = json.at("forked").get<bool>();
   process.command = texts_at(json, "command");
   for (const auto& key : kTotalsKeys) process.totals.*key.member = count_at(json, key.name);
-  const Json& timeline = json.at("timeline");
-  process.timeline = {count_at(timeline, "interval_ns"), count_at(timeline, "peak_ns"),
-                      counts_at(timeline, "highest_bytes"), counts_at(timeline, "last_bytes")};
-  if (process.timeline.highest_bytes.size() != process.timeline.last_bytes.size()) {
-    fail("the two lists of a timeline differ in length");
+  for (const auto& key : kLaterTotalsKeys) process.totals.*key.member = count_if_at(json, key.name);
+  process.start_ns = count_if_at(json, "start_ns");
+  process.duration_ns = count_if_at(json, "duration_ns");
+  process.timeline = timeline_from(json.at("timeline"));
+  if (json.contains("mmap_timeline")) process.mapped_timeline = timeline_from(json.at("mmap_timeline"));
+  if (json.contains("rss_timeline")) process.resident_timeline = timeline_from(json.at("rss_timeline"));
+  for (const Json& site : list_at(json, "sites")) process.sites.push_back(site_from(site, kUsageKeys, location_count));
+  for (const Json& site : list_if_at(json, "mmap_sites")) {
+    process.mapping_sites.push_back(site_from(site, kMappingUsageKeys, location_count));
   }
-  for (const Json& site : list_at(json, "sites")) process.sites.push_back(site_from(site, location_count));
+  for (const Json& owner : list_if_at(json, "resident_owners"))
+    process.owners.push_back(owner_from(owner, location_count));
   return process;
 }
 
@@ -81,10 +129,20 @@ Profile profile_from(const Json& json) {
   if (json.contains("exit_status")) profile.exit_status = static_cast<int>(count_at(json, "exit_status"));
   if (json.contains("signal")) profile.signal = static_cast<int>(count_at(json, "signal"));
   profile.overhead_bytes = count_at(json, "overhead_bytes");
-  if (json.contains("lines_not_understood")) profile.lines_not_understood = count_at(json, "lines_not_understood");
+  profile.lines_not_understood = count_if_at(json, "lines_not_understood");
+  profile.calls_set_aside = count_if_at(json, "calls_set_aside");
   profile.not_seen = texts_at(json, "not_seen");
+  if (json.contains("unmeasured")) profile.unmeasured = texts_at(json, "unmeasured");
+  profile.is_cut_short = json.value("cut_short", false);
+  profile.peak_rss_bytes = count_if_at(json, "peak_rss_bytes");
+  for (const auto& key : kCombinedKeys) profile.combined.*key.member = count_if_at(json, key.name);
+  if (json.contains("growth"))
+    profile.growth = {count_at(json["growth"], "from_ns"), count_at(json["growth"], "to_ns")};
+  for (const Json& module : list_if_at(json, "modules")) {
+    profile.build_ids[text_at(module, "path")] = bytes_of_digits(text_at(module, "build_id"));
+  }
   for (const Json& place : list_at(json, "locations")) {
-    const auto line = static_cast<std::uint32_t>(place.contains("line") ? count_at(place, "line") : 0);
+    const auto line = static_cast<std::uint32_t>(count_if_at(place, "line"));
     profile.locations.push_back({text_at(place, "function"), text_at(place, "file"), line, text_at(place, "module"),
                                  count_at(place, "address")});
   }
@@ -140,11 +198,12 @@ Profile profile_from_json(std::string_view text, const std::string& name) {
   }
 }
 
-Profile load_profile(const std::string& path) {
+Profile load_profile(const std::string& path, const SymbolSearch& search) {
+  SymbolFiles files(search);
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) fail_with_errno("open", path);
   if (S_ISDIR(status.st_mode)) {
-    Profile profile = read_record_folder(path);
+    Profile profile = read_record_folder(path, files);
     if (!profile.processes.empty()) return profile;
     fail("{} holds no heap record{}", path,
          profile.not_seen.empty() ? "" : " that can be read. " + profile.not_seen[0]);
@@ -152,9 +211,11 @@ Profile load_profile(const std::string& path) {
   if (S_ISREG(status.st_mode)) {
     std::uint64_t magic = 0;
     InputFile(path).read_some(0, std::as_writable_bytes(std::span(&magic, 1)));
-    if (magic == record::kMagic) return read_record_file(path);
+    if (magic == record::kMagic) return read_record_file(path, files);
   }
-  return profile_from_json(read_text_file(path, kLargestJsonBytes), path);
+  Profile profile = profile_from_json(read_text_file(path, kLargestJsonBytes), path);
+  if (!search.sysroot.empty() || !search.debug_folders.empty()) name_again(profile, files);
+  return profile;
 }
 
 }  // namespace thimble::heap

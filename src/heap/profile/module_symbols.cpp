@@ -2,15 +2,21 @@
 // Clang leaves out. So this indexes symbols, units and scopes once.
 #include "heap/profile/module_symbols.h"
 
-#include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <map>
+
+#include "base/error.h"
+#include "base/paths.h"
+#include "elf/debug_file.h"
+#include "elf/zstd_sections.h"
+#include "heap/profile/function_names.h"
 
 namespace thimble::heap {
 namespace {
@@ -28,30 +34,10 @@ struct Scope {
   Dwarf_Die entry;
 };
 
-std::string demangled(const char* symbol) {
-  std::string name(symbol, std::strcspn(symbol, "@"));
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
-                                                    std::free);
-  return text ? text.get() : name;
-}
-
-// The compiler's copies of a function, such as "parse.constprop.0" and "parse() [clone .cold]", are still that
-// function.
-std::string function_name(const char* symbol) {
-  const std::string name = demangled(symbol);
-  if (std::strncmp(symbol, "_Z", 2) == 0) return name.substr(0, name.find(" [clone ."));
-  std::size_t end = name.size();
-  for (const char* suffix : {".constprop.", ".isra.", ".part.", ".cold", ".lto_priv.", ".llvm."}) {
-    end = std::min(end, name.find(suffix));
-  }
-  return name.substr(0, end);
-}
-
 std::string name_of(Dwarf_Die& entry) {
   Dwarf_Attribute attribute;
   for (const unsigned kind : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
-    if (const char* name = dwarf_formstring(dwarf_attr_integrate(&entry, kind, &attribute))) return demangled(name);
+    if (const char* name = dwarf_formstring(dwarf_attr_integrate(&entry, kind, &attribute))) return function_name(name);
   }
   return {};
 }
@@ -95,6 +81,63 @@ Range* find_range(std::vector<Range>& sorted, std::uint64_t address) {
   return after != sorted.begin() && address < after[-1].end ? &after[-1] : nullptr;
 }
 
+// The entries of a skeleton unit are in a .dwo file, and its line table stays with it. False if that file is missing.
+bool entries_of(const Dwarf_Die& unit, Dwarf_Die& entries) {
+  std::uint8_t type = 0;
+  Dwarf_Die split{};
+  entries = unit;
+  if (dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr) != 0) return true;
+  if (type == DW_UT_skeleton && split.addr != nullptr) entries = split;
+  return type != DW_UT_skeleton || split.addr != nullptr;
+}
+
+std::vector<std::string> candidates_for(const std::string& path, const std::string& build_id,
+                                        const SymbolSearch& search, const std::vector<std::string>& debug_folders) {
+  std::vector<std::string> paths;
+  // Without a build id, a file of the same name could be anything.
+  if (!build_id.empty()) {
+    for (const std::string& folder : search.debug_folders) {
+      const std::string beside = join_path(folder, file_name(path));
+      paths.insert(paths.end(), {folder + path + ".debug", folder + path, beside + ".debug", beside});
+    }
+  }
+  paths.push_back(search.sysroot + path);
+  if (!build_id.empty()) {
+    if (!search.sysroot.empty()) paths.push_back(path);
+    for (const std::string& folder : debug_folders) paths.push_back(elf::build_id_path(folder, build_id));
+  }
+  return paths;
+}
+
+// The file that says most about the module: one with DWARF if there is any. Empty, with `problem` set, if none.
+std::string best_file(const std::string& path, const std::string& build_id, const SymbolSearch& search,
+                      std::string& problem) {
+  std::vector<std::string> debug_folders = search.debug_folders;
+  if (!search.sysroot.empty()) debug_folders.push_back(search.sysroot + elf::kSystemDebugFolder);
+  debug_folders.emplace_back(elf::kSystemDebugFolder);
+  std::string best;
+  bool has_changed = false;
+  for (const std::string& candidate : candidates_for(path, build_id, search, debug_folders)) {
+    struct stat status{};
+    if (stat(candidate.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    try {
+      const elf::MappedFile mapped(candidate);
+      const elf::ElfFile file(mapped.bytes());
+      if (!build_id.empty() && file.build_id() != build_id) {
+        has_changed = true;
+        continue;
+      }
+      if (elf::has_dwarf(file)) return candidate;
+      if (std::string debug = elf::find_debug_file(file, candidate, debug_folders); !debug.empty()) return debug;
+      if (best.empty()) best = candidate;
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  if (best.empty()) problem = has_changed ? "has changed since it was loaded" : "cannot be read";
+  return best;
+}
+
 }  // namespace
 
 struct ModuleSymbols::Tables {
@@ -104,6 +147,7 @@ struct ModuleSymbols::Tables {
   std::vector<Symbol> symbols;
   std::vector<Scope> units;
   std::map<void*, std::vector<Scope>> inlined_calls;  // By unit.
+  bool lacks_split_unit = false;
 
   void index_symbols(Dwfl_Module* module) {
     for (int i = 0, count = dwfl_module_getsymtab(module); i < count; ++i) {
@@ -141,7 +185,11 @@ struct ModuleSymbols::Tables {
       set_place(dwarf_linesrc(line, nullptr, nullptr), number);
     }
     const auto [calls, is_new] = inlined_calls.try_emplace(unit->entry.addr);
-    if (is_new) add_inlined_calls(unit->entry, calls->second);
+    if (is_new) {
+      Dwarf_Die entries;
+      lacks_split_unit |= !entries_of(unit->entry, entries);
+      add_inlined_calls(entries, calls->second);
+    }
     Dwarf_Files* files = nullptr;
     dwarf_getsrcfiles(&unit->entry, &files, nullptr);
     for (auto call = calls->second.rbegin(); call != calls->second.rend(); ++call) {
@@ -154,32 +202,34 @@ struct ModuleSymbols::Tables {
   }
 };
 
-ModuleSymbols::ModuleSymbols(const std::string& path, const std::string& build_id)
+ModuleSymbols::ModuleSymbols(const std::string& path, const std::string& build_id, const SymbolSearch& search)
     : tables_(std::make_unique<Tables>()) {
   // A report must not wait on the network, or tell a server what was measured.
   unsetenv("DEBUGINFOD_URLS");
-  struct stat status{};
+  const std::string chosen = best_file(path, build_id, search, problem_);
+  if (chosen.empty()) return;
+  FileDescriptor file;
+  try {
+    file = elf::open_without_zstd(chosen);
+  } catch (const Error& error) {
+    problem_ = format("cannot be read: {}", error.what());
+    return;
+  }
   Dwfl* const session = tables_->session.get();
-  Dwfl_Module* const module = stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode)
-                                  ? dwfl_report_elf(session, path.c_str(), path.c_str(), -1, 0, true)
-                                  : nullptr;
+  Dwfl_Module* const module = dwfl_report_elf(session, chosen.c_str(), chosen.c_str(), file.get(), 0, true);
   if (module == nullptr) {
     problem_ = "cannot be read";
     return;
   }
+  file.release();  // The session closes it.
   dwfl_report_end(session, nullptr, nullptr);
-  const unsigned char* id = nullptr;
-  GElf_Addr id_address = 0;
-  const int id_bytes = std::max(dwfl_module_build_id(module, &id, &id_address), 0);
-  if (!build_id.empty() && build_id != std::string(id, id + id_bytes)) {
-    problem_ = "has changed since it was loaded";
-    return;
-  }
   tables_->index_symbols(module);
   tables_->index_units(module);
 }
 
 ModuleSymbols::~ModuleSymbols() = default;
+
+bool ModuleSymbols::lacks_split_unit() const { return tables_->lacks_split_unit; }
 
 std::vector<Location> ModuleSymbols::locate(std::uint64_t address) {
   std::vector<Location> locations(1);

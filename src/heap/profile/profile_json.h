@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "heap/profile/module_symbols.h"
 #include "heap/profile/profile.h"
 
 namespace thimble::heap {
@@ -14,7 +15,8 @@ std::string profile_to_json(const Profile& profile);
 // `name` is for messages.
 Profile profile_from_json(std::string_view json, const std::string& name);
 
-// From a JSON file, a heap record, or a folder of heap records.
-Profile load_profile(const std::string& path);
+// From a JSON file, a heap record, or a folder of heap records. A JSON file's places are named again if `search` has
+// any folder.
+Profile load_profile(const std::string& path, const SymbolSearch& search = {});
 
 }  // namespace thimble::heap

@@ -17,8 +17,8 @@
 #include "base/file.h"
 #include "heap/core/record_layout.h"
 #include "heap/probe/settings.h"
+#include "heap/profile/combined_peaks.h"
 #include "heap/profile/record_reader.h"
-#include "heap/profile/symbolizer.h"
 #include "report/text.h"
 
 namespace thimble::heap {
@@ -70,16 +70,16 @@ std::string reason_in_file(const InputFile& file) {
 
 class Assembler {
  public:
-  Assembler() { profile_.route = "run"; }
+  explicit Assembler(SymbolFiles& files) : symbolizer_(profile_, files) { profile_.route = "run"; }
 
   void add_record(const std::string& path) {
     const InputFile file(path);
     const auto read = [&](std::uint64_t offset, std::span<std::byte> out) { file.read(offset, out); };
-    const auto locate = [&](const ModuleFile* module, std::uint64_t address) {
-      return symbolizer_.locate(module, address);
-    };
-    Record record = read_record({path, file.size(), read, locate});
-    if (!record.process.forked) latest_start_ns_[record.process.pid] = record.start_ns;
+    const auto locate = [&](const CodePlace& place) { return symbolizer_.locate(place); };
+    Record record = read_record({path, file.size(), read}, locate);
+    if (!record.process.forked) latest_start_ns_[record.process.pid] = record.process.start_ns;
+    profile_.combined.resident_bytes = std::max(profile_.combined.resident_bytes, record.combined_resident_bytes);
+    for (const std::string& gap : record.unmeasured) add_unmeasured(gap);
     if ((record.flags & record::kHasSites) == 0) note("Call sites: none were recorded.");
     for (const std::string& gap : record.not_seen) note(gap);
     if (profile_.processes.empty()) profile_.subject = record.process.command_line();
@@ -91,23 +91,24 @@ class Assembler {
     if (latest_start_ns_[launch.pid] >= launch.time_ns) return;
     char target[PATH_MAX];
     const std::string program(target, std::max<ssize_t>(readlink(launch.path.c_str(), target, sizeof target), 0));
-    note(format("{}, which was started but not measured: {}.", program, why_unmeasured(program)));
+    add_unmeasured(format("{}, which was started but not measured: {}.", program, why_unmeasured(program)));
   }
 
   void note(const std::string& gap) {
     if (noted_.insert(gap).second) profile_.not_seen.push_back(gap);
   }
 
+  void add_unmeasured(const std::string& gap) { profile_.add_unmeasured(gap); }
+
   Profile finish() {
-    if (!profile_.processes.empty()) {
-      note("Stacks, static data, mapped files, the allocator's own overhead, and memory taken by direct system calls.");
-    }
+    if (!profile_.processes.empty()) note(usual_gap(profile_));
+    combine_peaks(profile_);
     return std::move(profile_);
   }
 
  private:
   Profile profile_;
-  Symbolizer symbolizer_{profile_};
+  Symbolizer symbolizer_;
   std::map<std::uint32_t, std::uint64_t> latest_start_ns_;
   std::set<std::string> noted_;
 };
@@ -124,26 +125,46 @@ std::vector<std::string> names_in_folder(const std::string& folder) {
   return names;
 }
 
-Profile read_record_folder(const std::string& folder) {
-  Assembler assembler;
+Profile read_record_folder(const std::string& folder, SymbolFiles& files) {
+  Assembler assembler(files);
   for (const Entry& entry : entries_ending(folder, kRecordEnding)) {
     try {
       assembler.add_record(entry.path);
     } catch (const Error& error) {
       struct stat status{};
       const bool empty = stat(entry.path.c_str(), &status) == 0 && status.st_size == 0;
-      assembler.note(format("Process {}: {}.", entry.pid,
-                            empty ? "it had no disk space or address space for its record" : error.what()));
+      assembler.add_unmeasured(format("Process {}: {}.", entry.pid,
+                                      empty ? "it had no disk space or address space for its record" : error.what()));
     }
   }
   for (const Entry& entry : entries_ending(folder, kLaunchEnding)) assembler.add_launch(entry);
   return assembler.finish();
 }
 
-Profile read_record_file(const std::string& path) {
-  Assembler assembler;
+Profile read_record_file(const std::string& path, SymbolFiles& files) {
+  Assembler assembler(files);
   assembler.add_record(path);
   return assembler.finish();
+}
+
+Moment read_moment(const std::string& folder) {
+  Moment moment = {monotonic_ns()};
+  for (const Entry& entry : entries_ending(folder, kRecordEnding)) {
+    try {
+      const InputFile file(entry.path);
+      const auto read = [&](std::uint64_t offset, std::span<std::byte> out) { file.read(offset, out); };
+      add_to_moment({entry.path, file.size(), read}, moment);
+    } catch (const Error&) {
+      continue;  // It is only being made, and holds nothing yet.
+    }
+  }
+  return moment;
+}
+
+std::string usual_gap(const Profile& profile) {
+  const std::string parts =
+      "static data, mapped files, the allocator's own overhead, and memory taken by direct system calls.";
+  return profile.totals().peak_rss_bytes > 0 ? "Except in the resident set: stacks, " + parts : "Stacks, " + parts;
 }
 
 std::string why_unmeasured(const std::string& program) {

@@ -1,40 +1,71 @@
-// A record has a row for each whole stack. People think in call sites: the innermost line that is not plumbing.
+// A record has a row for each whole stack. People think in call sites: the lines that the stacks are blamed on.
 #pragma once
 
 #include <cstdint>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "heap/profile/profile.h"
+#include "heap/report/blame.h"
+#include "heap/report/labels.h"
 
 namespace thimble::heap {
 
-using Measure = std::uint64_t Usage::*;
+enum class Pool { kHeap, kMappings };
 
-// Without return type, template arguments and parameters: "std::vector<>::push_back".
-std::string short_function_name(std::string_view name);
+// One figure of the sites of the heap, or of the mappings.
+struct Measure {
+  using Figure = std::uint64_t Usage::*;
 
-// The short name, or else "libz.so.1+0x3a2f".
-std::string function_label(const Location& location);
-// "decode.cpp:41", or else the module's name.
-std::string place_label(const Location& location);
+  constexpr Measure(Figure figure_of_usage, Pool of_pool = Pool::kHeap, Figure less_figure = nullptr)
+      : figure(figure_of_usage), pool(of_pool), less(less_figure) {}
 
-// A stack without the C library's start-up frames.
-std::span<const std::uint32_t> shown_stack(const Profile& profile, const Site& site);
+  std::int64_t of(const Usage& usage) const {
+    return static_cast<std::int64_t>(usage.*figure - (less != nullptr ? usage.*less : 0));
+  }
+  const std::vector<Site>& sites_of(const Process& process) const {
+    return pool == Pool::kHeap ? process.sites : process.mapping_sites;
+  }
+
+  Figure figure;
+  Pool pool;
+  Figure less;  // Subtracted, if set.
+};
+
+inline constexpr Measure kHeapGrowth = {&Usage::later_bytes, Pool::kHeap, &Usage::earlier_bytes};
+inline constexpr Measure kMappingGrowth = {&Usage::later_bytes, Pool::kMappings, &Usage::earlier_bytes};
+
+struct CallPath {
+  std::span<const std::uint32_t> callers;  // Innermost first.
+  const Usage* usage;
+};
 
 struct CallSite {
   std::string function;
   std::string place;
+  std::string callee;  // The library function that it called, if that is the same on all paths.
   Usage usage;
-  std::size_t stack_count = 0;
-  std::span<const std::uint32_t> callers;  // In its largest stack, innermost first.
+  std::vector<CallPath> paths;
 };
 
 enum class Grouping { kByLine, kByFunction };
 
-// Those with some of `measure`, largest first. Peak figures are of the largest process, and others of all processes.
-std::vector<CallSite> call_sites(const Profile& profile, Measure measure, Grouping grouping = Grouping::kByLine);
+// The process that peak figures are of, as processes peak at different times; or null for figures that are summed.
+const Process* process_of(const Profile& profile, Measure measure);
+
+// Those with some of `measure`, largest first.
+std::vector<CallSite> call_sites(const Blame& blame, Measure measure, Grouping grouping = Grouping::kByLine);
+std::vector<CallSite> call_sites(const Profile& profile, Measure measure);
+
+// The paths that go on through one caller.
+struct Branch {
+  const Location* caller;
+  Usage usage;
+  std::vector<CallPath> paths;  // Beyond it.
+};
+
+// Largest first. Paths that end here are in none.
+std::vector<Branch> branches_of(const Profile& profile, std::span<const CallPath> paths, Measure measure);
 
 }  // namespace thimble::heap

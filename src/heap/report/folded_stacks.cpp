@@ -31,12 +31,12 @@ std::string folded_stacks(const Profile& profile, Measure measure) {
     const std::string program = process.command.empty() ? "" : process.command[0];
     const std::string root =
         profile.processes.size() > 1 ? frame_text(format("{} [{}]", program, process.pid)) + ";" : "";
-    for (const Site& site : process.sites) {
-      if (site.usage.*measure == 0) continue;
+    for (const Site& site : measure.sites_of(process)) {
+      if (measure.of(site.usage) <= 0) continue;
       const auto stack = shown_stack(profile, site);
       std::string line = stack.empty() ? root + "(other call sites)" : root;
       for (std::size_t i = stack.size(); i-- > 0;) line += names[stack[i]] + (i > 0 ? ";" : "");
-      amounts[line] += site.usage.*measure;
+      amounts[line] += measure.of(site.usage);
     }
   }
   std::string text;

@@ -1,5 +1,6 @@
 // Figures and tables are plain markup. page.js draws the timeline and the flame graph from the data written here.
 #include <algorithm>
+#include <array>
 #include <map>
 #include <unordered_map>
 
@@ -7,6 +8,7 @@
 #include "base/format.h"
 #include "heap/report/page_assets.h"
 #include "heap/report/reports.h"
+#include "heap/report/resident_rows.h"
 #include "heap/report/summary.h"
 #include "report/html.h"
 #include "report/json.h"
@@ -21,16 +23,25 @@ using report::grouped;
 constexpr std::size_t kMostProcesses = 20;
 constexpr std::size_t kMostRows = 15;
 // In the order of the page's menu.
-constexpr Measure kMeasures[] = {&Usage::peak_bytes, &Usage::live_bytes, &Usage::allocated_bytes, &Usage::allocations};
+constexpr Measure kMeasures[] = {&Usage::peak_bytes,
+                                 &Usage::live_bytes,
+                                 &Usage::allocated_bytes,
+                                 &Usage::allocations,
+                                 {&Usage::peak_bytes, Pool::kMappings},
+                                 {&Usage::resident_bytes, Pool::kMappings},
+                                 kHeapGrowth};
+using Amounts = std::array<std::uint64_t, std::size(kMeasures)>;
 
-constexpr char kChartsMarkup[] = R"(<h2>Heap over time</h2>
+constexpr char kChartsMarkup[] = R"(<h2>Memory over time</h2>
 <p id="process-choice" hidden><label>Process <select id="process"></select></label></p>
+<div id="series" class="controls"></div>
 <div id="timeline"></div>
 <p id="timeline-note" class="muted"></p>
 <h2>Who holds it</h2>
 <div class="controls">
 <label>Show <select id="measure"><option>Held at the peak</option><option>Not freed</option>
-<option>Bytes allocated</option><option>Calls</option></select></label>
+<option>Bytes allocated</option><option>Calls</option><option>Reserved by mmap at its peak</option>
+<option>Mapped and resident at the peak</option><option>Growth of the heap</option></select></label>
 <label>Find <input id="search" type="search" placeholder="function or file"></label>
 <span id="found" class="muted"></span>
 </div>
@@ -42,7 +53,7 @@ constexpr char kChartsMarkup[] = R"(<h2>Heap over time</h2>
 struct Box {
   std::uint32_t caller = 0;
   int frame = -1;
-  Usage usage;
+  Amounts amounts{};
 };
 
 class PageData {
@@ -50,7 +61,7 @@ class PageData {
   explicit PageData(const Profile& profile) : profile_(profile), frame_of_location_(profile.locations.size(), -1) {}
 
   std::string json() {
-    json_.begin_object().key("processes").begin_array();
+    json_.begin_object().field("hasGrowth", profile_.growth.has_value()).key("processes").begin_array();
     for (const Process* process : largest_processes(profile_, kMostProcesses)) write_process(*process);
     json_.end_array().key("frames").begin_array();
     for (const Location* location : frames_) {
@@ -70,11 +81,23 @@ class PageData {
     json_.end_array();
   }
 
+  void write_timeline(std::string_view name, const Timeline& timeline) {
+    json_.begin_object()
+        .field("name", name)
+        .field("intervalNs", timeline.interval_ns)
+        .field("peakNs", timeline.peak_ns);
+    write_counts("highest", timeline.highest_bytes);
+    write_counts("last", timeline.last_bytes);
+    json_.end_object();
+  }
+
   void write_process(const Process& process) {
     json_.begin_object().field("label", report::printable(format("{} {}", process.pid, process.command_line())));
-    json_.field("intervalNs", process.timeline.interval_ns).field("peakNs", process.timeline.peak_ns);
-    write_counts("highest", process.timeline.highest_bytes);
-    write_counts("last", process.timeline.last_bytes);
+    json_.field("durationNs", duration_of(process)).key("timelines").begin_array();
+    write_timeline("Heap", process.timeline);
+    write_timeline("Mapped", process.mapped_timeline);
+    write_timeline("Resident", process.resident_timeline);
+    json_.end_array();
     json_.key("boxes").begin_array();
     write_boxes(flame_tree(process));
     json_.end_array().end_object();
@@ -90,13 +113,21 @@ class PageData {
       if (is_new) boxes.push_back({caller, frame});
       return place->second;
     };
-    for (const Site& site : process.sites) {
-      const auto stack = shown_stack(profile_, site);
-      std::uint32_t box = stack.empty() ? descend(0, -1) : 0;
-      for (std::size_t i = stack.size(); i-- > 0;) box = descend(box, frame_of(stack[i]));
-      boxes[box].usage += site.usage;
+    for (const auto* sites : {&process.sites, &process.mapping_sites}) {
+      for (const Site& site : *sites) {
+        const auto stack = shown_stack(profile_, site);
+        std::uint32_t box = stack.empty() ? descend(0, -1) : 0;
+        for (std::size_t i = stack.size(); i-- > 0;) box = descend(box, frame_of(stack[i]));
+        for (std::size_t i = 0; i < std::size(kMeasures); ++i) {
+          if (&kMeasures[i].sites_of(process) == sites)
+            boxes[box].amounts[i] += std::max<std::int64_t>(kMeasures[i].of(site.usage), 0);
+        }
+      }
     }
-    for (std::size_t i = boxes.size(); i-- > 1;) boxes[boxes[i].caller].usage += boxes[i].usage;
+    for (std::size_t box = boxes.size(); box-- > 1;) {
+      for (std::size_t i = 0; i < std::size(kMeasures); ++i)
+        boxes[boxes[box].caller].amounts[i] += boxes[box].amounts[i];
+    }
     return boxes;
   }
 
@@ -106,11 +137,11 @@ class PageData {
     std::uint32_t written = 0;
     for (std::size_t i = 0; i < boxes.size(); ++i) {
       const Box& box = boxes[i];
-      const auto is_visible = [&](Measure measure) { return box.usage.*measure > boxes[0].usage.*measure / 10'000; };
-      if (i > 0 && std::none_of(std::begin(kMeasures), std::end(kMeasures), is_visible)) continue;
+      const auto is_too_small = [](std::uint64_t amount, std::uint64_t all) { return amount <= all / 10'000; };
+      if (i > 0 && std::ranges::equal(box.amounts, boxes[0].amounts, is_too_small)) continue;
       written_as[i] = written++;
       json_.begin_array().value(written_as[box.caller]).value(box.frame);
-      for (const Measure measure : kMeasures) json_.value(box.usage.*measure);
+      for (const std::uint64_t amount : box.amounts) json_.value(amount);
       json_.end_array();
     }
   }
@@ -134,31 +165,35 @@ class PageData {
   std::map<std::string, int> frame_of_name_;
 };
 
-void add_sites(report::HtmlPage& page, const Profile& profile, std::string_view heading, Measure order, Measure bytes,
-               Measure count) {
-  const std::vector<CallSite> sites = call_sites(profile, order);
+std::string callers_text(const Profile& profile, const CallSite& site, const SiteList& list) {
+  const std::vector<Branch> branches = branches_of(profile, site.paths, list.order);
+  if (branches.empty()) return {};
+  const std::string largest = function_label(*branches[0].caller);
+  if (branches[0].paths.size() == site.paths.size()) return largest;
+  return format("{} of it from {}", list.bytes_text(branches[0].usage), largest);
+}
+
+void add_sites(report::HtmlPage& page, const Blame& blame, const SiteList& list) {
+  const std::vector<CallSite> sites = call_sites(blame, list.order);
   if (sites.empty()) return;
-  report::Table table({{"Size", Align::kRight},
-                       {count == &Usage::allocations ? "Calls" : "Blocks", Align::kRight},
-                       {"Call site"},
-                       {"Place"},
-                       {"Mostly called from"}});
+  report::Table table(
+      {{"Size", Align::kRight}, {"", Align::kRight}, {"Call site"}, {"Place"}, {"In"}, {"Called from"}});
   Usage rest;
   for (std::size_t i = 0; i < sites.size(); ++i) {
     const CallSite& site = sites[i];
     if (i < kMostRows) {
-      table.add_row({format_byte_size(site.usage.*bytes), grouped(site.usage.*count), site.function, site.place,
-                     site.callers.empty() ? "" : function_label(profile.locations[site.callers[0]])});
+      table.add_row({list.bytes_text(site.usage), list.count_text(site.usage), site.function, site.place, site.callee,
+                     callers_text(blame.profile(), site, list)});
     } else {
       rest += site.usage;
     }
   }
   if (sites.size() > kMostRows) {
-    table.add_row({format_byte_size(rest.*bytes), grouped(rest.*count),
-                   report::count_of(sites.size() - kMostRows, "more call site")});
+    table.add_row(
+        {list.bytes_text(rest), list.count_text(rest), report::count_of(sites.size() - kMostRows, "more call site")});
   }
-  page.add_heading(heading);
-  page.add_table(table);
+  page.add_heading(list.heading);
+  page.add_table(table.without_blank_columns());
 }
 
 void add_list(report::HtmlPage& page, const std::vector<std::string>& items) {
@@ -169,19 +204,26 @@ void add_list(report::HtmlPage& page, const std::vector<std::string>& items) {
 
 }  // namespace
 
-std::string html_report(const Profile& profile) {
+std::string html_report(const Profile& profile, const BlameRules& rules) {
   const Totals totals = profile.totals();
-  report::HtmlPage page("Heap use", profile.subject);
-  page.add_figures({{format_byte_size(totals.peak_bytes), "Peak"},
-                    {format_byte_size(totals.allocated_bytes), "Allocated"},
-                    {grouped(totals.allocations), "Allocations"},
-                    {grouped(totals.frees), "Frees"},
-                    {format_byte_size(totals.live_bytes()), live_heading(profile)}});
+  const Blame blame(profile, rules);
+  report::HtmlPage page("Memory use", profile.subject);
+  std::vector<report::Figure> figures = {{format_byte_size(totals.peak_bytes), "Peak of the heap"},
+                                         {format_byte_size(totals.allocated_bytes), "Allocated"},
+                                         {grouped(totals.allocations), "Allocations"},
+                                         {grouped(totals.frees), "Frees"},
+                                         {format_byte_size(totals.live_bytes()), live_heading(profile)}};
+  if (totals.peak_rss_bytes > 0)
+    figures.insert(figures.begin(), {format_byte_size(totals.peak_rss_bytes), "Peak resident set"});
+  page.add_figures(figures);
   add_list(page, further_facts(profile));
   page.add_markup(kChartsMarkup);
-  add_sites(page, profile, "Held at the peak", &Usage::peak_bytes, &Usage::peak_bytes, &Usage::peak_blocks);
-  add_sites(page, profile, live_heading(profile), &Usage::live_bytes, &Usage::live_bytes, &Usage::live_blocks);
-  add_sites(page, profile, "Most calls", &Usage::allocations, &Usage::allocated_bytes, &Usage::allocations);
+  if (const Process* const process = resident_process(profile)) {
+    page.add_heading(profile.processes.size() > 1 ? format("Resident at the peak of process {}", process->pid)
+                                                  : "Resident at the peak");
+    page.add_table(resident_table(blame, *process, 2 * kMostRows));
+  }
+  for (const SiteList& list : site_lists(profile)) add_sites(page, blame, list);
   if (profile.processes.size() > 1) {
     page.add_heading("Processes");
     page.add_table(process_table(profile, kMostProcesses));

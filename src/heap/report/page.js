@@ -4,6 +4,7 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("heap").textContent);
 const CALLS = 3; // The one measure that is not in bytes.
+const GROWTH = 6;
 const ROW_PIXELS = 22;
 const OTHER = { label: "(other call sites)", name: "", file: "", module: "" };
 const ROOT = { ...OTHER, label: "all" };
@@ -28,48 +29,78 @@ function addShape(parent, tag, attributes, text = "") {
   return parent.appendChild(shape);
 }
 
+const hiddenSeries = new Set();
+const peakOf = ({ highest }) => Math.max(0, ...highest);
+
+// Reserved address space can dwarf all else, so each series can be turned off.
+function showSeriesChoices() {
+  byId("series").replaceChildren();
+  for (const { name } of chosenProcess().timelines.filter(peakOf)) {
+    const label = byId("series").appendChild(document.createElement("label"));
+    const box = Object.assign(document.createElement("input"), { type: "checkbox", checked: !hiddenSeries.has(name) });
+    box.onchange = () => {
+      hiddenSeries[box.checked ? "delete" : "add"](name);
+      drawTimeline();
+    };
+    label.className = name;
+    label.append(box, ` ${name}`);
+  }
+}
+
 function drawTimeline() {
-  const { highest, last, intervalNs, peakNs } = chosenProcess();
+  const { timelines, durationNs: totalNs } = chosenProcess();
+  const shown = timelines.filter((series) => peakOf(series) > 0 && !hiddenSeries.has(series.name));
   const [holder, note] = [byId("timeline"), byId("timeline-note")];
   holder.replaceChildren();
-  const peak = Math.max(0, ...highest);
+  const peak = Math.max(0, ...shown.map(peakOf));
   if (peak === 0) {
-    note.textContent = "There is no timeline: nothing was allocated, or the log has no times.";
+    note.textContent = "There is no timeline: nothing is chosen, nothing was allocated, or the log has no times.";
     return;
   }
   const [width, height, left, right, top, bottom] = [holder.clientWidth, 240, 76, 24, 12, 24];
-  const svg = addShape(holder, "svg", { width, height, role: "img", "aria-label": "Live heap bytes over time" });
-  const x = (interval) => left + ((width - left - right) * interval) / highest.length;
+  const svg = addShape(holder, "svg", { width, height, role: "img", "aria-label": "Bytes over time" });
+  const x = (ns) => left + (width - left - right) * Math.min(ns / totalNs, 1);
   const y = (bytes) => height - bottom - ((height - top - bottom) * bytes) / peak;
 
   for (let bytes = 0, step = 2 ** Math.ceil(Math.log2(peak / 6)); bytes <= peak; bytes += Math.max(step, 1)) {
     addShape(svg, "line", { class: "grid", x1: left, x2: width - right, y1: y(bytes), y2: y(bytes) });
     addShape(svg, "text", { x: left - 8, y: y(bytes) + 4, "text-anchor": "end" }, sizeText(bytes));
   }
-  const totalNs = highest.length * intervalNs;
   const decade = 10 ** Math.floor(Math.log10(totalNs / 10));
   const tick = [1, 2, 5, 10, 20, 50, 100].map((n) => n * decade).find((ns) => totalNs / ns <= width / 110) ?? totalNs;
   for (let ns = 0; ns <= totalNs; ns += tick) {
-    addShape(svg, "text", { x: x(ns / intervalNs), y: height - 6, "text-anchor": "middle" }, ns ? timeText(ns) : "0");
+    addShape(svg, "text", { x: x(ns), y: height - 6, "text-anchor": "middle" }, ns ? timeText(ns) : "0");
   }
-  for (const [name, values] of Object.entries({ highest, last })) {
-    const steps = values.map((bytes, i) => `V${y(bytes)}H${x(i + 1)}`).join("");
-    addShape(svg, "path", { class: name, d: `M${left},${y(0)}${steps}V${y(0)}Z` });
+  for (const series of shown) {
+    const group = addShape(svg, "g", { class: series.name });
+    const steps = (values) => values.map((bytes, i) => `V${y(bytes)}H${x((i + 1) * series.intervalNs)}`).join("") +
+      `V${y(series.last.at(-1))}H${x(totalNs)}`;
+    if (series.name === "Heap") {
+      for (const part of ["highest", "last"]) {
+        addShape(group, "path", { class: part, d: `M${left},${y(0)}${steps(series[part])}V${y(0)}Z` });
+      }
+    } else {
+      addShape(group, "path", { class: "line", d: `M${left},${y(0)}${steps(series.highest)}` });
+    }
+    addShape(group, "circle", { class: "peak", cx: x(series.peakNs), cy: y(peakOf(series)), r: 4 });
   }
-  addShape(svg, "circle", { class: "peak", cx: x(Math.floor(peakNs / intervalNs) + 0.5), cy: y(peak), r: 4 });
 
   const cursor = addShape(svg, "line", { class: "cursor", y1: top, y2: y(0), visibility: "hidden" });
   svg.onpointermove = (event) => {
     const share = (event.clientX - svg.getBoundingClientRect().left - left) / (width - left - right);
-    const i = Math.max(0, Math.min(highest.length - 1, Math.floor(share * highest.length)));
-    for (const end of ["x1", "x2"]) cursor.setAttribute(end, x(i + 0.5));
+    const ns = Math.max(0, Math.min(1, share)) * totalNs;
+    for (const end of ["x1", "x2"]) cursor.setAttribute(end, x(ns));
     cursor.setAttribute("visibility", "visible");
-    note.textContent = `At ${timeText(i * intervalNs)}: up to ${sizeText(highest[i])}, then ${sizeText(last[i])}.`;
+    const figures = shown.map(({ name, highest, last, intervalNs }) =>
+      `${name.toLowerCase()} up to ${sizeText(highest[Math.floor(ns / intervalNs)] ?? last.at(-1))}`);
+    note.textContent = `At ${timeText(ns)}: ${figures.join(", ")}.`;
   };
   svg.onpointerleave = () => {
     cursor.setAttribute("visibility", "hidden");
-    note.textContent = `The peak, ${sizeText(peak)}, came at ${timeText(peakNs)}. ` +
-      `Pale parts were held for less than ${timeText(intervalNs)}.`;
+    const peaks = shown.map((series) =>
+      `${series.name.toLowerCase()} ${sizeText(peakOf(series))} at ${timeText(series.peakNs)}`);
+    note.textContent = `The peaks: ${peaks.join(", ")}.` +
+      (shown[0].name === "Heap" ? ` Pale parts were held for less than ${timeText(shown[0].intervalNs)}.` : "");
   };
   svg.onpointerleave();
 }
@@ -158,12 +189,14 @@ function showMeasure() {
 }
 
 function showProcess() {
+  showSeriesChoices();
   drawTimeline();
   showMeasure();
 }
 
 for (const { label } of data.processes) byId("process").add(new Option(label.slice(0, 100)));
 byId("process-choice").hidden = data.processes.length < 2;
+if (!data.hasGrowth) byId("measure").remove(GROWTH);
 byId("process").onchange = showProcess;
 byId("measure").onchange = showMeasure;
 byId("search").oninput = drawFlame;

@@ -8,18 +8,25 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
-#include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "heap/probe/settings.h"
+#include "heap/proc/proc_files.h"
+#include "heap/profile/combined_peaks.h"
 #include "heap/profile/record_folder.h"
+#include "heap/run/children.h"
+#include "heap/watch/tree_watch.h"
 #include "report/text.h"
 
 namespace thimble::heap {
 namespace {
+
+// For processes that outlive the command. Most that are going to end by themselves do so within this.
+constexpr std::uint64_t kGraceNs = 3'000'000'000;
 
 std::string absolute(const std::string& path) {
   char resolved[PATH_MAX];
@@ -74,50 +81,6 @@ std::string preloadable_path(const std::string& probe, const std::string& scratc
   return link;
 }
 
-// While it exists, signals wait for wait_and_forward() instead of ending thimble.
-class HeldSignals {
- public:
-  HeldSignals() {
-    sigemptyset(&held_);
-    for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH}) {
-      sigaddset(&held_, number);
-    }
-    sigprocmask(SIG_BLOCK, &held_, &old_mask_);
-    old_child_action_ = std::signal(SIGCHLD, SIG_DFL);
-  }
-  HeldSignals(const HeldSignals&) = delete;
-  HeldSignals& operator=(const HeldSignals&) = delete;
-  ~HeldSignals() {
-    // A Ctrl-C that ended the command must not cost the report too.
-    for (const timespec no_wait{}; sigtimedwait(&held_, nullptr, &no_wait) > 0;) {
-    }
-    restore();
-  }
-
-  void restore() const {
-    std::signal(SIGCHLD, old_child_action_);
-    sigprocmask(SIG_SETMASK, &old_mask_, nullptr);
-  }
-
-  // Returns the child's wait status.
-  int wait_and_forward(pid_t child) const {
-    for (int status = 0;;) {
-      if (waitpid(child, &status, WNOHANG) == child) return status;
-      siginfo_t received{};
-      if (sigwaitinfo(&held_, &received) < 0 || received.si_signo == SIGCHLD) continue;
-      // The terminal signals the whole process group, except for a hang-up, which goes to the session's leader.
-      const bool from_terminal = received.si_code == SI_KERNEL && received.si_signo != SIGALRM;
-      const bool only_to_us = !from_terminal || (received.si_signo == SIGHUP && getsid(0) == getpid());
-      if (only_to_us && received.si_pid != child) kill(child, received.si_signo);
-    }
-  }
-
- private:
-  sigset_t held_{};
-  sigset_t old_mask_{};
-  void (*old_child_action_)(int);
-};
-
 void set_environment(const RunSettings& settings, const std::string& probe, const std::string& folder) {
   const char* const others = std::getenv("LD_PRELOAD");
   setenv("LD_PRELOAD", (others != nullptr && *others != '\0' ? probe + ":" + others : probe).c_str(), 1);
@@ -125,7 +88,7 @@ void set_environment(const RunSettings& settings, const std::string& probe, cons
 }
 
 pid_t start(const RunSettings& settings, const std::string& probe, const std::string& folder,
-            const HeldSignals& signals) {
+            const Children& children) {
   std::vector<char*> words;
   words.reserve(settings.command.size() + 1);
   for (const std::string& word : settings.command) words.push_back(const_cast<char*>(word.c_str()));
@@ -136,7 +99,7 @@ pid_t start(const RunSettings& settings, const std::string& probe, const std::st
   const pid_t child = fork();
   if (child == 0) {
     set_environment(settings, probe, folder);
-    signals.restore();
+    children.restore_signals();
     execvp(words[0], words.data());
     const int error = errno;
     _exit(write(ends[1], &error, sizeof error) > 0 ? 127 : 126);
@@ -150,32 +113,71 @@ pid_t start(const RunSettings& settings, const std::string& probe, const std::st
                     error == ENOENT ? 127 : 126);
 }
 
-bool is_running(std::uint32_t pid) {
-  try {
-    const std::string status = read_text_file(format("/proc/{}/stat", pid), 4096);
-    return status.compare(status.rfind(')'), 3, ") Z") != 0;
-  } catch (const Error&) {
-    return false;
+struct Outcome {
+  pid_t command = 0;
+  int status = 0;
+  bool all_ended = true;
+  std::uint64_t peak_rss_bytes = 0;
+  std::vector<Moment> moments;
+};
+
+Outcome run_and_watch(const RunSettings& settings, const std::string& probe, const std::string& folder,
+                      FunctionRef<void(const std::string&)> tell) {
+  Children children;
+  TreeWatch watch(folder, settings.record_folder.empty(), settings.growth);
+  Outcome outcome = {start(settings, probe, folder, children)};
+  watch.start(children.strangers());
+  outcome.status = children.wait_for(outcome.command);
+  // A command that a signal ended was meant to stop now.
+  const std::uint64_t grace_ns = WIFSIGNALED(outcome.status) ? kGraceNs / 10 : kGraceNs;
+  outcome.all_ended = children.wait_for_the_rest(settings.follow ? 0 : grace_ns);
+  if (!outcome.all_ended && settings.follow) {
+    tell(format("{} has ended. Following the processes that it left; press Ctrl-C to stop.", settings.command[0]));
+    outcome.all_ended = children.wait_for_the_rest(std::nullopt);
   }
+  watch.stop();
+  outcome.peak_rss_bytes = children.peak_rss_bytes();
+  outcome.moments = watch.moments();
+  return outcome;
 }
 
-void note_missing_processes(Profile& profile, const std::string& program, pid_t child) {
+void note_missing_processes(Profile& profile, const std::string& program, const Outcome& outcome) {
   const auto& processes = profile.processes;
-  const auto is_child = [child](const Process& process) { return process.pid == static_cast<std::uint32_t>(child); };
-  if (std::none_of(processes.begin(), processes.end(), is_child)) {
-    profile.not_seen.insert(profile.not_seen.begin(), format("{} itself: {}.", program, why_unmeasured(program)));
+  const auto is_command = [&](const Process& process) {
+    return process.pid == static_cast<std::uint32_t>(outcome.command);
+  };
+  if (std::none_of(processes.begin(), processes.end(), is_command)) {
+    profile.add_unmeasured(format("{} itself: {}.", program, why_unmeasured(program)));
   }
+  if (outcome.all_ended) return;
+  profile.is_cut_short = true;
+  std::map<pid_t, std::string> running;
   for (const Process& process : processes) {
-    if (!is_running(process.pid)) continue;
-    profile.not_seen.insert(profile.not_seen.begin(),
-                            format("The rest of process {} ({}), which is still running.", process.pid,
-                                   process.command.empty() ? "" : process.command[0]));
+    const auto pid = static_cast<pid_t>(process.pid);
+    if (const char state = state_of(pid, pid); state != '\0' && state != 'Z')
+      running[pid] = process.command.empty() ? "" : process.command[0];
   }
+  constexpr char kAdvice[] = "`mem run --follow` waits for it.";
+  for (const auto& [pid, name] : running) {
+    profile.add_unmeasured(format("The rest of process {} ({}), which is still running. {}", pid, name, kAdvice));
+  }
+  if (running.empty())
+    profile.add_unmeasured(format("A process that {} started, which is still running. {}", program, kAdvice));
+}
+
+// The kernel's figure also covers a process that was killed between two looks, or that has no record.
+void add_waited_peak(Profile& profile, std::uint64_t peak_rss_bytes) {
+  profile.peak_rss_bytes = peak_rss_bytes;
+  if (profile.processes.size() == 1 && profile.unmeasured.empty()) {
+    std::uint64_t& own = profile.processes[0].totals.peak_rss_bytes;
+    own = std::max(own, peak_rss_bytes);
+  }
+  combine_peaks(profile);
 }
 
 }  // namespace
 
-Profile run_measured(const RunSettings& settings) {
+Profile run_measured(const RunSettings& settings, FunctionRef<void(const std::string&)> tell) {
   // Children that change user, as servers do, must be able to write their records. Only they know the inner name.
   const ScratchFolder outer(temporary_files_folder());
   const ScratchFolder inner(outer.path());
@@ -185,22 +187,19 @@ Profile run_measured(const RunSettings& settings) {
       settings.record_folder.empty() ? inner.path() : prepare_kept_folder(settings.record_folder);
   const std::string probe = preloadable_path(absolute(settings.probe_path), outer.path());
 
-  pid_t child = 0;
-  int status = 0;
-  {
-    const HeldSignals signals;
-    child = start(settings, probe, folder, signals);
-    status = signals.wait_and_forward(child);
-  }
-
-  Profile profile = read_record_folder(folder);
+  const Outcome outcome = run_and_watch(settings, probe, folder, tell);
+  const int status = outcome.status;
+  SymbolFiles files(settings.symbols);
+  Profile profile = read_record_folder(folder, files);
   profile.subject = Process{.command = settings.command}.command_line();
   if (WIFSIGNALED(status)) {
     profile.signal = WTERMSIG(status);
   } else {
     profile.exit_status = WEXITSTATUS(status);
   }
-  note_missing_processes(profile, settings.command[0], child);
+  note_missing_processes(profile, settings.command[0], outcome);
+  add_waited_peak(profile, outcome.peak_rss_bytes);
+  if (settings.growth && !profile.processes.empty()) set_growth(profile, outcome.moments);
   return profile;
 }
 

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/function_ref.h"
+#include "heap/profile/module_symbols.h"
 #include "heap/profile/profile.h"
 #include "thimble/error.h"
 
@@ -16,6 +19,11 @@ struct RunSettings {
   std::string record_folder;  // If set, the records are written there and kept.
   bool stacks = true;
   std::uint64_t overhead_bytes = 0;
+  // Processes may outlive the command, as a daemon does. They get a few seconds, or with this, until they end or we
+  // are told to.
+  bool follow = false;
+  std::optional<Period> growth;
+  SymbolSearch symbols;
 };
 
 // The command did not start.
@@ -31,6 +39,7 @@ class LaunchError : public Error {
 };
 
 // The profile has no process if the command ran but could not be measured; `not_seen` then says why.
-Profile run_measured(const RunSettings& settings);
+// `tell` gets what the user should hear of meanwhile. It waits for any child of this process.
+Profile run_measured(const RunSettings& settings, FunctionRef<void(const std::string&)> tell);
 
 }  // namespace thimble::heap

@@ -61,9 +61,13 @@ std::uintptr_t own_entry(Entry entry) {
       address(allocate_paged<Function::kPvalloc>),
       address(+[](const char* text) { return hooks::duplicate(text, SIZE_MAX, nullptr); }),
       address(+[](const char* text, size_t most_bytes) { return hooks::duplicate(text, most_bytes, nullptr); }),
-      address(hooks::mmap),
+      address(+[](void* at, size_t bytes, int protection, int flags, int file, off_t offset) {
+        return hooks::mmap(at, bytes, protection, flags, file, offset, nullptr);
+      }),
       address(hooks::munmap),
-      address(hooks::mremap),
+      address(+[](void* at, size_t old_bytes, size_t new_bytes, int flags, void* to) {
+        return hooks::mremap(at, old_bytes, new_bytes, flags, to, nullptr);
+      }),
       address(allocate_object<Entry::kNew, false>),
       address(allocate_object<Entry::kNewOrNull, false>),
       address(allocate_object<Entry::kAlignedNew, true>),

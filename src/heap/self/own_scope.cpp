@@ -125,6 +125,7 @@ void route::leave() {
 }
 
 std::uint32_t route::site_of(const void* /*return_address*/) { return session.newest_serial; }
+std::uint32_t route::mapping_site_of(const void* /*return_address*/) { return session.newest_serial; }
 
 void route::count_allocation(std::uint64_t bytes, std::uint32_t site) {
   change_scopes([=](OwnScope::Counts& scope) {
@@ -138,12 +139,11 @@ void route::count_free(std::uint64_t bytes, std::uint32_t site) {
   });
 }
 
-void route::count(Event event, std::uint64_t bytes) {
-  if (event == Event::kMap) change_scopes([=](OwnScope::Counts& scope) { scope.mapped.rise(bytes); });
-  // A mapping carries no serial, so an inner scope can only keep from falling below its start.
-  if (event == Event::kUnmap) {
-    change_scopes(
-        [=](OwnScope::Counts& scope) { scope.mapped.fall(std::min<std::uint64_t>(bytes, scope.mapped.bytes())); });
+void route::count(Event event, std::uint64_t bytes, std::uint32_t site) {
+  if (event == Event::kMap || event == Event::kUnmap) {
+    change_scopes([=](OwnScope::Counts& scope) {
+      if (site >= scope.serial) event == Event::kMap ? scope.mapped.rise(bytes) : scope.mapped.fall(bytes);
+    });
   }
   if (event == Event::kLost) ++session.lost_events;
 }

@@ -1,4 +1,5 @@
 // `thimble mem attach` must never harm its target.
+#include <dlfcn.h>
 #include <sys/wait.h>
 
 #include <random>
@@ -33,12 +34,15 @@ TEST_F(MemAttach, TwoHundredCyclesLeaveABusyProgramRight) {
   RunningProgram busy({subject("busy")});
   ASSERT_TRUE(says(busy, "ready"));
   const std::string program = THIMBLE_MEM;
-  const heap::AttachSettings settings = {busy.pid(), program.substr(0, program.rfind('/')) + "/thimble-agent.bin"};
+  heap::AttachSettings settings = {busy.pid(), program.substr(0, program.rfind('/')) + "/thimble-agent.bin"};
   const std::size_t mappings_before = mapping_count(busy);
   std::uint64_t allocations = 0;
   for (int cycle = 0; cycle < 200; ++cycle) {
+    settings.stacks = cycle % 2 == 0;
     heap::Attachment attachment(settings);
     usleep(2000);
+    // Naming whole stacks is slow where the C library's debug information is installed.
+    if (settings.stacks && cycle % 50 != 0) continue;
     const heap::Profile profile = attachment.finish();
     const heap::Totals totals = profile.totals();
     // Three threads hold at most 64 blocks of 500 bytes each, and for a moment one more.
@@ -112,6 +116,31 @@ TEST_F(MemAttach, ASecondThimbleIsRefusedAndTheFirstUndisturbed) {
 TEST_F(MemAttach, LetsOperatorNewThrow) {
   RunningProgram target({subject("awkward"), "wait", "out-of-memory"});
   EXPECT_NE(mem_attach(target).site_of_size(4321), nullptr);
+}
+
+TEST_F(MemAttach, FollowsWholeStacks) {
+  if (dlsym(RTLD_DEFAULT, "_dl_find_object") == nullptr) GTEST_SKIP() << "needs glibc 2.35";
+  RunningProgram target({subject("awkward"), "wait", "stacks"});
+  const Measured measured = mem_attach(target);
+  EXPECT_EQ(functions_of(measured, 1001), "inlined_leaf leaf with_alloca stacks main");
+  EXPECT_EQ(functions_of(measured, 1004), "inlined_leaf leaf compare stacks main");
+  EXPECT_TRUE(functions_of(measured, 1003).starts_with("inlined_leaf leaf handler"));
+  EXPECT_GT(measured.profile.totals().peak_rss_bytes, 0);
+
+  RunningProgram other({subject("awkward"), "wait", "stacks"});
+  const Measured shallow = mem_attach(other, {"--no-stacks"});
+  EXPECT_TRUE(has(shallow.result.out, "inlined_leaf") && !has(shallow.result.out, "with_alloca")) << shallow.result;
+  EXPECT_TRUE(has(shallow.result.out, "Callers beyond the first")) << shallow.result;
+}
+
+TEST_F(MemAttach, AWrongUnwindTableDoesNoHarm) {
+  const RunningProgram target({subject("resident"), "mislead"});
+  ASSERT_TRUE(says(target, "ready"));
+  EXPECT_TRUE(eventually([&] {
+    return has(run_program(attach_briefly(target)).out, "drip  resident.c:") ||
+           heap::state_of(target.pid(), target.pid()) == 'Z';
+  }));
+  EXPECT_NE(heap::state_of(target.pid(), target.pid()), 'Z');
 }
 
 TEST_F(MemAttach, HooksLibrariesThatAreLoadedLaterAndSaysSo) {

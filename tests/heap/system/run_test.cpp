@@ -1,30 +1,13 @@
 // `thimble mem run`, and the commands that read what it saves.
 #include <sys/stat.h>
 
-#include "base/byte_size.h"
 #include "base/paths.h"
-#include "heap/ledger/ledger.h"
-#include "heap/proc/proc_files.h"
-#include "heap/report/call_sites.h"
 #include "subjects.h"
 
 namespace thimble::testing {
 namespace {
 
 const Words kMixed = {subject("known"), "mixed", "run"};
-
-// The functions of the stack that allocated `bytes`, innermost first, less the C library's.
-std::string functions_of(const Measured& measured, std::uint64_t bytes) {
-  const heap::Site* const site = measured.site_of_size(bytes);
-  if (site == nullptr) return "no such site";
-  std::string names;
-  for (const std::uint32_t index : heap::shown_stack(measured.profile, *site)) {
-    const heap::Location& location = measured.profile.locations[index];
-    if (location.module.starts_with(SUBJECTS_FOLDER))
-      names += (names.empty() ? "" : " ") + heap::function_label(location);
-  }
-  return names;
-}
 
 TEST(MemRun, OpensItsReportWithTheThreeTotals) {
   const ProgramResult result = mem_run(kMixed).result;
@@ -184,39 +167,6 @@ TEST(MemReport, ShowsASavedRecordInEveryFormat) {
   EXPECT_TRUE(read_file(folder.path("page.html")).starts_with("<!DOCTYPE html>"));
   EXPECT_TRUE(has(run_program(report + Words{"-o", saved}).err, "is the record itself"));
   EXPECT_TRUE(has(run_program({THIMBLE_MEM, "diff", saved, saved}).out, "No call site changed."));
-}
-
-TEST(MemLedger, AddsUpToTheKernelsFigureAndTellsKindsApart) {
-  SKIP_WITHOUT_PTRACE();
-  RunningProgram target({subject("awkward"), "wait", "fill"});
-  ASSERT_TRUE(says(target, "ready"));
-  kill(target.pid(), SIGUSR1);
-  ASSERT_TRUE(says(target, "done"));
-  for (const pid_t thread : heap::threads_of(target.pid())) {
-    ASSERT_TRUE(eventually([&] { return heap::state_of(target.pid(), thread) == 'S'; }));
-  }
-
-  heap::Ledger ledger = heap::read_ledger(target.pid());
-  const std::uint64_t rss = kKiB * heap::number_field_of(heap::read_proc_file(target.pid(), "smaps_rollup"), "Rss");
-  EXPECT_EQ(ledger.rss_bytes, rss);
-  EXPECT_EQ(ledger.sum().total().bytes(), rss);
-  const auto mib_of = [&](const std::string& owner, heap::PageKind kind) {
-    for (heap::LedgerRow& row : ledger.rows) {
-      if (row.owner == owner) return static_cast<double>(row[kind].private_bytes) / kMiB;
-    }
-    return -1.0;
-  };
-  EXPECT_NEAR(mib_of("[heap: large blocks]", heap::PageKind::kHeap), 8, 0.3);
-  EXPECT_NEAR(mib_of("[heap]", heap::PageKind::kHeap), 2, 0.3);
-  EXPECT_NEAR(mib_of("[heap: thread arenas]", heap::PageKind::kHeap), 3, 0.3);
-  EXPECT_NEAR(mib_of("[anonymous]", heap::PageKind::kAnonymous), 5, 0.3);
-  EXPECT_NEAR(mib_of(subject("awkward"), heap::PageKind::kAnonymous), 4, 0.3);
-  EXPECT_NEAR(mib_of("[thread stacks]", heap::PageKind::kStack), 1, 0.3);
-  EXPECT_GT(mib_of(subject("awkward"), heap::PageKind::kDirtyFile), 0);
-
-  const ProgramResult printed = run_program({THIMBLE_MEM, "ledger", std::to_string(target.pid()), "--json"});
-  EXPECT_TRUE(has(printed.out, "\"rss_bytes\": " + std::to_string(rss) + ",")) << printed;
-  EXPECT_TRUE(has(run_program({THIMBLE_MEM, "ledger", "2147483647"}).err, "there is no process 2147483647"));
 }
 
 }  // namespace

@@ -50,6 +50,9 @@ struct Measured {
   }
 };
 
+// The functions of the stack that allocated `bytes`, innermost first, less the C library's.
+std::string functions_of(const Measured& measured, std::uint64_t bytes);
+
 inline Measured with_profile(ProgramResult result, const std::string& path) {
   return {std::move(result), access(path.c_str(), R_OK) == 0 ? heap::load_profile(path) : heap::Profile()};
 }

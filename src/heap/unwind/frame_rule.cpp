@@ -1,17 +1,7 @@
 // Follows DWARF 5 section 6.4, and the Linux Standard Base for what .eh_frame changes.
-#include "heap/probe/frame_rule.h"
+#include "heap/unwind/frame_rule.h"
 
 #include <cstddef>
-#include <cstring>
-
-struct dwarf_eh_bases {
-  void* text;
-  void* data;
-  void* function;
-};
-
-// From the probe's private copy of libgcc, in which no JIT compiler registers frames: it never allocates.
-extern "C" const void* _Unwind_Find_FDE(void* address, dwarf_eh_bases* bases);
 
 namespace thimble::heap {
 namespace {
@@ -65,7 +55,7 @@ class Cursor {
   template <class T>
   T read() {
     T value;
-    std::memcpy(&value, at_, sizeof value);
+    __builtin_memcpy(&value, at_, sizeof value);
     at_ += sizeof value;
     return value;
   }
@@ -141,7 +131,8 @@ class Interpreter {
     cursor.skip(sizeof(std::uint32_t));
     if (cursor.read<std::uint8_t>() != 1) return false;
     const auto* augmentation = reinterpret_cast<const char*>(cursor.position());
-    cursor.skip(std::strlen(augmentation) + 1);
+    while (cursor.read<char>() != '\0') {
+    }
     code_factor_ = cursor.unsigned_number();
     data_factor_ = cursor.signed_number();
     if (cursor.read<std::uint8_t>() != kReturnAddress || *augmentation++ != 'z') return false;
@@ -257,16 +248,6 @@ class Interpreter {
   int depth_ = 0;
 };
 
-// On aarch64 the kernel's way back from a handler has no table. libgcc knows it by its two instructions.
-bool is_signal_return([[maybe_unused]] std::uintptr_t address) {
-#if defined(__aarch64__)
-  const auto* const code = reinterpret_cast<const std::uint32_t*>(address);
-  return code[0] == 0xd2801168 && code[1] == 0xd4000001;  // mov x8, #__NR_rt_sigreturn; svc #0
-#else
-  return false;
-#endif
-}
-
 FrameRule rule_of(const Row& row) {
   constexpr std::int64_t kLimit = 1 << 20;
   if (row.return_address == kLost) return {FrameRule::kOutermost};
@@ -281,12 +262,36 @@ FrameRule rule_of(const Row& row) {
 
 }  // namespace
 
-[[gnu::noinline]] FrameRule frame_rule_at(std::uintptr_t return_address) {
-  dwarf_eh_bases bases{};
-  const void* const description = _Unwind_Find_FDE(reinterpret_cast<void*>(return_address - 1), &bases);
-  if (description == nullptr) return {is_signal_return(return_address) ? FrameRule::kComplex : FrameRule::kOutermost};
-  Interpreter interpreter(reinterpret_cast<std::uintptr_t>(bases.function), return_address);
+[[gnu::noinline]] FrameRule frame_rule_in(const void* description, std::uintptr_t function,
+                                          std::uintptr_t return_address) {
+  Interpreter interpreter(function, return_address);
   return interpreter.run_entry(description) ? rule_of(interpreter.row()) : FrameRule{FrameRule::kComplex};
+}
+
+FrameRule frame_rule_by_index(const void* index, std::uintptr_t return_address) {
+  // Version 1, in the one form that linkers write: 32-bit numbers, and pairs of offsets from the index itself.
+  constexpr std::uint32_t kUsualForm = 0x3b031b01;
+  const auto* const words = static_cast<const std::int32_t*>(index);
+  if (words[0] != kUsualForm) return {FrameRule::kOutermost};
+  const auto base = reinterpret_cast<std::uintptr_t>(index);
+  const std::int32_t* const pairs = words + 3;
+  std::size_t after = 0;
+  for (std::size_t high = static_cast<std::uint32_t>(words[2]); after < high;) {
+    const std::size_t middle = (after + high) / 2;
+    if (base + pairs[2 * middle] < return_address) {
+      after = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  if (after == 0) return {FrameRule::kOutermost};
+  const std::uintptr_t function = base + pairs[2 * after - 2];
+  const auto* const description = reinterpret_cast<const std::int32_t*>(base + pairs[2 * after - 1]);
+  // An entry opens with its length, a link, and the function's start and length. If the start is not a 32-bit offset
+  // from itself, as is usual, the length is not where it is looked for.
+  const bool usual = reinterpret_cast<std::uintptr_t>(description + 2) + description[2] == function;
+  if (!usual || return_address - function > static_cast<std::uint32_t>(description[3])) return {FrameRule::kOutermost};
+  return frame_rule_in(description, function, return_address);
 }
 
 }  // namespace thimble::heap

@@ -11,8 +11,9 @@ struct FrameRule {
   enum Kind : std::uint64_t {
     kFromStackPointer = 1,
     kFromFramePointer,
-    kOutermost,  // Or without a table.
-    kComplex,    // A signal frame, or a realigned stack: it takes a full unwinder.
+    kOutermost,    // Or without a table.
+    kInterpreter,  // It runs a script, whose frames say more than those beyond it.
+    kComplex,      // A signal frame, or a realigned stack: it takes a full unwinder.
   };
 
   Kind kind : 4;
@@ -22,7 +23,10 @@ struct FrameRule {
   std::uint64_t frame_pointer_offset : 20;
 };
 
-// The rule for the frame that will continue at `return_address`.
-FrameRule frame_rule_at(std::uintptr_t return_address);
+// The rule for the frame that will continue at `return_address`, from the entry (FDE) of the `function` that it is in.
+FrameRule frame_rule_in(const void* description, std::uintptr_t function, std::uintptr_t return_address);
+
+// The same from a module's sorted index of entries (.eh_frame_hdr).
+FrameRule frame_rule_by_index(const void* index, std::uintptr_t return_address);
 
 }  // namespace thimble::heap
