@@ -34,12 +34,17 @@ class CacheEntry {
 template <std::size_t kMostBuckets>
 class LossyCache {
  public:
-  // 0 if the key is not there.
+  // 0 if the key is not there. It has no branch on which way has the key: that could not be predicted, and would keep
+  // the processor from going on while the bucket comes from memory.
   std::uint64_t find(std::uint64_t key) const {
-    for (const CacheEntry& entry : buckets_[bucket_of(key, bucket_count())]) {
-      if (const CacheEntry::Pair pair = entry.get(); pair.key == key) return pair.value;
+    const CacheEntry* const bucket = buckets_[bucket_of(key, bucket_count())];
+    std::uint64_t found = 0;
+#pragma GCC unroll 4
+    for (int way = kWays - 1; way >= 0; --way) {
+      const CacheEntry::Pair pair = bucket[way].get();
+      found = __builtin_expect_with_probability(pair.key == key, true, 0.5) ? pair.value : found;
     }
-    return 0;
+    return found;
   }
 
   void store(std::uint64_t key, std::uint64_t value) {

@@ -32,7 +32,9 @@ std::string read_agreeing(Ledger& ledger) {
 }
 
 void examine_heap(Ledger& ledger, const std::vector<Mapping>& mappings) {
+  const std::uint64_t heap_bytes = ledger.sum()[PageKind::kHeap].bytes();
   if (RemoteMemory(ledger.pid, RemoteMemory::Access::kRead).error() != 0) {
+    ledger.heap_unexamined_bytes = heap_bytes;
     ledger.not_seen.emplace_back(
         "Free space in the heap, and large heap blocks, which are under other anonymous memory: no permission to trace "
         "the process.");
@@ -43,8 +45,8 @@ void examine_heap(Ledger& ledger, const std::vector<Mapping>& mappings) {
     ledger.not_seen.push_back(format("Free space in {} of the heap, which kept changing or is not glibc's alone.",
                                      format_byte_size(found.unexamined_bytes)));
   }
-  if (found.unexamined_bytes > 0 && found.resident_bytes == 0) return;
-  ledger.heap_free_bytes = std::min(found.resident_bytes / kKiB * kKiB, ledger.sum()[PageKind::kHeap].bytes());
+  ledger.heap_unexamined_bytes = std::min(found.unexamined_bytes / kKiB * kKiB, heap_bytes);
+  ledger.heap_free_bytes = std::min(found.resident_bytes / kKiB * kKiB, heap_bytes - ledger.heap_unexamined_bytes);
 }
 
 void note_gaps(Ledger& ledger, const std::string& status) {

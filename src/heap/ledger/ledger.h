@@ -6,7 +6,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -55,12 +54,17 @@ struct Ledger {
   std::uint64_t pss_bytes = 0;
   std::uint64_t peak_rss_bytes = 0;
   std::uint64_t swapped_bytes = 0;
-  std::optional<std::uint64_t> heap_free_bytes;  // Resident. Nothing if the heap could not be examined.
-  std::uint64_t probe_bytes = 0;                 // What measuring the process adds to it.
+  // Parts of the resident heap. The rest is in use.
+  std::uint64_t heap_free_bytes = 0;
+  std::uint64_t heap_unexamined_bytes = 0;
+  std::uint64_t probe_bytes = 0;  // What measuring the process adds to it.
   std::vector<DeviceMemory> devices;
   std::vector<std::string> not_seen;
 
   LedgerRow sum() const;
+  std::uint64_t heap_in_use_bytes() const {
+    return sum()[PageKind::kHeap].bytes() - heap_free_bytes - heap_unexamined_bytes;
+  }
 };
 
 Ledger read_ledger(pid_t pid);

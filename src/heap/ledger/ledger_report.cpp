@@ -35,9 +35,10 @@ std::string kinds_table(const Ledger& ledger) {
   for (std::size_t i = 0; i < kPageKindCount; ++i) {
     const Resident& kind = sum.kinds[i];
     table.add_row({kKindNames[i].row, kib(kind.private_bytes), kib(kind.shared_bytes), kib(kind.bytes())});
-    if (static_cast<PageKind>(i) != PageKind::kHeap || !ledger.heap_free_bytes || kind.bytes() == 0) continue;
-    table.add_row({"  in use", "", "", kib(kind.bytes() - *ledger.heap_free_bytes)});
-    table.add_row({"  free", "", "", kib(*ledger.heap_free_bytes)});
+    if (static_cast<PageKind>(i) != PageKind::kHeap || kind.bytes() == ledger.heap_unexamined_bytes) continue;
+    table.add_row({"  in use", "", "", kib(ledger.heap_in_use_bytes())});
+    table.add_row({"  free", "", "", kib(ledger.heap_free_bytes)});
+    if (ledger.heap_unexamined_bytes > 0) table.add_row({"  not examined", "", "", kib(ledger.heap_unexamined_bytes)});
   }
   if (ledger.unattributed_bytes != 0)
     table.add_row({"Unattributed", "", "", std::to_string(ledger.unattributed_bytes / 1024)});
@@ -109,10 +110,8 @@ std::string ledger_json(const Ledger& ledger) {
   json.field("peak_rss_bytes", ledger.peak_rss_bytes).field("pss_bytes", ledger.pss_bytes);
   json.field("swapped_bytes", ledger.swapped_bytes).field("unattributed_bytes", ledger.unattributed_bytes);
   json.field("probe_bytes", ledger.probe_bytes);
-  if (ledger.heap_free_bytes) {
-    json.field("heap_in_use_bytes", ledger.sum()[PageKind::kHeap].bytes() - *ledger.heap_free_bytes);
-    json.field("heap_free_bytes", *ledger.heap_free_bytes);
-  }
+  json.field("heap_in_use_bytes", ledger.heap_in_use_bytes()).field("heap_free_bytes", ledger.heap_free_bytes);
+  json.field("heap_unexamined_bytes", ledger.heap_unexamined_bytes);
   write_kinds(json, ledger.sum());
   json.key("devices").begin_array();
   for (const DeviceMemory& device : ledger.devices) {

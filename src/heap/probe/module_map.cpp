@@ -6,6 +6,7 @@
 #include <sys/auxv.h>
 
 #include <atomic>
+#include <bit>
 #include <climits>
 #include <cstring>
 #include <iterator>
@@ -68,8 +69,13 @@ Loaded find_loaded(std::uintptr_t address) {
 #endif
 
 std::uint64_t hash_of(const char* text) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (; *text != '\0'; ++text) hash = (hash ^ static_cast<unsigned char>(*text)) * 0x100000001b3;
+  const std::size_t length = std::strlen(text);
+  std::uint64_t hash = length;
+  for (std::size_t at = 0; at < length; at += sizeof hash) {
+    std::uint64_t part = 0;
+    std::memcpy(&part, text + at, length - at < sizeof part ? length - at : sizeof part);
+    hash = (std::rotl(hash, 29) ^ part) * 0xff51afd7ed558ccd;
+  }
   return hash;
 }
 

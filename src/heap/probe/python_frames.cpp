@@ -83,11 +83,6 @@ bool find(Pointer& pointer, const char* name) {
   return pointer != nullptr;
 }
 
-std::uint64_t mixed(std::uint64_t hash, std::uint64_t value) {
-  hash = (hash ^ value) * 0xff51afd7ed558ccd;
-  return hash ^ hash >> 32;
-}
-
 // The address alone would not do: a module's code is freed once it has run, and the next takes its place.
 std::uint64_t identity_of(const char* code) {
   const auto* const file = field<const char*>(code, python.layout.code_file);
@@ -96,7 +91,11 @@ std::uint64_t identity_of(const char* code) {
                               reinterpret_cast<std::uint64_t>(file) * 0x100000001 +
                               field<std::uint64_t>(file, kStringHash) + field<std::uint64_t>(file, kStringLength) +
                               (std::uint64_t{field<std::uint32_t>(code, python.layout.code_first_line)} << 44);
-  return mixed(mixed(CallStack::kSeed, reinterpret_cast<std::uint64_t>(code)), parts);
+  return reinterpret_cast<std::uint64_t>(code) * 0xff51afd7ed558ccd ^ parts * CallStack::kSeed;
+}
+
+std::uint64_t key_of(std::uint64_t identity, int byte_offset) {
+  return identity + 2 * static_cast<std::uint64_t>(byte_offset) + 1;
 }
 
 // The interpreter's own encoder would allocate.
@@ -204,18 +203,30 @@ void PythonFrames::append(record::Header& header, CallStack& stack, std::size_t 
     const auto* const code =
         reinterpret_cast<const char*>(field<std::uintptr_t>(frame, layout.frame_code) & ~kReferenceTagBits);
     if (code == nullptr || field<const void*>(code, kObjectType) != python.code_type) continue;
-    const std::uint64_t address = address_of(header, code, byte_offset_of(frame, code), page_bytes);
+    const std::uint64_t address = address_of(header, frame, code, page_bytes);
     if (address != kHidden) stack.push(address);
   }
   if (may_be_overtaken) --readers;
 }
 
+inline std::uint64_t PythonFrames::address_of(record::Header& header, const char* frame, const char* code,
+                                              std::size_t page_bytes) {
+  const int byte_offset = byte_offset_of(frame, code);
+  const std::uint64_t key = key_of(identity_of(code), byte_offset);
+  CacheEntry& guess = last_seen_[reinterpret_cast<std::uintptr_t>(frame) / 64 % std::size(last_seen_)];
+  CacheEntry::Pair known = guess.get();
+  if (known.key != key) {
+    known = {key, known_.find(key)};
+    if (known.value == 0) known.value = describe(header, code, byte_offset, page_bytes);
+    guess.set(known);
+  }
+  return known.value;
+}
+
 // Also kHidden if the record has no room for the names.
-std::uint64_t PythonFrames::address_of(record::Header& header, const char* code, int byte_offset,
-                                       std::size_t page_bytes) {
+[[gnu::noinline]] std::uint64_t PythonFrames::describe(record::Header& header, const char* code, int byte_offset,
+                                                       std::size_t page_bytes) {
   const std::uint64_t code_key = identity_of(code);
-  const std::uint64_t instruction_key = code_key + 2 * static_cast<std::uint64_t>(byte_offset) + 1;
-  if (const std::uint64_t address = known_.find(instruction_key)) return address;
   std::uint64_t names = known_.find(code_key);
   if (names == 0) {
     names = write_names(header, code, page_bytes);
@@ -226,7 +237,7 @@ std::uint64_t PythonFrames::address_of(record::Header& header, const char* code,
   const char* const file = record::items<char>(header, header.text) + names;
   const bool is_hidden = std::strncmp(file, kHiddenFiles, sizeof kHiddenFiles - 1) == 0;
   const std::uint64_t address = is_hidden ? kHidden : record::script_address(names, line > 0 ? line : 0);
-  known_.store(instruction_key, address);
+  known_.store(key_of(code_key, byte_offset), address);
   return address;
 }
 

@@ -27,8 +27,11 @@ class PythonFrames {
   void append(record::Header& header, CallStack& stack, std::size_t page_bytes);
 
  private:
-  std::uint64_t address_of(record::Header& header, const char* code, int byte_offset, std::size_t page_bytes);
+  std::uint64_t address_of(record::Header& header, const char* frame, const char* code, std::size_t page_bytes);
+  std::uint64_t describe(record::Header& header, const char* code, int byte_offset, std::size_t page_bytes);
 
+  // By the frame's own address, which is known long before its key: the processor can run ahead on that guess.
+  CacheEntry last_seen_[256];
   // From a code object to its names in the record's text, and from an instruction to its address.
   LossyCache<1 << 14> known_;
 };

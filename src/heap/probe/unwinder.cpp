@@ -3,11 +3,8 @@
 #include <unwind.h>
 
 #include <bit>
-#include <iterator>
 
 #include "heap/probe/python_frames.h"
-#include "heap/unwind/frame_rule.h"
-#include "heap/unwind/registers.h"
 
 struct dwarf_eh_bases {
   void* text;
@@ -39,19 +36,9 @@ bool is_signal_return([[maybe_unused]] std::uintptr_t address) {
   return frame_rule_in(description, reinterpret_cast<std::uintptr_t>(bases.function), return_address);
 }
 
-// Leaves out the hooks' own frames.
-struct Collector {
-  std::uintptr_t innermost;
-  CallStack& stack;
+}  // namespace
 
-  // False when full.
-  bool add(std::uintptr_t return_address) const {
-    if (stack.depth > 0 || return_address == innermost) stack.push(return_address);
-    return stack.depth < CallStack::kDeepest;
-  }
-};
-
-void walk_with_libgcc(Collector collector) {
+void Unwinder::walk_with_libgcc(Collector collector) {
   const auto visit = [](_Unwind_Context* context, void* data) {
     int interrupted = 0;
     const std::uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
@@ -63,41 +50,11 @@ void walk_with_libgcc(Collector collector) {
   _Unwind_Backtrace(visit, &collector);
 }
 
-}  // namespace
-
-// False on meeting a frame that has no simple rule. Nothing that it reads overlaps the stack that it writes.
-[[gnu::noinline]] bool Unwinder::walk_with_rules(std::uintptr_t innermost, CallStack& __restrict stack) {
-  const Collector collector = {innermost, stack};
-  for (Registers frame = current_registers();;) {
-    CacheEntry& guess = last_seen_[(frame.stack_pointer >> 4 ^ frame.stack_pointer >> 16) % std::size(last_seen_)];
-    CacheEntry::Pair known = guess.get();
-    if (known.key != frame.address) [[unlikely]] {
-      known = {frame.address, packed_rule_at(frame.address)};
-      guess.set(known);
-    }
-    const auto rule = std::bit_cast<FrameRule>(known.value);
-    if (rule.kind >= FrameRule::kOutermost) return rule.kind != FrameRule::kComplex;
-    const std::uintptr_t base = rule.kind == FrameRule::kFromStackPointer ? frame.stack_pointer : frame.frame_pointer;
-    const std::uintptr_t top = base + rule.frame_offset;
-    if (top <= frame.stack_pointer) return true;  // The stack was switched, or the table is wrong.
-    frame.stack_pointer = top;
-    frame.address = without_signature(word_at(top - rule.return_address_offset));
-    if (rule.frame_pointer_offset != 0) frame.frame_pointer = word_at(top - rule.frame_pointer_offset);
-    if (frame.address == 0 || !collector.add(frame.address)) return true;
-  }
-}
-
-std::uint64_t Unwinder::packed_rule_at(std::uintptr_t return_address) {
+[[gnu::noinline]] std::uint64_t Unwinder::packed_rule_at(std::uintptr_t return_address) {
   if (const std::uint64_t cached = rules_.find(return_address)) return cached;
   const auto packed = std::bit_cast<std::uint64_t>(frame_rule_at(return_address));
   rules_.store(return_address, packed);
   return packed;
-}
-
-void Unwinder::capture(const void* innermost, CallStack& stack) {
-  const auto first = reinterpret_cast<std::uintptr_t>(innermost);
-  if (unloading() || !walk_with_rules(first, stack)) walk_with_libgcc({first, stack});
-  if (stack.depth == 0) stack.push(first);
 }
 
 }  // namespace thimble::heap

@@ -53,9 +53,9 @@ TEST(MemLedger, TellsFreeSpaceFromLiveBlocks) {
   SKIP_WITHOUT_PTRACE();
   const heap::Ledger ledger = ledger_of("fragment");
   EXPECT_NEAR(mib(ledger.sum()[heap::PageKind::kHeap].bytes()), 24, 0.3);
-  EXPECT_NEAR(mib(ledger.heap_free_bytes.value_or(0)), 22.5, 0.3);
+  EXPECT_NEAR(mib(ledger.heap_free_bytes), 22.5, 0.3);
   EXPECT_TRUE(has(heap::ledger_text(ledger, 5), "\n  in use ")) << heap::ledger_text(ledger, 5);
-  EXPECT_NEAR(mib(ledger_of("small-fragments").heap_free_bytes.value_or(0)), 1.875, 0.1);
+  EXPECT_NEAR(mib(ledger_of("small-fragments").heap_free_bytes), 1.875, 0.1);
 }
 
 TEST(MemLedger, KnowsLargeBlocksThatAreShortOfWholePages) {
