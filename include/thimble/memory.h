@@ -49,6 +49,12 @@ typedef struct thimble_memory_usage {
   uint64_t reserved[5];
 } thimble_memory_usage;
 
+/// The kernel's figures for the whole process. Both are 0 if /proc cannot be read.
+typedef struct thimble_memory_resident_set {
+  uint64_t current_bytes;
+  uint64_t peak_bytes;  ///< Since the program started.
+} thimble_memory_resident_set;
+
 /// Storage for an open scope. It must stay where it is until thimble_memory_end().
 typedef struct thimble_memory_scope {
   uint64_t opaque[32];
@@ -60,6 +66,8 @@ typedef enum thimble_memory_extent {
 } thimble_memory_extent;
 
 THIMBLE_API thimble_memory_counters thimble_memory_snapshot(void);
+/// It reads a file, and so takes microseconds.
+THIMBLE_API thimble_memory_resident_set thimble_memory_resident(void);
 
 /// Scopes may nest and overlap, and neither they nor snapshots disturb one another.
 THIMBLE_API void thimble_memory_begin(thimble_memory_scope* scope, thimble_memory_extent extent);
@@ -85,6 +93,10 @@ namespace thimble {
 using MemorySnapshot = thimble_memory_counters;
 
 inline MemorySnapshot memory_snapshot() { return thimble_memory_snapshot(); }
+
+using ResidentSet = thimble_memory_resident_set;
+
+inline ResidentSet resident_set() { return thimble_memory_resident(); }
 
 struct MemoryUsage : thimble_memory_usage {
   /// All are false if the figures are not complete, so a test cannot pass by seeing nothing.

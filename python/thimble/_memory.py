@@ -48,15 +48,20 @@ class MemoryUsage:
         return self._scope.read()[6]
 
     @property
+    def peak_rss_bytes(self) -> int:
+        """The peak resident set of the whole process, since it started."""
+        return self._scope.read()[8]
+
+    @property
     def not_seen(self) -> tuple[str, ...]:
         """A sentence for each known gap in the figures."""
         return tuple(self._scope.read()[7])
 
     def __repr__(self) -> str:
-        allocations, _, allocated, freed, peak, _, peak_mapped, _ = self._scope.read()
+        allocations, _, allocated, freed, peak, _, peak_mapped, _, peak_rss = self._scope.read()
         return (
             f"<MemoryUsage peak {peak:,} bytes, live {allocated - freed:,}, {allocations:,} allocations; "
-            f"mmap peak {peak_mapped:,} bytes>"
+            f"mmap peak {peak_mapped:,} bytes; peak RSS of the process {peak_rss:,} bytes>"
         )
 
 

@@ -12,7 +12,7 @@ nb::tuple figures_of(const heap::OwnUsage& usage) {
   for (const std::string& gap : usage.not_seen) not_seen.append(text(gap));
   const heap::Gauge& heap = usage.heap;
   return nb::make_tuple(heap.rises, heap.falls, heap.risen_bytes, heap.fallen_bytes, heap.peak_bytes,
-                        usage.mapped.bytes(), usage.mapped.peak_bytes, not_seen);
+                        usage.mapped.bytes(), usage.mapped.peak_bytes, not_seen, usage.peak_rss_bytes);
 }
 
 class MemoryScope {

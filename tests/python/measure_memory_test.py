@@ -32,6 +32,7 @@ class MeasureMemoryTest(PythonCase):
         self.assert_about(usage.peak_bytes, 80 * MB)
         self.assert_about(usage.freed_bytes, 80 * MB)
         self.assert_about(usage.live_bytes, 0)
+        self.assertGreater(usage.peak_rss_bytes, 80 * MB)
         self.assertEqual(usage.not_seen, ())
         self.assertIn("peak 80,0", repr(usage))
 

@@ -16,6 +16,7 @@
 namespace thimble::heap {
 namespace {
 
+constexpr char kArenas[] = "[heap: thread arenas]";
 constexpr char kLargeBlocks[] = "[heap: large blocks]";
 constexpr std::uint64_t kLargestGuardBytes = 64 * kKiB;
 
@@ -38,9 +39,14 @@ bool is_reserved(const Mapping& mapping) { return mapping.permissions == "---p" 
 
 }  // namespace
 
-bool has_arena_header(const Mapping& mapping, std::span<const std::uint64_t, 4> start) {
-  const bool sizes_fit = start[2] != 0 && start[2] <= start[3] && start[3] <= mapping.end - mapping.begin;
-  return sizes_fit && start[3] % page_bytes() == 0 && start[0] != 0 && start[0] % kArenaBytes <= 64;
+std::optional<ArenaHeader> arena_header_at(const RemoteMemory& memory, const Mapping& mapping, std::uint64_t address) {
+  ArenaHeader header{};
+  if (address % kArenaBytes != 0 || !memory.try_read(address, std::as_writable_bytes(std::span(&header, 1)))) return {};
+  const bool sizes_fit =
+      header.bytes != 0 && header.bytes <= header.open_bytes && header.open_bytes <= mapping.end - address;
+  const bool is_one =
+      sizes_fit && header.open_bytes % page_bytes() == 0 && header.arena != 0 && header.arena % kArenaBytes <= 64;
+  return is_one ? std::optional(header) : std::nullopt;
 }
 
 AnonymousPages::AnonymousPages(pid_t pid, const std::vector<Mapping>& mappings, const PageMap& pages)
@@ -52,13 +58,12 @@ AnonymousPages::AnonymousPages(pid_t pid, const std::vector<Mapping>& mappings, 
 
 std::vector<Share> AnonymousPages::divide(std::size_t index, Resident resident, std::span<const MappedRange> claims) {
   if (block_end_ >= mappings_[index].end) return {{kLargeBlocks, PageKind::kHeap, OwnerKind::kHeap, resident}};
-  if (is_arena(index)) return {{"[heap: thread arenas]", PageKind::kHeap, OwnerKind::kHeap, resident}};
-  Resident static_data;
-  Resident large_blocks;
-  scan(index, claims, static_data, large_blocks);
+  if (is_arena(index)) return {{kArenas, PageKind::kHeap, OwnerKind::kHeap, resident}};
+  const auto [static_data, large_blocks, arenas] = scan(index, claims);
   std::vector<Share> shares;
   if (static_data.bytes() > 0)
     shares.push_back({mappings_[index - 1].name, PageKind::kAnonymous, OwnerKind::kData, take(resident, static_data)});
+  shares.push_back({kArenas, PageKind::kHeap, OwnerKind::kHeap, take(resident, arenas)});
   shares.push_back({kLargeBlocks, PageKind::kHeap, OwnerKind::kHeap, take(resident, large_blocks)});
   shares.push_back(is_stack(index) ? Share{"[thread stacks]", PageKind::kStack, OwnerKind::kStack, resident}
                                    : Share{"[anonymous]", PageKind::kAnonymous, OwnerKind::kAnonymous, resident});
@@ -79,9 +84,7 @@ bool AnonymousPages::is_stack(std::size_t index) const {
 bool AnonymousPages::is_arena(std::size_t index) const {
   const Mapping& mapping = mappings_[index];
   if (mapping.begin % kArenaBytes != 0 || mapping.permissions != "rw-p") return false;
-  if (std::uint64_t start[4]; memory_.try_read(mapping.begin, std::as_writable_bytes(std::span(start)))) {
-    return has_arena_header(mapping, start);
-  }
+  if (memory_.error() == 0) return arena_header_at(memory_, mapping, mapping.begin).has_value();
   if (index + 1 == mappings_.size()) return false;
   const Mapping& rest = mappings_[index + 1];
   return is_reserved(rest) && rest.begin == mapping.end && rest.end % kArenaBytes == 0;
@@ -122,23 +125,27 @@ std::uint64_t AnonymousPages::large_block_bytes(std::uint64_t address, std::uint
 }
 
 // Reads only pages that are resident, and so changes nothing.
-void AnonymousPages::scan(std::size_t index, std::span<const MappedRange> claims, Resident& static_data,
-                          Resident& large_blocks) {
+AnonymousPages::Parts AnonymousPages::scan(std::size_t index, std::span<const MappedRange> claims) {
   const Mapping& mapping = mappings_[index];
   const std::uint64_t static_end = end_of_static_data(index);
   std::size_t last = index;
   while (last + 1 < mappings_.size() && mappings_[last + 1].name.empty() &&
          mappings_[last + 1].begin == mappings_[last].end)
     ++last;
+  Parts parts;
+  std::uint64_t arena_end = 0;
   const auto visit = [&](const PresentPage& page) {
     if (!page.is_anonymous) return;
-    if (page.address >= static_end && page.address >= block_end_) {
+    if (page.address >= std::max({static_end, block_end_, arena_end})) {
+      arena_end = page.address + arena_header_at(memory_, mapping, page.address).value_or(ArenaHeader{}).open_bytes;
       block_end_ = page.address + large_block_bytes(page.address, mappings_[last].end);
     }
     if (page.address < static_end) {
-      static_data += page.resident();
+      parts.static_data += page.resident();
     } else if (page.address < block_end_) {
-      large_blocks += page.resident();
+      parts.large_blocks += page.resident();
+    } else if (page.address < arena_end) {
+      parts.arenas += page.resident();
     }
   };
   std::uint64_t address = mapping.begin;
@@ -147,6 +154,7 @@ void AnonymousPages::scan(std::size_t index, std::span<const MappedRange> claims
     address = claim.end;
   }
   pages_.for_each_present(address, mapping.end, visit);
+  return parts;
 }
 
 }  // namespace thimble::heap

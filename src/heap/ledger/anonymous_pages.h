@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,8 +21,17 @@ namespace thimble::heap {
 // glibc reserves this much, aligned, for each heap of a thread's arena.
 inline constexpr std::uint64_t kArenaBytes = 64 << 20;
 
-// Whether such a heap starts at `mapping`. Its first words are its arena's address, a link, its size and what is open.
-bool has_arena_header(const Mapping& mapping, std::span<const std::uint64_t, 4> start);
+// The first words of such a heap.
+struct ArenaHeader {
+  std::uint64_t arena;
+  std::uint64_t previous_heap;
+  std::uint64_t bytes;
+  std::uint64_t open_bytes;
+};
+
+// The header at `address`, if it is one. The kernel merges a heap with whatever is mapped just before it, so any
+// aligned address in `mapping` may have one.
+std::optional<ArenaHeader> arena_header_at(const RemoteMemory& memory, const Mapping& mapping, std::uint64_t address);
 
 class AnonymousPages {
  public:
@@ -36,7 +46,12 @@ class AnonymousPages {
   bool is_arena(std::size_t index) const;
   std::uint64_t end_of_static_data(std::size_t index) const;
   std::uint64_t large_block_bytes(std::uint64_t address, std::uint64_t limit) const;
-  void scan(std::size_t index, std::span<const MappedRange> claims, Resident& static_data, Resident& large_blocks);
+  struct Parts {
+    Resident static_data;
+    Resident large_blocks;
+    Resident arenas;
+  };
+  Parts scan(std::size_t index, std::span<const MappedRange> claims);
 
   pid_t pid_;
   const std::vector<Mapping>& mappings_;

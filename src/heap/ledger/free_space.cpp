@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 
+#include "base/arithmetic.h"
 #include "base/pages.h"
 #include "base/paths.h"
 #include "heap/ledger/anonymous_pages.h"
@@ -109,12 +110,8 @@ class Examiner {
       if (mapping.name == "[heap]") {
         if (main_begin == 0) main_begin = mapping.begin;
         main_end = mapping.end;
-      } else if (mapping.begin % kArenaBytes == 0 && mapping.permissions == "rw-p" && mapping.inode == 0) {
-        std::uint64_t start[4];
-        if (memory_.try_read(mapping.begin, std::as_writable_bytes(std::span(start))) &&
-            has_arena_header(mapping, start)) {
-          add_heap(mapping.begin, mapping.begin + start[2], start[0]);
-        }
+      } else if (mapping.permissions == "rw-p" && mapping.inode == 0 && bytes_of(mapping.fields, "Rss") > 0) {
+        add_arena_heaps(mapping);
       }
     }
     if (main_begin != 0) add_heap(main_begin, main_end, 0);
@@ -125,6 +122,15 @@ class Examiner {
   std::uint64_t word(std::uint64_t address) const {
     std::uint64_t value = 0;
     return memory_.try_read(address, std::as_writable_bytes(std::span(&value, 1))) ? value : 0;
+  }
+
+  void add_arena_heaps(const Mapping& mapping) {
+    for (std::uint64_t begin = round_up(mapping.begin, kArenaBytes); begin < mapping.end; begin += kArenaBytes) {
+      pages_.for_each_present(begin, begin + 1, [&](const PresentPage&) {
+        if (const auto header = arena_header_at(memory_, mapping, begin))
+          add_heap(begin, begin + header->bytes, header->arena);
+      });
+    }
   }
 
   // `arena` is 0 for the main one.

@@ -10,6 +10,7 @@
 #include "heap/core/record_layout.h"
 #include "heap/core/route.h"
 #include "heap/library/meter.h"
+#include "heap/library/resident_set.h"
 #include "heap/preload/interposer.h"
 
 namespace thimble::heap {
@@ -162,6 +163,8 @@ THIMBLE_API thimble_memory_counters thimble_memory_snapshot(void) {
   since_snapshot.heap = now.heap;
   return counters;
 }
+
+THIMBLE_API thimble_memory_resident_set thimble_memory_resident(void) { return own_resident_set(); }
 
 THIMBLE_API void thimble_memory_begin(thimble_memory_scope* storage, thimble_memory_extent extent) {
   const Reading reading;

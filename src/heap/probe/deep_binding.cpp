@@ -22,7 +22,7 @@ class SymbolTable {
  public:
   explicit SymbolTable(void* library) {
     link_map* map = nullptr;
-    if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, &map) != 0) return;
+    if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return;
     bias_ = map->l_addr;
     for (const Elf64_Dyn* entry = map->l_ld; entry->d_tag != DT_NULL; ++entry) {
       // glibc adds the bias to these entries where it may write to them.

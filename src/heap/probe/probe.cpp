@@ -128,7 +128,10 @@ bool has_own_record() {
 }
 
 [[gnu::destructor]] void end_with_the_program() {
-  if (has_own_record()) process->watcher.ask();
+  if (!has_own_record()) return;
+  // The heap was held until now, whether or not anyone is watching.
+  std::atomic_ref(header().sampled_ns).store(MonotonicClock::now_ns() - header().start_ns);
+  process->watcher.ask();
 }
 
 }  // namespace
@@ -147,9 +150,8 @@ void name_mappings(std::uintptr_t begin, std::uint64_t bytes, const char* name) 
 }
 
 void before_exec() {
-  if (!has_own_record()) return;
-  process->watcher.ask();
-  std::atomic_ref(header().replacing).store(1);
+  end_with_the_program();
+  if (has_own_record()) std::atomic_ref(header().replacing).store(1);
 }
 
 void after_failed_exec() {

@@ -73,7 +73,7 @@ std::atomic<int> readers;  // Other than the main thread, which is the one that 
 template <class T>
 T field(const char* object, int offset) {
   T value;
-  std::memcpy(&value, object + offset, sizeof value);
+  std::memcpy(static_cast<void*>(&value), object + offset, sizeof value);
   return value;
 }
 

@@ -63,7 +63,8 @@ void WatcherLink::start(const Settings& settings, record::Header& header, std::s
 // While the peak keeps rising, small releases lose nothing that a later look will not see. So it takes a share of the
 // peak, released with no rise in between, to stop the process.
 void WatcherLink::before_release(std::uint64_t bytes) {
-  if (header_ == nullptr || board->is_watched == 0 || (unchecked_bytes_ += bytes) < kLeastReleaseBytes) return;
+  if (header_ == nullptr || board->is_watched == 0) return;
+  if (unchecked_bytes_.fetch_add(bytes) + bytes < kLeastReleaseBytes) return;
   const Residence now = residence();
   const std::uint64_t known_bytes = std::atomic_ref(header_->watch.ask_above_bytes).load();
   // The kernel's peak starts at that of the program before exec. Below that, only page faults tell of growth.

@@ -43,11 +43,19 @@ constexpr const char* kWrapperSources[] = {"*/include/c++/*", "/rustc/*", "/rust
 constexpr const char* kWrapperModules[] = {"*/libstdc++*", "*/libc++*"};
 // clang-format on
 
-template <class Patterns>
-bool matches(const Patterns& patterns, const std::string& text) {
-  return !text.empty() && std::ranges::any_of(patterns, [&](std::string_view pattern) {
-    return pattern == text || fnmatch(pattern.data(), text.c_str(), 0) == 0;
-  });
+// "operator[]" is meant as it stands.
+bool matches_one(const char* pattern, const std::string& text) {
+  return text == pattern || fnmatch(pattern, text.c_str(), 0) == 0;
+}
+
+bool matches(std::span<const char* const> patterns, const std::string& text) {
+  return !text.empty() &&
+         std::ranges::any_of(patterns, [&](const char* pattern) { return matches_one(pattern, text); });
+}
+
+bool matches(const std::vector<std::string>& patterns, const std::string& text) {
+  return !text.empty() &&
+         std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches_one(pattern.c_str(), text); });
 }
 
 bool is_code_of(const std::vector<std::string>& patterns, const Location& location) {

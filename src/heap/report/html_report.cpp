@@ -168,7 +168,7 @@ class PageData {
 std::string callers_text(const Profile& profile, const CallSite& site, const SiteList& list) {
   const std::vector<Branch> branches = branches_of(profile, site.paths, list.order);
   if (branches.empty()) return {};
-  const std::string largest = function_label(*branches[0].caller);
+  std::string largest = function_label(*branches[0].caller);
   if (branches[0].paths.size() == site.paths.size()) return largest;
   return format("{} of it from {}", list.bytes_text(branches[0].usage), largest);
 }

@@ -29,7 +29,7 @@ std::string shortened(std::string_view text, std::size_t most_characters) {
 
 std::string resident_line(const Profile& profile, const Totals& totals) {
   const Process* const process = resident_process(profile);
-  const bool is_its_peak = process != nullptr && process->totals.peak_rss_bytes == totals.peak_rss_bytes;
+  const bool is_its_peak = process != nullptr && process->totals.peak_rss_bytes >= totals.peak_rss_bytes / 16 * 15;
   const std::uint64_t probe = is_its_peak ? probe_bytes(*process) : 0;
   return format("Peak resident set: {} bytes ({}{})", totals.peak_rss_bytes, format_byte_size(totals.peak_rss_bytes),
                 probe > 0 ? format(", of which thimble's probe {}", format_byte_size(probe)) : "");

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/pages.h"
 #include "heap/core/route.h"
+#include "heap/library/resident_set.h"
 #include "heap/self/own_slots.h"
 
 namespace thimble::heap {
@@ -100,7 +101,7 @@ OwnScope::~OwnScope() {
 
 OwnUsage OwnScope::usage() const {
   const Uncounted ours;
-  OwnUsage usage{.not_seen = own_slot_gaps(gaps_before_)};
+  OwnUsage usage{.peak_rss_bytes = own_resident_set().peak_bytes, .not_seen = own_slot_gaps(gaps_before_)};
   if (session.lost_events > lost_before_) usage.not_seen.emplace_back("Some calls, which could not be recorded.");
   const HeldScopes held;
   usage.heap = counts_.heap;

@@ -14,6 +14,7 @@ namespace thimble::heap {
 struct OwnUsage {
   Gauge heap{};
   Gauge mapped{};
+  std::uint64_t peak_rss_bytes = 0;  // Of the process, since it started: the kernel keeps no other.
   std::vector<std::string> not_seen;
 };
 

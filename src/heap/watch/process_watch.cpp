@@ -68,19 +68,18 @@ ProcessWatch::ProcessWatch(pid_t pid, FileDescriptor file, std::uint64_t offset)
 bool ProcessWatch::is_asking() { return read_header(header_) && header_.asked != watch_.answered; }
 
 bool ProcessWatch::look(const Diligence& diligence) {
-  char buffer[8192];
-  const bool has_header = read_header(header_);
-  const ssize_t length = pread(status_.get(), buffer, sizeof buffer, 0);
-  if (!has_header) return false;
+  if (!read_header(header_)) return false;
+  const std::string status = read_status();
   // /proc may hide a process, which still has to be answered.
-  if (length <= 0) return status_.get() < 0 && (kill(pid_, 0) == 0 || errno == EPERM);
-  const std::string_view status(buffer, length);
+  if (status.empty()) return status_.get() < 0 && (kill(pid_, 0) == 0 || errno == EPERM);
   const std::uint64_t previous_bytes = std::exchange(resident_bytes_, bytes_of(status, "VmRSS"));
   // Other threads may outlive the first.
   if (resident_bytes_ == 0) return number_field_of(status, "Threads") > 1;
 
   const bool divides = header_.replacing == 0 && is_worth_dividing(diligence, previous_bytes);
-  const std::vector<record::Owner> owners = divides ? find_owners() : std::vector<record::Owner>();
+  std::vector<record::Owner> owners = divides ? find_owners() : std::vector<record::Owner>();
+  // Pages that went as they were divided could not be told apart.
+  if (divides && bytes_of(read_status(), "VmRSS") < resident_bytes_ - resident_bytes_ / kResidentShares) owners.clear();
   if (record::Header after{}; !read_header(after) || after.replacing != 0) return true;
   watch_.alive_ns = monotonic_ns() - header_.start_ns;
   std::uint64_t sum = 0;
@@ -108,6 +107,11 @@ void ProcessWatch::answer(std::uint64_t combined_peak_bytes) {
 
 bool ProcessWatch::read_header(record::Header& header) const {
   return pread(file_.get(), &header, sizeof header, static_cast<off_t>(offset_)) == sizeof header;
+}
+
+std::string ProcessWatch::read_status() const {
+  char buffer[8192];
+  return {buffer, static_cast<std::size_t>(std::max<ssize_t>(pread(status_.get(), buffer, sizeof buffer, 0), 0))};
 }
 
 // A set that is still growing will be divided again soon, so it is left for longer.

@@ -37,6 +37,7 @@ class ProcessWatch {
 
  private:
   bool read_header(record::Header& header) const;
+  std::string read_status() const;
   bool is_worth_dividing(const Diligence& diligence, std::uint64_t previous_bytes) const;
   std::vector<record::Owner> find_owners() const;
   void add_sample(std::uint64_t peak_bytes);

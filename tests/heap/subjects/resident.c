@@ -88,7 +88,7 @@ static void call_plugin(void* plugin) {
   entry();
 }
 
-// Frees fifteen of every sixteen blocks.
+// Frees fifteen of every sixteen blocks, and returns one that is left.
 static void* scatter(void* bytes) {
   enum { kBlocks = 32768 };
   void** const blocks = (void**)reserve(kBlocks * sizeof(void*));
@@ -96,14 +96,19 @@ static void* scatter(void* bytes) {
   for (int i = 0; i < kBlocks; ++i) {
     if (i % 16 != 0) free(blocks[i]);
   }
-  return NULL;
+  return blocks[0];
 }
 
 // Chunks of 512 bytes on the main heap, and of 256 in a thread's arena.
 static void fragment(void) {
   pthread_t thread;
-  require(pthread_create(&thread, NULL, scatter, (void*)248) == 0 && pthread_join(thread, NULL) == 0);
+  void* thread_block = NULL;
+  require(pthread_create(&thread, NULL, scatter, (void*)248) == 0 && pthread_join(thread, &thread_block) == 0);
   scatter((void*)504);
+  // Where it can, the kernel makes one mapping of this page and the thread's heap.
+  char* const thread_heap = (char*)((uintptr_t)thread_block & -(64 * kMiB));
+  kept = mmap(thread_heap - 4096, 4096, PROT_READ | PROT_WRITE,
+              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
   wait_to_be_ended();
 }
 
