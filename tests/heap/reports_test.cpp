@@ -179,6 +179,14 @@ TEST(SavedRecords, ThoseOfVersion1StillOpen) {
   }
 }
 
+TEST(SavedRecords, ThoseOfVersion2StillOpen) {
+  const Process process = load_profile(testing::source_path("tests/heap/records/version2.heap")).processes.at(0);
+  EXPECT_EQ(process.totals.total_peak_bytes, 76 << 20);
+  EXPECT_GT(process.totals.peak_rss_bytes, 36 << 20);
+  EXPECT_EQ(process.mapping_sites.at(0).usage.resident_bytes, 24 << 20);
+  EXPECT_EQ(process.owners.at(1).name, "frames");
+}
+
 TEST(Refusals, NameTheirCause) {
   const std::string status = "Uid:\t1000\t1000\t1000\t1000\nNSpid:\t7\nSeccomp:\t2\nSeccomp_filters:\t1\n";
   EXPECT_TRUE(has(why_denied(status, 1001, 0), "belongs to user 1000"));

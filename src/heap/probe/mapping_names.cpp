@@ -62,6 +62,8 @@ extern "C" THIMBLE_API int prctl(int option, ...) noexcept {
   for (unsigned long& argument : words) argument = va_arg(rest, unsigned long);
   va_end(rest);
   if (option == kSetMapping && words[0] == 0) name_mappings(words[1], words[2], reinterpret_cast<char*>(words[3]));
+  // A filter without privileges needs the second, also if the system call that installs it is seccomp.
+  if (option == PR_SET_SECCOMP || option == PR_SET_NO_NEW_PRIVS) before_sandbox();
   return next_prctl()(option, words[0], words[1], words[2], words[3]);
 }
 

@@ -42,6 +42,7 @@ Process* process = nullptr;
 bool has_recorded = false;  // This process, or the one that it is a copy of.
 
 bool has_python = false;
+std::atomic<bool> is_sandboxed;
 void (*next_exit)(int) = nullptr;
 
 Process* map_process(void* address) {
@@ -80,7 +81,7 @@ void wipe_in_child() { map_process(process); }
   live.pages.wiped_on_fork = true;
   live.pages.peak_bytes = &header->table_peak_bytes;
   header->mapping_table = reinterpret_cast<std::uintptr_t>(&live.mappings);
-  process->watcher.start(*settings, *header, live.page_bytes);
+  process->watcher.start(*settings, *header, live.page_bytes, !is_sandboxed);
   process->header.store(header, std::memory_order_release);
   return true;
 }
@@ -105,7 +106,7 @@ template <bool kIsMapping>
 
 [[gnu::noinline]] void before_release(std::uint64_t bytes) {
   wait_for_python_readers();
-  process->watcher.before_release(bytes);
+  if (!is_sandboxed) process->watcher.before_release(bytes);
 }
 
 // A child of vfork shares its parent's memory, and so sees its parent's record.
@@ -128,7 +129,7 @@ bool has_own_record() {
 }
 
 [[gnu::destructor]] void end_with_the_program() {
-  if (!has_own_record()) return;
+  if (is_sandboxed || !has_own_record()) return;
   // The heap was held until now, whether or not anyone is watching.
   std::atomic_ref(header().sampled_ns).store(MonotonicClock::now_ns() - header().start_ns);
   process->watcher.ask();
@@ -147,6 +148,12 @@ void name_mappings(std::uintptr_t begin, std::uint64_t bytes, const char* name) 
   if (live == nullptr) return;
   process->names.apply(header(), *live, begin, bytes, name);
   route::leave();
+}
+
+void before_sandbox() {
+  if (is_sandboxed || !has_own_record()) return;
+  process->watcher.ask();
+  is_sandboxed = true;
 }
 
 void before_exec() {

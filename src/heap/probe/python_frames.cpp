@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 #include <iterator>
@@ -83,14 +84,24 @@ bool find(Pointer& pointer, const char* name) {
   return pointer != nullptr;
 }
 
-// The address alone would not do: a module's code is freed once it has run, and the next takes its place.
+// Of all of an ASCII string, and the start of any other. It reads backwards, at most into the string's header.
+std::uint64_t hash_of_characters(const char* string) {
+  std::uint64_t hash = 0;
+  for (auto end = field<std::int64_t>(string, kStringLength); end > 0; end -= sizeof hash) {
+    hash = std::rotl(hash, 7) + field<std::uint64_t>(string + end, python.layout.ascii_characters - 8);
+  }
+  return hash;
+}
+
+// Addresses alone would not do: a module's code, which starts at line 1, is freed with its strings once it has run,
+// and the next module's takes their places.
 std::uint64_t identity_of(const char* code) {
   const auto* const file = field<const char*>(code, python.layout.code_file);
+  const std::uint64_t first_line = field<std::uint32_t>(code, python.layout.code_first_line);
   const std::uint64_t parts = field<std::uint64_t>(code, python.layout.code_name) * 3 +
                               field<std::uint64_t>(code, python.layout.code_line_table) * 0x10001 +
-                              reinterpret_cast<std::uint64_t>(file) * 0x100000001 +
-                              field<std::uint64_t>(file, kStringHash) + field<std::uint64_t>(file, kStringLength) +
-                              (std::uint64_t{field<std::uint32_t>(code, python.layout.code_first_line)} << 44);
+                              reinterpret_cast<std::uint64_t>(file) * 0x100000001 + (first_line << 44) +
+                              (first_line <= 1 ? hash_of_characters(file) : field<std::uint64_t>(file, kStringHash));
   return reinterpret_cast<std::uint64_t>(code) * 0xff51afd7ed558ccd ^ parts * CallStack::kSeed;
 }
 

@@ -49,15 +49,16 @@ Residence residence() {
 
 }  // namespace
 
-void WatcherLink::start(const Settings& settings, record::Header& header, std::size_t page_bytes) {
+void WatcherLink::start(const Settings& settings, record::Header& header, std::size_t page_bytes, bool may_ask) {
   if (board == nullptr) board = map_board(settings);
   if (board == nullptr || !shares_ids_with_the_watcher()) return;
-  header_ = &header;
-  page_bytes_ = page_bytes;
-  inherited_peak_bytes_ = residence().peak_bytes;
   Board::Arrival& arrival = board->arrivals[board->arrival_count++ % Board::kArrivals];
   arrival.start_ns = header.start_ns;
   arrival.pid = header.pid;
+  if (!may_ask) return;
+  header_ = &header;
+  page_bytes_ = page_bytes;
+  inherited_peak_bytes_ = residence().peak_bytes;
 }
 
 // While the peak keeps rising, small releases lose nothing that a later look will not see. So it takes a share of the

@@ -1,5 +1,5 @@
 // The process's end of the Board: it stands still for the watcher when its resident set is about to leave a new peak.
-// After start() this calls only getrusage and futex, so it suits signal handlers and most seccomp filters.
+// After start() this calls only getrusage and futex, so it suits signal handlers.
 #pragma once
 
 #include <atomic>
@@ -14,7 +14,8 @@ namespace thimble::heap {
 // All zeroes is a link to nobody.
 class WatcherLink {
  public:
-  void start(const Settings& settings, record::Header& header, std::size_t page_bytes);
+  // Without `may_ask`, the process is only made known to the watcher.
+  void start(const Settings& settings, record::Header& header, std::size_t page_bytes, bool may_ask);
 
   // The process is about to give back up to `bytes`.
   void before_release(std::uint64_t bytes);

@@ -1,6 +1,8 @@
 // Programs whose memory the heap's totals do not tell: resident ACTION [ARGUMENT].
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -146,6 +148,21 @@ static void mislead(void) {
   for (int i = 0; i < 60000; ++i, usleep(2000)) with_wrong_table(drip);
 }
 
+// It dies of any call by which the probe would reach the watcher.
+static void in_sandbox(void) {
+  struct sock_filter rules[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getrusage, 3, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_futex, 2, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getpid, 1, 0),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL),
+  };
+  const struct sock_fprog program = {sizeof rules / sizeof rules[0], rules};
+  require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+  free(hold(20 * kMiB));
+}
+
 int main(int count, char** words) {
   require(count >= 2);
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
@@ -166,6 +183,7 @@ int main(int count, char** words) {
     wait_to_be_ended();
   }
   if (IS("short-chunk")) short_chunk();
+  if (IS("sandbox")) in_sandbox();
   if (IS("leak")) leak_steadily();
   if (IS("mislead")) mislead();
   return 0;

@@ -1,4 +1,6 @@
 // Functions and lines, wherever a program keeps them.
+#include <algorithm>
+
 #include "base/paths.h"
 #include "heap/report/call_sites.h"
 #include "subjects.h"
@@ -49,7 +51,7 @@ TEST(Names, OfPythonAreItsFilesAndLines) {
       {"python3", "-c", "import sys; assert (3, 10) <= sys.version_info < (3, 15); print(sys.executable, end='')"});
   if (found.status != 0) GTEST_SKIP() << "needs Python 3.10 to 3.14";
   const TemporaryFolder folder;
-  const std::string script = folder.write("größe.py", R"(import threading
+  const std::string script = folder.write("größe.py", R"py(import threading
 def frames():
     yield bytearray(7_000_000)
 def gather():
@@ -58,11 +60,16 @@ kept = []
 thread = threading.Thread(target=gather)
 thread.start()
 thread.join()
-)");
+for number in range(30):
+    exec(compile("kept.append(bytearray(100_000))", f"made{number}/part.py", "exec"))
+)py");
   const Measured measured = mem_run({found.out, "-S", script});
   const heap::CallSite site = heap::call_sites(measured.profile, &heap::Usage::peak_bytes).at(0);
   EXPECT_EQ(heap::code_label(site.function, site.place), "frames  größe.py:3");
   EXPECT_TRUE(has(measured.result.err, "from gather  größe.py:5")) << measured.result;
+  // These reuse one another's addresses.
+  const auto is_made = [](const heap::Location& location) { return location.file.starts_with("made"); };
+  EXPECT_EQ(std::ranges::count_if(measured.profile.locations, is_made), 30);
 }
 
 }  // namespace

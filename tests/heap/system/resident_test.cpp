@@ -71,6 +71,12 @@ TEST(Limits, OnTheResidentSetSeeAProcessThatIsKilled) {
   EXPECT_EQ(measured.profile.totals().mapped_peak_bytes, 0);
 }
 
+TEST(Resident, IsMeasuredWithoutTrippingASandbox) {
+  const Measured measured = mem_run(resident("sandbox"));
+  EXPECT_EQ(measured.result.status, 0) << measured.result;
+  EXPECT_GT(measured.profile.totals().peak_rss_bytes, 20 * kMiB);
+}
+
 TEST(CombinedPeak, AddsProcessesThatOverlapAndCountsSharedPagesOnce) {
   const Measured together = mem_run(resident("together"), {"--max-peak", "16M"});
   EXPECT_EQ(together.result.status, 0);
