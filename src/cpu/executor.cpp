@@ -24,6 +24,7 @@ Executor::Executor(const CompiledProgram& compiled, plan::Plan plan, std::vector
       arena_(plan_.arena_bytes),
       shapes_(compiled.program().shape_slots),
       equal_rows_(compiled.workload().flow, plan_.stages) {
+  arena_.name("arena");
   arena_.touch();
   table_.reserve(plan_.row_offsets.size());
   for (const std::size_t offset : plan_.row_offsets) table_.push_back(arena_.data() + offset);

@@ -10,6 +10,7 @@
 #include "heap/core/record_layout.h"
 #include "heap/core/route.h"
 #include "heap/library/meter.h"
+#include "heap/library/resident_set.h"
 #include "heap/preload/interposer.h"
 
 namespace thimble::heap {
@@ -126,6 +127,7 @@ LiveMemory* route::enter() {
 void route::leave() { interposer::busy = false; }
 
 std::uint32_t route::site_of(const void* /*return_address*/) { return 0; }
+std::uint32_t route::mapping_site_of(const void* /*return_address*/) { return 0; }
 
 void route::count_allocation(std::uint64_t bytes, std::uint32_t /*site*/) {
   change_meters([bytes](Meter& meter) { meter.heap.rise(bytes); });
@@ -135,7 +137,7 @@ void route::count_free(std::uint64_t bytes, std::uint32_t /*site*/) {
   change_meters([bytes](Meter& meter) { meter.heap.fall(bytes); });
 }
 
-void route::count(Event event, std::uint64_t bytes) {
+void route::count(Event event, std::uint64_t bytes, std::uint32_t /*site*/) {
   if (event == Event::kMap) change_meters([bytes](Meter& meter) { meter.mapped.rise(bytes); });
   if (event == Event::kUnmap) change_meters([bytes](Meter& meter) { meter.mapped.fall(bytes); });
   if (event == Event::kLost) ++lost_events;
@@ -161,6 +163,8 @@ THIMBLE_API thimble_memory_counters thimble_memory_snapshot(void) {
   since_snapshot.heap = now.heap;
   return counters;
 }
+
+THIMBLE_API thimble_memory_resident_set thimble_memory_resident(void) { return own_resident_set(); }
 
 THIMBLE_API void thimble_memory_begin(thimble_memory_scope* storage, thimble_memory_extent extent) {
   const Reading reading;

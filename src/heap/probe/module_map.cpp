@@ -6,6 +6,7 @@
 #include <sys/auxv.h>
 
 #include <atomic>
+#include <bit>
 #include <climits>
 #include <cstring>
 #include <iterator>
@@ -68,8 +69,13 @@ Loaded find_loaded(std::uintptr_t address) {
 #endif
 
 std::uint64_t hash_of(const char* text) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (; *text != '\0'; ++text) hash = (hash ^ static_cast<unsigned char>(*text)) * 0x100000001b3;
+  const std::size_t length = std::strlen(text);
+  std::uint64_t hash = length;
+  for (std::size_t at = 0; at < length; at += sizeof hash) {
+    std::uint64_t part = 0;
+    std::memcpy(&part, text + at, length - at < sizeof part ? length - at : sizeof part);
+    hash = (std::rotl(hash, 29) ^ part) * 0xff51afd7ed558ccd;
+  }
   return hash;
 }
 
@@ -111,6 +117,10 @@ void ModuleMap::look_up(record::Header& header, std::span<const std::uintptr_t> 
   Loaded loaded;
   std::uint32_t index = record::kNoModule;
   for (const std::uintptr_t return_address : stack) {
+    if (return_address >= record::kScriptBit || return_address == record::kMappingAddress) {
+      *modules++ = return_address == record::kMappingAddress ? record::kMappingModule : record::kScriptModule;
+      continue;
+    }
     const std::uintptr_t call = return_address - 1;
     if (call < loaded.begin || call >= loaded.end) {
       loaded = find_loaded(call);
@@ -121,7 +131,7 @@ void ModuleMap::look_up(record::Header& header, std::span<const std::uintptr_t> 
 }
 
 std::uint32_t ModuleMap::index_of(record::Header& header, const Loaded& loaded, std::size_t page_bytes) {
-  const Locked locked(lock_);
+  const Locked locked(header.text_lock);
   if (!locked) return record::kNoModule;
   auto* const modules = record::items<record::Module>(header, header.modules);
   const std::uint32_t count = header.modules.count;

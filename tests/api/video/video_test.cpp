@@ -83,7 +83,7 @@ TEST(VideoFile, VehiclesAreThoseOfTheCommand) {
   EXPECT_GT(lines.size(), 1U);
   for (const Json& line : lines) {
     const Vehicle vehicle = vehicles.next().value();
-    EXPECT_EQ(vehicle.plate.text, line["text"]);
+    EXPECT_EQ(vehicle.plate.text, line["text"].get<std::string>());
     EXPECT_EQ(vehicle.frame, line["frame"]);
     EXPECT_EQ(vehicle.sightings, line["sightings"]);
   }
