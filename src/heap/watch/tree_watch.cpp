@@ -94,8 +94,8 @@ void TreeWatch::run() {
     if (is_last) return;
     take_moments();
     const std::uint64_t now = monotonic_ns();
-    // As often as the timeline has room for, and less often among many processes.
-    const std::uint64_t pause_ns = std::clamp((now - start_ns_) / 128, kShortestTickNs, kLongestTickNs);
+    // Each look takes a core from the command, so they thin out with time and among many processes.
+    const std::uint64_t pause_ns = std::clamp((now - start_ns_) / 8, kShortestTickNs, kLongestTickNs);
     if (is_tick) tick_ns = now + pause_ns * std::min<std::uint64_t>(1 + processes_.size() / 8, 25);
     if (tick_ns > now) wait_for_change(board_->calls, calls, static_cast<long>(tick_ns - now));
   }

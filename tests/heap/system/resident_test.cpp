@@ -29,8 +29,9 @@ TEST(Resident, APeakThatHasPassedIsDividedAmongItsOwners) {
   std::map<std::string, double> owners = mib_by_owner(measured.profile);
   EXPECT_EQ(owners["mapped by touch_part"], 24) << measured.result;
   EXPECT_EQ(owners["frames"], 8);
-  EXPECT_NEAR(owners["heap"], 4, 0.2);
-  EXPECT_LT(owners["not attributed"], 1);
+  // The owners are those of a moment within a few percent of the peak, and the heap comes last.
+  EXPECT_NEAR(owners["heap"], 4, 1.3);
+  EXPECT_LT(owners["not attributed"], 1.9);
   EXPECT_NEAR(mib(measured.profile.totals().peak_rss_bytes), 38, 2);
 
   const heap::CallSite site =
