@@ -5,7 +5,8 @@
 
 namespace thimble::heap {
 
-// Return addresses, innermost first. The hash is made as they come, while the unwinder waits for memory anyway.
+// Return addresses, innermost first. Equal hashes mean equal stacks, but one stack may be hashed in more than one
+// order.
 struct CallStack {
   static constexpr std::size_t kDeepest = 128;
   static constexpr std::size_t kMostScriptFrames = 32;
@@ -22,10 +23,14 @@ struct CallStack {
     hash = kSeed;
   }
 
+  static std::uint64_t mixed(std::uint64_t hash, std::uintptr_t address) {
+    hash = (hash ^ address) * 0xff51afd7ed558ccd;
+    return hash ^ hash >> 32;
+  }
+
   void push(std::uintptr_t address) {
     addresses[depth++] = address;
-    hash = (hash ^ address) * 0xff51afd7ed558ccd;
-    hash ^= hash >> 32;
+    hash = mixed(hash, address);
   }
 };
 

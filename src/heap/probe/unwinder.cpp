@@ -36,9 +36,22 @@ bool is_signal_return([[maybe_unused]] std::uintptr_t address) {
   return frame_rule_in(description, reinterpret_cast<std::uintptr_t>(bases.function), return_address);
 }
 
+// Leaves out the hooks' own frames.
+struct Collector {
+  std::uintptr_t innermost;
+  CallStack& stack;
+
+  // False when full.
+  bool add(std::uintptr_t return_address) const {
+    if (stack.depth > 0 || return_address == innermost) stack.push(return_address);
+    return stack.depth < CallStack::kDeepest;
+  }
+};
+
 }  // namespace
 
-void Unwinder::walk_with_libgcc(Collector collector) {
+void Unwinder::walk_with_libgcc(std::uintptr_t innermost, CallStack& stack) {
+  Collector collector = {innermost, stack};
   const auto visit = [](_Unwind_Context* context, void* data) {
     int interrupted = 0;
     const std::uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);

@@ -95,6 +95,26 @@ int compare(const void* /*a*/, const void* /*b*/) {
   return 0;
 }
 
+// The two paths to leaf() have frames of the same sizes, so they differ only in a return address far from it.
+[[gnu::noinline]] void middle(std::size_t bytes) {
+  leaf(bytes);
+  kept = nullptr;
+}
+
+template <std::size_t kBytes>
+[[gnu::noinline]] void side() {
+  middle(kBytes);
+  kept = nullptr;
+}
+
+[[gnu::noinline]] void twins() {
+  const volatile int rounds = 3;  // Or the loop would be unrolled.
+  for (int i = 0; i < rounds; ++i) {
+    side<1006>();
+    side<1007>();
+  }
+}
+
 [[gnu::noinline]] void stacks() {
   with_alloca(1001);
   realigned(1002);
@@ -174,6 +194,7 @@ int main(int /*argc*/, char** words) {
   if (next_is("operators")) operators();
   if (next_is("out-of-memory")) out_of_memory();
   if (next_is("stacks")) stacks();
+  if (next_is("twins")) twins();
   if (next_is("fill")) fill();
   if (next_is("plugins")) plugins(words + 1);
   if (next_is("late-plugin")) late_plugin(words[1]);

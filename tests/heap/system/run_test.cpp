@@ -44,6 +44,14 @@ TEST(MemRun, UnwindsEveryKindOfFrame) {
   EXPECT_TRUE(functions_of(measured, 1005).starts_with("inlined_leaf leaf recurse recurse"));
 }
 
+TEST(MemRun, TellsApartStacksThatDifferOnlyFarOut) {
+  const Measured measured = mem_run({subject("awkward"), "twins"});
+  for (const std::uint64_t bytes : {1006, 1007}) {
+    ASSERT_EQ(functions_of(measured, bytes), "inlined_leaf leaf middle side<> twins main");
+    EXPECT_EQ(measured.site_of_size(bytes)->usage.allocations, 3);
+  }
+}
+
 TEST(MemRun, TellsApartLibrariesThatHadTheSameAddresses) {
   const Measured measured = mem_run({subject("awkward"), "plugins", "./plugin_a.so", subject("plugin_b.so")}, {},
                                     {.folder = SUBJECTS_FOLDER});
