@@ -94,9 +94,9 @@ using MemorySnapshot = thimble_memory_counters;
 
 inline MemorySnapshot memory_snapshot() { return thimble_memory_snapshot(); }
 
-using ResidentSet = thimble_memory_resident_set;
+using ResidentMemory = thimble_memory_resident_set;
 
-inline ResidentSet resident_set() { return thimble_memory_resident(); }
+inline ResidentMemory resident_memory() { return thimble_memory_resident(); }
 
 struct MemoryUsage : thimble_memory_usage {
   /// All are false if the figures are not complete, so a test cannot pass by seeing nothing.

@@ -20,11 +20,11 @@ void pass_through(std::size_t bytes) { std::free(std::malloc(bytes)); }
 TEST(Memory, TheResidentSetCountsTouchedPages) {
   constexpr std::size_t kBytes = 32 << 20;
   const MemoryScope scope;
-  const ResidentSet before = resident_set();
+  const ResidentMemory before = resident_memory();
   void* const pages = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-  const ResidentSet during = resident_set();
+  const ResidentMemory during = resident_memory();
   munmap(pages, kBytes);
-  const ResidentSet after = resident_set();
+  const ResidentMemory after = resident_memory();
   EXPECT_TRUE(scope.usage().within(0));
   EXPECT_NEAR(during.current_bytes - before.current_bytes, kBytes, 2 << 20);
   EXPECT_GT(after.peak_bytes, after.current_bytes + kBytes / 2);
