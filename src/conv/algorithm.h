@@ -19,12 +19,14 @@ struct Patch {
   int pixels = 0;  // All in one row.
   int first_channel = 0;
   int channels = 0;
+  // Where it is, unless it is floats that are in their place already. What a dot kernel leaves has no bias or clamp.
+  kernels::Target staged;
 };
 
 struct Operands {
   RowTable table = nullptr;
-  const float* weights = nullptr;  // In the algorithm's layout.
-  const float* bias = nullptr;     // Readable for a panel beyond the last channel.
+  const void* weights = nullptr;  // In the algorithm's layout and encoding.
+  const float* bias = nullptr;    // Readable for a panel beyond the last channel.
   FunctionRef<void(const Patch&)> finish;
   const kernels::Clamp* clamp = nullptr;  // Applied before `finish`.
 };
@@ -45,13 +47,13 @@ class Algorithm {
   virtual void run(Rows rows, const Operands& operands, const Workers& workers) const = 0;
 };
 
-// Each keeps a reference to `problem`, whose views hold floats and whose output is strided.
-
-// If the filters have groups, the input must be strided too.
-std::unique_ptr<Algorithm> make_direct(const Problem& problem, const kernels::KernelSet& kernels);
+// Each keeps a reference to `problem`, whose output is strided.
+// conv/multiplier.h lists the types of input that go with each encoding, and conv/tiler.h what else it must be.
+std::unique_ptr<Algorithm> make_direct(const Problem& problem, const kernels::KernelSet& kernels,
+                                       Encoding encoding = Encoding::float32);
 // The input must not repeat columns.
 std::unique_ptr<Algorithm> make_depthwise(const Problem& problem, const kernels::KernelSet& kernels);
-// For ungrouped 3 x 3 filters with strides and dilations of 1. `layout` is winograd2 or winograd4.
+// For views of floats, and ungrouped 3 x 3 filters with strides and dilations of 1. `layout` is winograd2 or winograd4.
 std::unique_ptr<Algorithm> make_winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels);
 
 }  // namespace thimble::conv

@@ -10,6 +10,9 @@
 
 namespace thimble::conv {
 
+// ONNX's number for it. DataType has no name for it, since no tensor that a caller sees has this type.
+inline constexpr DataType kBfloat16{16};
+
 // A stored value q stands for (q - zero_point) * scale.
 struct Element {
   DataType type = DataType::float32;
@@ -19,7 +22,7 @@ struct Element {
   // Of the types that an image's rows can have. A whole tensor may have any, and graph::element_bytes() knows those.
   std::ptrdiff_t bytes() const {
     if (type == DataType::float32) return 4;
-    if (type == DataType::float16) return 2;
+    if (type == DataType::float16 || type == kBfloat16) return 2;
     THIMBLE_DEBUG_CHECK(type == DataType::int8 || type == DataType::uint8);
     return 1;
   }
@@ -40,5 +43,12 @@ struct Element {
 
   bool operator==(const Element&) const = default;
 };
+
+// Of 16-bit rows on this architecture.
+#if defined(__aarch64__)
+inline constexpr Element kHalfElement{DataType::float16};
+#else
+inline constexpr Element kHalfElement{kBfloat16};
+#endif
 
 }  // namespace thimble::conv

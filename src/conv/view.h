@@ -60,12 +60,17 @@ struct Segment {
     THIMBLE_DEBUG_CHECK(element.is<T>() && image >= 0 && y >= 0);
     return reinterpret_cast<T*>(table[table_index(image, y)] + offset_bytes);
   }
+  std::byte* bytes_at(RowTable table, Cursor at) const {
+    THIMBLE_DEBUG_CHECK(at.image >= 0 && at.y >= 0 && at.x >= 0);
+    return table[table_index(at.image, at.y)] + offset_bytes + (at.x >> shift_x) * pixel_stride_bytes;
+  }
+
   template <class T>
   T* pixel(RowTable table, Cursor at) const {
-    THIMBLE_DEBUG_CHECK(element.is<T>() && at.image >= 0 && at.y >= 0 && at.x >= 0);
-    return reinterpret_cast<T*>(table[table_index(at.image, at.y)] + offset_bytes +
-                                (at.x >> shift_x) * pixel_stride_bytes);
+    THIMBLE_DEBUG_CHECK(element.is<T>());
+    return reinterpret_cast<T*>(bytes_at(table, at));
   }
+
   // From one stored pixel to the next in values of T, which is how the kernels count.
   template <class T>
   std::ptrdiff_t pixel_stride() const {
@@ -73,6 +78,9 @@ struct Segment {
     return static_cast<std::ptrdiff_t>(static_cast<std::size_t>(pixel_stride_bytes) / sizeof(T));
   }
 };
+
+// A stored pixel is padded to whole words of four bytes, which is what the dot kernels take at a time.
+inline std::ptrdiff_t pixel_bytes(int channels, Element element) { return (channels * element.bytes() + 3) / 4 * 4; }
 
 struct View {
   int batch = 1;
@@ -86,7 +94,7 @@ struct View {
     const Segment segment{.first_row = first_row,
                           .image_rows = height,
                           .channels = channels,
-                          .pixel_stride_bytes = channels * element.bytes(),
+                          .pixel_stride_bytes = pixel_bytes(channels, element),
                           .element = element};
     return {batch, height, width, channels, {segment}};
   }
@@ -96,12 +104,20 @@ struct View {
   bool is_strided() const { return segments.size() == 1 && segments[0].shift_x == 0; }
   // True if there is nothing between one pixel and the next either.
   bool is_packed() const {
-    return is_strided() && segments[0].pixel_stride_bytes == channels * segments[0].element.bytes();
+    return is_strided() && segments[0].pixel_stride_bytes == pixel_bytes(channels, segments[0].element);
   }
   // True if some segment is upsampled along x, so that no one stride walks its row.
   bool repeats_columns() const {
     return std::ranges::any_of(segments, [](const Segment& segment) { return segment.shift_x != 0; });
   }
+  // True if a pixel is runs of words of one element, with padding only at its end.
+  bool is_in_words() const {
+    return std::ranges::all_of(segments, [&](const Segment& segment) {
+      const bool is_whole = &segment == &segments.back() || segment.channels * segment.element.bytes() % 4 == 0;
+      return segment.element == segments[0].element && segment.offset_bytes % 4 == 0 && is_whole;
+    });
+  }
+
   template <class T>
   bool holds() const {
     return std::ranges::all_of(segments, [](const Segment& segment) { return segment.element.is<T>(); });

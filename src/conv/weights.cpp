@@ -1,7 +1,7 @@
 #include "conv/weights.h"
 
 #include "base/arithmetic.h"
-#include "kernels/kernel_set.h"
+#include "conv/narrow_weights.h"
 
 namespace thimble::conv {
 namespace {
@@ -49,8 +49,9 @@ std::size_t packed_floats(const Filters& filters, Layout layout) {
 }
 
 std::size_t packed_bytes(const Filters& filters, Layout layout, Encoding encoding) {
-  THIMBLE_CHECK(encoding == Encoding::float32);
-  return checked_multiply(packed_floats(filters, layout), sizeof(float));
+  if (encoding == Encoding::float32) return checked_multiply(packed_floats(filters, layout), sizeof(float));
+  THIMBLE_CHECK(layout == Layout::panels);
+  return NarrowPanels(filters, encoding).bytes();
 }
 
 std::size_t packed_index(const Filters& filters, Layout layout, int output, int input, int tap) {

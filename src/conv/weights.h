@@ -30,10 +30,25 @@ enum class Layout : std::uint8_t {
   winograd4 = 4,  // The same for F(4x4, 3x3), with 6 x 6.
 };
 
-// How each weight of a layout is stored. A layout and an encoding together say all about a block's bytes.
+// How each weight of a layout is stored. A layout and an encoding together say all about a block's bytes. These numbers
+// are stored too. Only panels have an encoding other than float32, and conv/narrow_weights.h describes those.
 enum class Encoding : std::uint8_t {
-  float32,
+  float32 = 0,
+  float16 = 1,
+  bfloat16 = 2,
+  int8 = 3,         // With a scale for each filter.
+  offset_int8 = 4,  // With a zero point for each as well.
 };
+
+// That of the weights that go with 16-bit rows on this architecture.
+#if defined(__aarch64__)
+inline constexpr Encoding kHalfEncoding = Encoding::float16;
+#else
+inline constexpr Encoding kHalfEncoding = Encoding::bfloat16;
+#endif
+
+inline bool is_8_bit(Encoding encoding) { return encoding == Encoding::int8 || encoding == Encoding::offset_int8; }
+inline int weight_bytes(Encoding encoding) { return encoding == Encoding::float32 ? 4 : is_8_bit(encoding) ? 1 : 2; }
 
 inline bool is_lossless(Layout layout) { return layout != Layout::winograd2 && layout != Layout::winograd4; }
 

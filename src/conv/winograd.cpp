@@ -175,14 +175,15 @@ void Winograd::run_block(Cursor first_tile, int count, int begin, int end, const
   const int inputs = problem_.filters.inputs;
   transform_inputs(first_tile, count, operands.table, buffers.transformed);
   for_each_panel_group(kernels_, begin, end, [&](int channel, int channels) {
-    kernels_.multiply_positions({.in = {buffers.transformed, transformed_stride_},
-                                 .out = {buffers.products, product_stride_},
-                                 .out_position_stride = product_channels_,
-                                 .weights = operands.weights + std::ptrdiff_t{channel} * positions_ * inputs,
-                                 .positions = positions_,
-                                 .depth = inputs,
-                                 .tiles = count,
-                                 .panels = divide_up(channels, kPanel)});
+    kernels_.multiply_positions(
+        {.in = {buffers.transformed, transformed_stride_},
+         .out = {buffers.products, product_stride_},
+         .out_position_stride = product_channels_,
+         .weights = static_cast<const float*>(operands.weights) + std::ptrdiff_t{channel} * positions_ * inputs,
+         .positions = positions_,
+         .depth = inputs,
+         .tiles = count,
+         .panels = divide_up(channels, kPanel)});
     transform_outputs(first_tile, count, channel, channels, buffers.products, operands, buffers.discard);
   });
   for_each_row_piece(tiles_, first_tile, count, [&](Cursor tile, int length, int /*slot*/) {

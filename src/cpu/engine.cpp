@@ -8,6 +8,7 @@
 #include "cpu/executor.h"
 #include "cpu/report.h"
 #include "plan/planner.h"
+#include "program/narrow.h"
 
 namespace thimble::cpu {
 namespace {
@@ -119,8 +120,9 @@ class CpuExecutable final : public engine::Executable {
 
 class CpuEngine final : public engine::Engine {
  public:
-  CpuEngine(model::NetworkPtr network, std::shared_ptr<ThreadPool> pool, const kernels::KernelSet& kernels)
-      : network_(std::move(network)), pool_(std::move(pool)), kernels_(kernels) {
+  CpuEngine(model::NetworkPtr network, std::shared_ptr<ThreadPool> pool, const kernels::KernelSet& kernels,
+            Precision precision)
+      : network_(std::move(network)), pool_(std::move(pool)), kernels_(kernels), precision_(precision) {
     THIMBLE_CHECK(network_ != nullptr && pool_ != nullptr);
   }
 
@@ -130,6 +132,8 @@ class CpuEngine final : public engine::Engine {
   std::optional<std::size_t> free_device_bytes() const override { return std::nullopt; }
 
   std::unique_ptr<engine::Executable> compile(program::Program program, const engine::BoxRules& /*rules*/) override {
+    program::narrow(program, precision_ == Precision::half || network_->weights.precision() == Precision::half,
+                    kernels_);
     return std::make_unique<CpuExecutable>(std::move(program), kernels_, *pool_, network_->weights, residence_);
   }
 
@@ -140,15 +144,16 @@ class CpuEngine final : public engine::Engine {
   const model::NetworkPtr network_;
   const std::shared_ptr<ThreadPool> pool_;
   const kernels::KernelSet& kernels_;
+  const Precision precision_;
   Residence residence_;
 };
 
 }  // namespace
 
 std::unique_ptr<engine::Engine> make_engine(model::NetworkPtr network, std::shared_ptr<ThreadPool> pool,
-                                            const kernels::KernelSet* kernels) {
+                                            const kernels::KernelSet* kernels, Precision precision) {
   return std::make_unique<CpuEngine>(std::move(network), std::move(pool),
-                                     kernels != nullptr ? *kernels : kernels::default_set());
+                                     kernels != nullptr ? *kernels : kernels::default_set(), precision);
 }
 
 }  // namespace thimble::cpu

@@ -29,11 +29,6 @@ struct Context {
   const std::byte* const* weights;  // One block for each of the method's specs.
   std::byte* scratch;               // Of Stage::scratch_bytes().
 
-  const float* float_weights(std::size_t index) const {
-    THIMBLE_DEBUG_CHECK(method.weights.at(index).layout != conv::Layout::plain &&
-                        method.weights[index].encoding == conv::Encoding::float32);
-    return reinterpret_cast<const float*>(weights[index]);
-  }
   // A whole tensor, or a scratch row.
   template <class T>
   T* whole(int row) const {
@@ -76,6 +71,7 @@ StagePtr make_stage(const program::Pool& pool, const Environment& environment);
 StagePtr make_stage(const program::Copy& copy, const Environment& environment);
 StagePtr make_stage(const program::Pad& pad, const Environment& environment);
 StagePtr make_stage(const program::Resample& resample, const Environment& environment);
+StagePtr make_stage(const program::DepthToSpace& spread, const Environment& environment);
 StagePtr make_stage(const program::FindRange& find, const Environment& environment);
 StagePtr make_stage(const program::QuantizeToRange& quantize, const Environment& environment);
 StagePtr make_stage(const program::FromPicture& from, const Environment& environment);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -20,9 +21,10 @@ using ConstantPtr = std::shared_ptr<const Constant>;
 struct StoredForm {
   DataType type = DataType::float16;  // Of `values` and `zero_points`.
   ConstantPtr values;                 // In the constant's own shape.
-  ConstantPtr scales;                 // float32: one, or one for each position on `axis`. Null for 1.
-  ConstantPtr zero_points;            // As many as there are scales. Null for 0.
-  int axis = 0;
+  ConstantPtr scales;                 // float32: one, or one for each position on an axis. Null for 1.
+  ConstantPtr zero_points;            // One, or as many as there are scales. Null for 0.
+  // How many consecutive values have one position on that axis. Unlike the axis, it holds after a Reshape.
+  std::int64_t run = 1;
 };
 
 // Immutable and safe to share between graphs and threads. Its address is its identity.
@@ -44,7 +46,7 @@ class Constant {
   // The value, if it is already in memory; otherwise null.
   virtual const std::byte* data() const { return nullptr; }
 
-  // Nothing if the value is not made from a narrower one, or not in such a simple way. Reads nothing.
+  // Nothing if the value is not made from a narrower one, or not in such a simple way. Reads none of the values.
   virtual std::optional<StoredForm> stored_form() const { return std::nullopt; }
 
   template <class T>

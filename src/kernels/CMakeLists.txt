@@ -9,3 +9,18 @@ target_compile_options(thimble_kernels PRIVATE -ffp-contract=off)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   target_compile_options(thimble_kernels PRIVATE -fno-schedule-insns)
 endif()
+
+# dot/ has a folder for each architecture, and a file in it for each instruction set.
+get_target_property(sources thimble_kernels SOURCES)
+foreach(architecture x86_64 aarch64)
+  if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL architecture)
+    list(FILTER sources EXCLUDE REGEX "/kernels/dot/${architecture}/")
+  endif()
+endforeach()
+set_property(TARGET thimble_kernels PROPERTY SOURCES ${sources})
+set_property(SOURCE dot/x86_64/sse4.cpp PROPERTY COMPILE_OPTIONS -msse4.1)
+set_property(SOURCE dot/x86_64/avx2.cpp dot/x86_64/avx_vnni.cpp PROPERTY COMPILE_OPTIONS -mavx2)
+set_property(SOURCE dot/x86_64/avx512.cpp dot/x86_64/avx512_vnni.cpp dot/x86_64/avx512_bf16.cpp
+             PROPERTY COMPILE_OPTIONS -mavx512bw)
+set_property(SOURCE dot/aarch64/neon_dot.cpp dot/aarch64/neon_half.cpp
+             PROPERTY COMPILE_OPTIONS -march=armv8.2-a+dotprod+fp16)

@@ -1,5 +1,7 @@
 #include "kernels/kernel_set.h"
 
+#include <sys/auxv.h>
+
 #include <cstdlib>
 #include <string>
 
@@ -31,9 +33,16 @@ std::vector<const KernelSet*> supported_sets() {
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  const bool vnni = avx512 && __builtin_cpu_supports("avx512vnni");
+  if (vnni && __builtin_cpu_supports("avx512bf16")) sets.push_back(&kAvx512Bf16Set);
+  if (vnni) sets.push_back(&kAvx512VnniSet);
   if (avx512) sets.push_back(&kAvx512Set);
+  if (avx2 && __builtin_cpu_supports("avxvnni")) sets.push_back(&kAvxVnniSet);
   if (avx2) sets.push_back(&kAvx2Set);
   if (sse4) sets.push_back(&kSse4Set);
+#elif defined(__aarch64__)
+  constexpr unsigned long kDotAndHalf = HWCAP_ASIMDDP | HWCAP_ASIMDHP;
+  if ((getauxval(AT_HWCAP) & kDotAndHalf) == kDotAndHalf) sets.push_back(&kNeonDotSet);
 #endif
   sets.push_back(&kBaselineSet);
   return sets;

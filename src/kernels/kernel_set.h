@@ -17,7 +17,7 @@ namespace thimble::kernels {
 
 // Weights are packed in panels of this many output channels, whatever the vector width.
 inline constexpr int kPanel = 16;
-// The largest KernelSet::tile_pixels of any set, for callers' arrays.
+// The largest KernelSet::tile_pixels of any set, for callers' arrays. A dot kernel's can be larger.
 inline constexpr int kMaxTilePixels = 8;
 
 enum class Function : std::uint8_t {
@@ -158,6 +158,9 @@ struct Between {
   float fraction = 0;
 };
 
+struct DotKernel;
+struct NarrowKernels;
+
 struct KernelSet {
   const char* name;  // As THIMBLE_TARGET spells it.
   int tile_pixels;   // The matrix kernel keeps the sums of this many pixels in registers,
@@ -193,6 +196,11 @@ struct KernelSet {
   void (*transpose)(Block block, Source in, Target out);
   // out[i] = in[i] * scale[i % 3] + offset[i % 3], after swapping each pixel's first and third sample if asked.
   void (*widen_rgb)(const std::uint8_t* in, int pixels, bool swap, const float* scale, const float* offset, float* out);
+
+  // kernels/narrow.h describes these.
+  const NarrowKernels* narrow;
+  const DotKernel* byte_dot;
+  const DotKernel* half_dot;  // Null if the CPU has no 16-bit arithmetic.
 };
 
 // The sets that this CPU can run, best first.

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "base/check.h"
+#include "kernels/dot/dot_kernels.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/targets.cpp"
@@ -27,7 +28,8 @@ namespace {
 #include "kernels/reorder-inl.h"
 // clang-format on
 
-constexpr KernelSet make_set(const char* name) {
+constexpr KernelSet make_set(const char* name, const NarrowKernels& narrow, const DotKernel& byte_dot,
+                             const DotKernel* half_dot = nullptr) {
   return {.name = name,
           .tile_pixels = kTilePixels,
           .tile_panels = kTilePanels,
@@ -46,7 +48,10 @@ constexpr KernelSet make_set(const char* name) {
           .softmax_mean = softmax_mean,
           .largest = largest,
           .transpose = transpose,
-          .widen_rgb = widen_rgb};
+          .widen_rgb = widen_rgb,
+          .narrow = &narrow,
+          .byte_dot = &byte_dot,
+          .half_dot = half_dot};
 }
 
 }  // namespace
@@ -54,13 +59,21 @@ constexpr KernelSet make_set(const char* name) {
 HWY_AFTER_NAMESPACE();
 
 namespace thimble::kernels {
-#if HWY_TARGET == HWY_STATIC_TARGET
-constinit const KernelSet kBaselineSet = HWY_NAMESPACE::make_set(HWY_ARCH_ARM_A64 ? "neon" : "portable");
+#if HWY_ARCH_ARM_A64
+constinit const KernelSet kBaselineSet = HWY_NAMESPACE::make_set("neon", kBaselineNarrow, kNeonBytes);
+constinit const KernelSet kNeonDotSet =
+    HWY_NAMESPACE::make_set("neon-dot", kBaselineNarrow, kNeonDotBytes, &kNeonFloat16);
+#elif HWY_TARGET == HWY_STATIC_TARGET
+constinit const KernelSet kBaselineSet = HWY_NAMESPACE::make_set("portable", kBaselineNarrow, kPlainBytes);
 #elif HWY_TARGET == HWY_AVX3
-constinit const KernelSet kAvx512Set = HWY_NAMESPACE::make_set("avx512");
+constinit const KernelSet kAvx512Set = HWY_NAMESPACE::make_set("avx512", kAvx512Narrow, kAvx512Bytes);
+constinit const KernelSet kAvx512VnniSet = HWY_NAMESPACE::make_set("avx512-vnni", kAvx512Narrow, kAvx512VnniBytes);
+constinit const KernelSet kAvx512Bf16Set =
+    HWY_NAMESPACE::make_set("avx512-bf16", kAvx512Narrow, kAvx512VnniBytes, &kAvx512Bfloat16);
 #elif HWY_TARGET == HWY_AVX2
-constinit const KernelSet kAvx2Set = HWY_NAMESPACE::make_set("avx2");
+constinit const KernelSet kAvx2Set = HWY_NAMESPACE::make_set("avx2", kAvx2Narrow, kAvx2Bytes);
+constinit const KernelSet kAvxVnniSet = HWY_NAMESPACE::make_set("avx-vnni", kAvx2Narrow, kAvxVnniBytes);
 #elif HWY_TARGET == HWY_SSE4
-constinit const KernelSet kSse4Set = HWY_NAMESPACE::make_set("sse4");
+constinit const KernelSet kSse4Set = HWY_NAMESPACE::make_set("sse4", kSse4Narrow, kSse4Bytes);
 #endif
 }  // namespace thimble::kernels

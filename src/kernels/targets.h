@@ -19,10 +19,19 @@
 namespace thimble::kernels {
 
 #if defined(__x86_64__)
+extern const KernelSet kAvx512Bf16Set;
+extern const KernelSet kAvx512VnniSet;
 extern const KernelSet kAvx512Set;
+extern const KernelSet kAvxVnniSet;
 extern const KernelSet kAvx2Set;
 extern const KernelSet kSse4Set;
+extern const NarrowKernels kAvx512Narrow;
+extern const NarrowKernels kAvx2Narrow;
+extern const NarrowKernels kSse4Narrow;
+#elif defined(__aarch64__)
+extern const KernelSet kNeonDotSet;
 #endif
 extern const KernelSet kBaselineSet;
+extern const NarrowKernels kBaselineNarrow;
 
 }  // namespace thimble::kernels

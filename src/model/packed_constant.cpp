@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "model/narrow_constant.h"
 #include "onnx/stored_constant.h"
 
 namespace thimble::model {
@@ -83,6 +84,7 @@ class UnpackingConstant final : public graph::Constant {
 
 graph::ConstantPtr make_packed_constant(std::shared_ptr<const InputFile> file, const graph::Tensor& tensor,
                                         const StoredBlock& block) {
+  if (block.spec.encoding != conv::Encoding::float32) return make_narrow_constant(std::move(file), block);
   if (block.spec.layout != conv::Layout::plain) return std::make_shared<UnpackingConstant>(std::move(file), block);
   return onnx::load_if_small(
       onnx::make_raw_constant(std::move(file), block.offset, tensor.type, tensor.shape.element_count()));

@@ -163,7 +163,6 @@ graph::Port read_port(Reader& in) { return {in.string(), in.tensor_id(), in.type
 
 void write_block(Writer& out, const StoredBlock& block) {
   const conv::Filters& filters = block.spec.filters;
-  THIMBLE_CHECK(block.spec.encoding == conv::Encoding::float32);  // Version 1 of the format has no field for another.
   out.tensor_id(block.spec.tensor);
   out.fixed(block.spec.layout);
   out.fixed<std::uint8_t>(block.spec.transposed);
@@ -171,9 +170,10 @@ void write_block(Writer& out, const StoredBlock& block) {
     out.number(extent);
   }
   out.fixed(block.offset);
+  out.fixed(block.spec.encoding);
 }
 
-StoredBlock read_block(Reader& in) {
+StoredBlock read_block(Reader& in, std::uint32_t version) {
   const auto extent = [&] { return checked_cast<int>(in.varint()); };
   StoredBlock block;
   block.spec.tensor = in.tensor_id();
@@ -181,12 +181,13 @@ StoredBlock read_block(Reader& in) {
   block.spec.transposed = in.u8() != 0;
   block.spec.filters = {extent(), extent(), extent(), extent(), extent()};
   block.offset = in.u64();
+  if (version >= 2) block.spec.encoding = static_cast<conv::Encoding>(in.u8());
   return block;
 }
 
 }  // namespace
 
-std::string encode_description(const graph::Graph& graph, std::span<const StoredBlock> blocks) {
+std::string encode_description(const graph::Graph& graph, std::span<const StoredBlock> blocks, Precision precision) {
   Writer out;
   out.number(onnx::kNewestOpset);
   out.list(graph.tensors, [&](const graph::Tensor& tensor) { write_tensor(out, tensor); });
@@ -198,10 +199,11 @@ std::string encode_description(const graph::Graph& graph, std::span<const Stored
     out.text(entry.second);
   });
   out.list(blocks, [&](const StoredBlock& block) { write_block(out, block); });
+  out.fixed(precision);
   return std::move(out.bytes);
 }
 
-Description decode_description(std::span<const std::byte> bytes) {
+Description decode_description(std::span<const std::byte> bytes, std::uint32_t version) {
   Reader in(bytes);
   if (const std::uint64_t opset = in.varint(); opset > onnx::kNewestOpset) {
     fail("its operators are those of opset {}, which needs a newer release of thimble", opset);
@@ -213,7 +215,10 @@ Description decode_description(std::span<const std::byte> bytes) {
   result.graph.inputs = in.list([&] { return read_port(in); });
   result.graph.outputs = in.list([&] { return read_port(in); });
   result.graph.metadata = in.list([&] { return std::pair{in.string(), in.string()}; });
-  result.blocks = in.list([&] { return read_block(in); });
+  result.blocks = in.list([&] { return read_block(in, version); });
+  if (version >= 2) result.precision = static_cast<Precision>(in.u8());
+  if (result.precision > Precision::half)
+    fail("its precision, number {}, is unknown", static_cast<int>(result.precision));
   if (!in.at_end()) fail("the description has {} bytes too many", in.remaining());
   return result;
 }

@@ -16,7 +16,7 @@
 namespace thimble::model {
 
 inline constexpr std::string_view kPackedMagic = "\x89THIMBLE";
-inline constexpr std::uint32_t kPackedVersion = 1;
+inline constexpr std::uint32_t kPackedVersion = 2;     // Every earlier one is read too.
 inline constexpr std::size_t kPackedHeaderBytes = 24;  // The magic, the version and two sizes.
 inline constexpr std::size_t kChecksumBytes = 8;
 inline constexpr std::size_t kBlockAlignment = 64;
@@ -37,14 +37,15 @@ class Checksum {
 };
 
 // The length depends on the number of blocks, but not on their offsets.
-std::string encode_description(const graph::Graph& graph, std::span<const StoredBlock> blocks);
+std::string encode_description(const graph::Graph& graph, std::span<const StoredBlock> blocks, Precision precision);
 
 struct Description {
   graph::Graph graph;  // Its constants have a type and a shape, but no value yet.
   std::vector<StoredBlock> blocks;
+  Precision precision = Precision::full;
 };
 
 // Checks that every id, type and count is in range, but not that the parts fit together.
-Description decode_description(std::span<const std::byte> bytes);
+Description decode_description(std::span<const std::byte> bytes, std::uint32_t version);
 
 }  // namespace thimble::model

@@ -33,8 +33,12 @@ bool is_packed(const InputFile& file) {
   return false;
 }
 
-// Returns the length of the description.
-std::size_t read_header(const InputFile& file) {
+struct Header {
+  std::uint32_t version;
+  std::size_t description_bytes;
+};
+
+Header read_header(const InputFile& file) {
   if (file.size() < kPackedHeaderBytes + kChecksumBytes) {
     fail("{} is cut short: it has only {} bytes; copy or pack it again", file.path(), file.size());
   }
@@ -42,8 +46,9 @@ std::size_t read_header(const InputFile& file) {
   file.read(0, bytes);
   ByteReader header(bytes, "the header");
   header.skip(kPackedMagic.size());
-  if (const std::uint32_t version = header.u32(); version != kPackedVersion) {
-    fail("{} has format version {}, and this release reads version {}; use a newer release, or pack the model again",
+  const std::uint32_t version = header.u32();
+  if (version < 1 || version > kPackedVersion) {
+    fail("{} has format version {}, and this release reads 1 to {}; use a newer release, or pack the model again",
          file.path(), version, kPackedVersion);
   }
   const std::uint32_t description_bytes = header.u32();
@@ -51,7 +56,7 @@ std::size_t read_header(const InputFile& file) {
     fail("{} is {}: it has {} bytes, and its header says {}; copy or pack it again", file.path(),
          file.size() < file_bytes ? "cut short" : "damaged", file.size(), file_bytes);
   }
-  return description_bytes;
+  return {version, description_bytes};
 }
 
 void verify_checksum(const InputFile& file) {
@@ -70,17 +75,21 @@ void verify_checksum(const InputFile& file) {
   }
 }
 
-Description read_description(const InputFile& file, std::size_t bytes) {
+Description read_description(const InputFile& file, Header header) {
+  const std::size_t bytes = header.description_bytes;
   if (bytes > kMaxDescriptionBytes || bytes > file.size() - kPackedHeaderBytes - kChecksumBytes) {
     fail("the description cannot be {} bytes long", bytes);
   }
   std::vector<std::byte> description(bytes);
   file.read(kPackedHeaderBytes, description);
-  return decode_description(description);
+  return decode_description(description, header.version);
 }
 
 bool layout_suits(const program::WeightSpec& spec, const graph::Tensor& tensor) {
   const conv::Filters& filters = spec.filters;
+  const conv::Encoding last_encoding =
+      spec.layout == conv::Layout::panels ? conv::Encoding::offset_int8 : conv::Encoding::float32;
+  if (spec.encoding > last_encoding) return false;
   if (spec.layout == conv::Layout::plain) return tensor.type != DataType::float16;
   if (tensor.type != DataType::float32 || filters.groups < 1 || filters.outputs % filters.groups != 0) return false;
   const graph::Shape extents{filters.outputs, filters.inputs, filters.height, filters.width};
@@ -131,7 +140,7 @@ void check_graph(graph::Graph& graph) {
 }
 
 LoadedModel assemble(Description description, const std::shared_ptr<const InputFile>& file) {
-  LoadedModel model{std::move(description.graph), {file, {}}};
+  LoadedModel model{std::move(description.graph), {file, {}, description.precision}};
   for (const StoredBlock& block : description.blocks) {
     graph::Tensor& tensor = model.graph.tensor(block.spec.tensor);
     const std::size_t bytes = check_block(block, tensor, *file);
@@ -153,10 +162,10 @@ LoadedModel load_model(const std::shared_ptr<const InputFile>& file) {
     passes::simplify(model.graph);
     return model;
   }
-  const std::size_t description_bytes = read_header(*file);
+  const Header header = read_header(*file);
   verify_checksum(*file);
   try {
-    return assemble(read_description(*file, description_bytes), file);
+    return assemble(read_description(*file, header), file);
   } catch (const Error& error) {
     fail("{} is not a packed model that this release can use: {}", file->path(), error.what());
   }

@@ -6,6 +6,8 @@
 #include "base/pages.h"
 #include "model/packed_format.h"
 #include "model/packed_model.h"
+#include "program/narrow.h"
+#include "program/narrow_weights.h"
 
 namespace thimble::model {
 namespace {
@@ -21,13 +23,21 @@ std::vector<StoredBlock> list_blocks(const graph::Graph& graph, const PackOption
     blocks.push_back({spec});
     is_stored[spec.tensor] = true;
   };
+  std::optional<conv::Encoding> half;
+  if (options.precision == Precision::half) half = program::half_encoding(kernels::default_set());
   for (const graph::Node& node : graph.nodes) {
-    if (const auto spec = program::packed_weights_of(graph, node)) add(*spec);
+    std::optional<program::WeightSpec> spec = program::packed_weights_of(graph, node);
+    if (!spec) continue;
+    spec->encoding = program::narrowest_encoding(graph, *spec, half);
+    add(*spec);
   }
   for (graph::TensorId id = 0; id < std::ssize(graph.tensors); ++id) {
     if (graph.tensor(id).constant && !is_stored[id]) add({.tensor = id});
   }
-  if (!options.winograd_copies) return blocks;
+  // No plan would use the copies: neither one that rounds to bytes, nor one that computes in 16 bits.
+  const bool rounds =
+      std::ranges::any_of(graph.nodes, [](const graph::Node& node) { return node.op == "FakeQuantize"; });
+  if (!options.winograd_copies || rounds || (half && kernels::default_set().half_dot != nullptr)) return blocks;
   for (const graph::Node& node : graph.nodes) {
     for (const program::WeightSpec& spec : program::winograd_weights_of(graph, node)) {
       if (spec.layout == conv::Layout::winograd4) add(spec);
@@ -86,7 +96,7 @@ class ChecksummedFile {
 
 PackedSizes write_packed_model(const graph::Graph& graph, const std::string& path, const PackOptions& options) {
   std::vector<StoredBlock> blocks = list_blocks(graph, options);
-  const std::size_t description_bytes = encode_description(graph, blocks).size();
+  const std::size_t description_bytes = encode_description(graph, blocks, options.precision).size();
   if (description_bytes > kMaxDescriptionBytes) {
     fail("the graph takes more than the limit of {} to describe", format_byte_size(kMaxDescriptionBytes));
   }
@@ -97,7 +107,7 @@ PackedSizes write_packed_model(const graph::Graph& graph, const std::string& pat
   file.write_number(kPackedVersion);
   file.write_number(static_cast<std::uint32_t>(description_bytes));
   file.write_number(sizes.file_bytes);
-  file.write_text(encode_description(graph, blocks));
+  file.write_text(encode_description(graph, blocks, options.precision));
   for (const StoredBlock& block : blocks) {
     file.pad_to(block.offset);
     const std::size_t bytes = program::block_bytes(graph, block.spec);

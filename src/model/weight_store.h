@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "graph/graph.h"
 #include "program/weights.h"
+#include "thimble/precision.h"
 
 namespace thimble::model {
 
@@ -24,6 +25,7 @@ struct StoredBlock {
 struct StoredWeights {
   std::shared_ptr<const InputFile> file;  // Null for a model that is not packed.
   std::vector<StoredBlock> blocks;
+  Precision precision = Precision::full;  // A model that was packed in half precision always runs in it.
 };
 
 using Block = std::shared_ptr<const std::byte>;
@@ -40,6 +42,8 @@ struct WeightBytes {
 class WeightStore {
  public:
   explicit WeightStore(StoredWeights stored) : stored_(std::move(stored)) {}
+
+  Precision precision() const { return stored_.precision; }
 
   // A packed model offers only the Winograd copies that it stores, so that its weights stay shared.
   bool offers(const program::WeightSpec& spec) const;

@@ -1,6 +1,8 @@
 #include "ops/recipe.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "ops/evaluate.h"
 #include "ops/families/families.h"
@@ -41,6 +43,34 @@ std::vector<bool> inputs_by_slab(const graph::Graph& graph, const graph::Node& n
   return by_slab;
 }
 
+std::int64_t run_of(const Shape& shape, int axis) {
+  return std::accumulate(shape.begin() + axis + 1, shape.end(), std::int64_t{1}, std::multiplies());
+}
+
+// Dequantised weights times one factor, or one for each position on their scales' axis, are the same integers with
+// other scales. That is what a dynamically quantised layer has, and one that a BatchNormalization was merged into.
+std::optional<graph::StoredForm> scaled_form(const graph::Tensor& weights, const graph::Tensor& factors) {
+  std::optional<graph::StoredForm> form = weights.constant->stored_form();
+  const int extra_axes = weights.shape.rank() - factors.shape.rank();
+  if (!form || !form->scales || extra_axes < 0) return std::nullopt;
+  const std::int64_t count = factors.shape.element_count();
+  const std::size_t scale_count = form->scales->size_bytes() / sizeof(float);
+  if (count != 1) {
+    const auto axis = static_cast<int>(std::ranges::find(factors.shape, count) - factors.shape.begin());
+    if (axis == factors.shape.rank() || weights.shape[extra_axes + axis] != count) return std::nullopt;
+    const std::int64_t run = run_of(weights.shape, extra_axes + axis);
+    if (scale_count > 1 && (std::cmp_not_equal(scale_count, count) || form->run != run)) return std::nullopt;
+    form->run = run;
+  }
+  const std::vector<float> old_scales = form->scales->to_vector<float>();
+  const std::vector<float> by = factors.constant->to_vector<float>();
+  if (old_scales.empty() || by.empty()) return std::nullopt;
+  std::vector<float> scales(std::max(old_scales.size(), by.size()));
+  for (std::size_t i = 0; i < scales.size(); ++i) scales[i] = old_scales[i % old_scales.size()] * by[i % by.size()];
+  form->scales = graph::make_constant(std::as_bytes(std::span(scales)));
+  return form;
+}
+
 class Recipe final : public graph::Constant {
  public:
   Recipe(const graph::Graph& graph, const graph::Node& node, std::size_t output)
@@ -66,14 +96,16 @@ class Recipe final : public graph::Constant {
   std::size_t read_scratch_bytes() const override { return scratch_bytes_; }
 
   std::optional<graph::StoredForm> stored_form() const override {
+    if (node_.op == "Mul") return scaled_form(inputs_[0], inputs_[1]);
     if (node_.op != "DequantizeLinear" || node_.integer("block_size", 0) != 0) return std::nullopt;
     const graph::Tensor& values = inputs_[0];
     const bool is_by_axis = inputs_[1].shape.element_count() > 1;
-    return graph::StoredForm{.type = values.type,
-                             .values = values.constant,
-                             .scales = inputs_[1].constant,
-                             .zero_points = inputs_.size() > 2 ? inputs_[2].constant : nullptr,
-                             .axis = is_by_axis ? resolve_axis(node_.integer("axis", 1), values.shape.rank()) : 0};
+    return graph::StoredForm{
+        .type = values.type,
+        .values = values.constant,
+        .scales = inputs_[1].constant,
+        .zero_points = inputs_.size() > 2 ? inputs_[2].constant : nullptr,
+        .run = is_by_axis ? run_of(values.shape, resolve_axis(node_.integer("axis", 1), values.shape.rank())) : 1};
   }
 
   void read(std::size_t offset_bytes, std::span<std::byte> out) const override {

@@ -15,6 +15,7 @@ void simplify(graph::Graph& graph) {
   fuse_layer_normalization(graph);
   merge_padding(graph);
   merge_channel_arithmetic(graph);
+  lower_transposed_convolution(graph);
   fuse_gemm(graph);
   graph::remove_unused_tensors(graph);
 }

@@ -38,11 +38,9 @@ class FootprintMaker {
     read(pad.input, {.pad = pad.top + above}, above + 1 + below);
   }
 
-  void describe(const program::Resample& resample) {
-    THIMBLE_CHECK(std::ssize(resample.rows) == resample.output.height);
-    read(resample.input);
-    for (Read& each : footprint_.reads) each.sources = resample.rows.data();
-  }
+  void describe(const program::Resample& resample) { read_listed(resample.input, resample.rows); }
+
+  void describe(const program::DepthToSpace& spread) { read_listed(spread.input, spread.rows); }
 
   void describe(const program::FindRange& find) {
     go_by_rows_of(find.input);
@@ -109,6 +107,12 @@ class FootprintMaker {
                                   .reach = (taps - 1) * axis.dilation + 1,
                                   .needs_all = starts_over});
     }
+  }
+
+  void read_listed(const conv::View& view, const std::vector<kernels::Between>& rows) {
+    THIMBLE_CHECK(std::ssize(rows) == footprint_.height);
+    read(view);
+    for (Read& each : footprint_.reads) each.sources = rows.data();
   }
 
   void read_all_of(int row) { footprint_.reads.push_back({.first_row = row, .needs_all = true}); }

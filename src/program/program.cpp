@@ -42,6 +42,12 @@ int Buffers::add(Buffer buffer) {
   return buffer.first_row;
 }
 
+void Buffers::retype(int row, conv::Element element, std::size_t row_bytes) {
+  Buffer& buffer = buffers_[index_of(row)];
+  buffer.element = element;
+  buffer.row_bytes = round_up(row_bytes, Buffer::kAlignment);
+}
+
 void Buffers::keep_as_output(int row) {
   Buffer& buffer = buffers_[index_of(row)];
   if (buffer.kind == Buffer::Kind::temporary) buffer.kind = Buffer::Kind::output;

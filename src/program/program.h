@@ -41,6 +41,9 @@ class Buffers {
  public:
   // Puts `buffer` at the end of the table, with its rows rounded up. Returns its first row.
   int add(Buffer buffer);
+  // Makes the buffer that holds `row` one of another element.
+  void retype(int row, conv::Element element, std::size_t row_bytes);
+
   // Keeps the buffer that holds `row` after the run, unless it is the caller's.
   void keep_as_output(int row);
 

@@ -30,6 +30,10 @@ struct Conv : conv::Problem {
   WeightSpec weights;       // Lossless. An engine may use another layout of the same constant.
   std::vector<float> bias;  // For each output, and then kernels::kPanel zeros, so that any panel can be read whole.
   Epilogue epilogue;
+  // If the input is bytes: what each output's integer sum is multiplied by, before the bias. Padded like the bias.
+  std::vector<float> scales;
+  // False if a last bit could tip a later rounding. Then no engine may choose among algorithms that round differently.
+  bool may_vary = true;
 };
 
 // The same taps for each of an image's few channels, as in a blur. The input is packed, and the stride along x is 1.
@@ -86,6 +90,15 @@ struct Resample {
   Epilogue epilogue;
 };
 
+// Each input pixel, of an input that repeats no columns, holds a `block` x `block` square of output pixels, row by row.
+struct DepthToSpace {
+  conv::View input;
+  conv::View output;
+  int block = 2;
+  std::vector<kernels::Between> rows;  // For each output row, the input's.
+  Epilogue epilogue;
+};
+
 // ---- DynamicFakeQuantize, in two stages with a row of two floats between them. The input repeats no columns.
 
 struct FindRange {
@@ -138,6 +151,7 @@ struct HeadBranch {
   WeightSpec weights;
   std::vector<float> bias;                 // As Conv has it.
   std::optional<kernels::Unary> quantize;  // Of the logits.
+  std::vector<float> scales;               // As Conv has them.
 };
 
 // One level of a head: its last convolutions and its decoding, by the formulas of inspect/dense_head.h.
@@ -187,8 +201,8 @@ struct Constant {
   int output_row = 0;
 };
 
-using Operation = std::variant<Conv, RowFilter, Pool, Copy, Pad, Resample, FindRange, QuantizeToRange, FromPicture,
-                               FromWhole, ToWhole, ToSink, Head, Node, Constant>;
+using Operation = std::variant<Conv, RowFilter, Pool, Copy, Pad, Resample, DepthToSpace, FindRange, QuantizeToRange,
+                               FromPicture, FromWhole, ToWhole, ToSink, Head, Node, Constant>;
 
 template <class T>
 concept WritesImage = requires(T operation) {

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/pages.h"
+#include "program/narrow_weights.h"
 
 namespace thimble::program {
 namespace {
@@ -86,6 +87,7 @@ std::size_t block_bytes(const graph::Graph& graph, const WeightSpec& spec) {
 std::size_t packing_bytes(const graph::Graph& graph, const WeightSpec& spec) {
   const graph::Constant& constant = *graph.tensor(spec.tensor).constant;
   if (spec.layout == conv::Layout::plain) return constant.read_scratch_bytes();
+  if (spec.encoding != conv::Encoding::float32) return narrow_packing_bytes(graph, spec);
   const Lines lines = lines_of(constant, spec);
   return round_to_pages(lines.per_chunk * lines.bytes_each) + constant.read_scratch_bytes();
 }
@@ -94,7 +96,8 @@ void pack_block(const graph::Graph& graph, const WeightSpec& spec, std::byte* bl
   const graph::Constant& constant = *graph.tensor(spec.tensor).constant;
   if (spec.layout == conv::Layout::plain) return constant.read(0, {block, constant.size_bytes()});
 
-  THIMBLE_CHECK(spec.encoding == conv::Encoding::float32 && graph.tensor(spec.tensor).type == DataType::float32);
+  THIMBLE_CHECK(graph.tensor(spec.tensor).type == DataType::float32);
+  if (spec.encoding != conv::Encoding::float32) return pack_narrow_block(graph, spec, block);
   const Lines lines = lines_of(constant, spec);
   const Pages chunk(lines.per_chunk * lines.bytes_each);
   auto* packed = reinterpret_cast<float*>(block);

@@ -1,1 +1,1 @@
-thimble_tests(cpu unit thimble_cpu test_graph)
+thimble_tests(cpu unit thimble_cpu test_emulated_sets test_graph test_yolo_model)

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
+#include <map>
 
 #include "base/format.h"
 #include "cpu/executor.h"
@@ -15,6 +16,9 @@
 #include "passes/fold.h"
 #include "passes/simplify.h"
 #include "program/lower.h"
+#include "program/narrow.h"
+#include "random_quantised_graph.h"
+#include "support/emulated_sets.h"
 
 namespace thimble::cpu {
 namespace {
@@ -24,6 +28,8 @@ using Values = std::vector<ops::Value>;
 
 // Winograd F(4, 3) is the least exact of the algorithms.
 constexpr double kTolerance = 1e-4;
+// bfloat16 rounds each of up to a few dozen layers by 0.4%.
+constexpr double kHalfTolerance = 5e-2;
 
 std::uint64_t setting(const char* name, std::uint64_t fallback) {
   const char* text = std::getenv(name);
@@ -69,28 +75,53 @@ Values run_in_bands(const CompiledProgram& compiled, const std::vector<plan::Sta
   return outputs;
 }
 
+struct Trial {
+  std::vector<const kernels::KernelSet*> sets;
+  double tolerance = 0;
+  bool in_half_precision = false;
+  std::span<const Setup> setups = kSetups;
+};
+
 class RandomGraphs : public ::testing::Test {
  protected:
+  void try_graphs(TestGraph (*make)(std::uint64_t), std::uint64_t count, const Trial& trial) {
+    const std::uint64_t first = setting("THIMBLE_FIRST_SEED", 1);
+    for (std::uint64_t seed = first; seed < first + setting("THIMBLE_RANDOM_GRAPHS", count); ++seed) {
+      const TestGraph test = make(seed);
+      const std::string fault = check(test, seed, seed % 2 == 0 || make != make_random_graph, trial);
+      EXPECT_TRUE(fault.empty()) << "seed " << seed << ": " << fault << test.describe();
+    }
+  }
+
+  // How many convolutions have been run in each type.
+  std::map<std::string, int> layers_;
+
+ private:
   // Returns what is wrong, or nothing.
-  std::string check(const TestGraph& test, std::uint64_t seed) {
+  std::string check(const TestGraph& test, std::uint64_t seed, bool simplifies, const Trial& trial) {
     Dice dice(seed);
     const ops::Value input = dice.tensor(test.input_shapes()[0]);
     const Values expected = ops::interpret(test.graph, {input});
     graph::Graph graph = test.graph;
-    if (seed % 2 == 0) passes::simplify(graph);
-    const program::Program program = program::lower(passes::specialise(graph, test.input_shapes()), nullptr, {});
+    if (simplifies) passes::simplify(graph);
+    const program::Program lowered = program::lower(passes::specialise(graph, test.input_shapes()), nullptr, {});
 
-    for (const kernels::KernelSet* kernels : kernels::supported_sets()) {
+    for (const kernels::KernelSet* kernels : trial.sets) {
+      program::Program program = lowered;
+      program::narrow(program, trial.in_half_precision, *kernels);
+      for (const program::Stage& stage : program.stages) {
+        if (std::holds_alternative<program::Conv>(stage.operation)) ++layers_[program::describe_types(stage)];
+      }
       const std::uint64_t method_seed = dice.between(0, 3);
       Values first;
-      for (const auto [threads, band_rows] : kSetups) {
+      for (const auto [threads, band_rows] : trial.setups) {
         const CompiledProgram compiled(program, *kernels, threads);
         const Values actual = run_in_bands(
             compiled, make_stage_plans(compiled.workload(), method_seed, band_rows, dice), input, pools_[threads - 1]);
         const bool is_first = first.empty();
         if (is_first) first = actual;
         for (std::size_t i = 0; i < expected.size(); ++i) {
-          if (is_first ? relative_error(actual[i], expected[i]) < kTolerance : actual[i].bytes == first[i].bytes)
+          if (is_first ? relative_error(actual[i], expected[i]) <= trial.tolerance : actual[i].bytes == first[i].bytes)
             continue;
           return format("{} with {}, {} threads and bands of {} differs from {}; its error is {}",
                         test.graph.outputs[i].name, kernels->name, threads, band_rows,
@@ -102,18 +133,29 @@ class RandomGraphs : public ::testing::Test {
     return {};
   }
 
- private:
   ThreadPool pools_[3] = {ThreadPool(1), ThreadPool(2), ThreadPool(3)};
 };
 
 TEST_F(RandomGraphs, MatchTheInterpreterAndAreBitIdenticalAcrossBandsAndThreads) {
-  const std::uint64_t first = setting("THIMBLE_FIRST_SEED", 1);
-  const std::uint64_t end = first + setting("THIMBLE_RANDOM_GRAPHS", 150);
-  for (std::uint64_t seed = first; seed < end; ++seed) {
-    const TestGraph test = make_random_graph(seed);
-    const std::string fault = check(test, seed);
-    EXPECT_TRUE(fault.empty()) << "seed " << seed << ": " << fault << test.describe();
-  }
+  try_graphs(make_random_graph, 150, {kernels::supported_sets(), kTolerance});
+}
+
+TEST_F(RandomGraphs, InHalfPrecisionAreCloseAndBitIdenticalAcrossBandsAndThreads) {
+  const std::vector<const kernels::KernelSet*> sets = narrow_sets(false);
+  try_graphs(make_random_graph, 100, {{sets.front(), sets[sets.size() - 2], sets.back()}, kHalfTolerance, true});
+  EXPECT_GT(layers_["bfloat16"] + layers_["float16"], layers_["float32"] / 3);
+  EXPECT_GT(layers_["float32, float16 weights"], 0);
+}
+
+TEST_F(RandomGraphs, QuantisedGiveTheInterpretersVeryBits) {
+  try_graphs(make_random_quantised_graph, 100, {narrow_sets(false)});
+  EXPECT_GT(layers_["int8"], 2 * (layers_["float32, int8 weights"] + layers_["float32"]));
+}
+
+TEST_F(RandomGraphs, RunOnTheSetsThatThisCpuLacks) {
+  const std::span<const Setup> setups = std::span(kSetups).last(1);
+  try_graphs(make_random_quantised_graph, 8, {emulated_sets(), 0, false, setups});
+  try_graphs(make_random_graph, 8, {emulated_sets(), kHalfTolerance, true, setups});
 }
 
 }  // namespace

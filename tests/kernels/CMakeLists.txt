@@ -1,1 +1,1 @@
-thimble_tests(kernels unit thimble_kernels)
+thimble_tests(kernels unit thimble_conv test_emulated_sets)

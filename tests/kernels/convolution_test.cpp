@@ -275,8 +275,7 @@ TEST_P(EachSet, SlidesWindowsAlongScatteredRows) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Kernels, EachSet, ::testing::ValuesIn(supported_sets()),
-                         [](const auto& instance) { return instance.param->name; });
+INSTANTIATE_TEST_SUITE_P(Kernels, EachSet, ::testing::ValuesIn(supported_sets()), name_of_set);
 
 }  // namespace
 }  // namespace thimble::kernels

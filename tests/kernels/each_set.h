@@ -3,8 +3,10 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <string>
 #include <vector>
 
 #include "kernels/kernel_set.h"
@@ -78,6 +80,13 @@ class EachSet : public ::testing::TestWithParam<const KernelSet*> {
   const KernelSet& set_ = *GetParam();
   testing::Random random_{1};
 };
+
+// A test's name can have no hyphen.
+inline std::string name_of_set(const ::testing::TestParamInfo<const KernelSet*>& instance) {
+  std::string name = instance.param->name;
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
 
 // Keeps addresses out of the tests' names.
 inline void PrintTo(const KernelSet* set, std::ostream* stream) { *stream << set->name; }

@@ -58,7 +58,7 @@ TEST(StoredForm, QuantisedWeightsOfferTheirIntegers) {
 
   const graph::StoredForm form = filters_of(*network).stored_form().value();
   EXPECT_EQ(form.type, DataType::int8);
-  EXPECT_EQ(form.axis, 0);
+  EXPECT_EQ(form.run, 72);
   EXPECT_EQ(form.zero_points, nullptr);
   EXPECT_FALSE(form.values->stored_form());
   const std::vector<std::int8_t> stored = form.values->to_vector<std::int8_t>();

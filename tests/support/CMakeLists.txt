@@ -19,3 +19,6 @@ target_link_libraries(test_encode_picture PUBLIC test_support thimble_media)
 
 add_library(test_graph STATIC test_graph.cpp)
 target_link_libraries(test_graph PUBLIC test_support thimble_ops)
+
+add_library(test_emulated_sets STATIC emulated_sets.cpp)
+target_link_libraries(test_emulated_sets PUBLIC test_support thimble_kernels)

@@ -3,6 +3,8 @@
 // An image has its channels innermost. Against a whole NHWC tensor, or one of a single channel, a row is therefore a
 // plain copy. Against an NCHW tensor it is a transpose: the row r0 g0 b0 r1 g1 b1 is r0 r1, g0 g1 and b0 b1 in three
 // planes, each height * width values from the last.
+#include <cmath>
+
 #include "cpu/stages/image_stage.h"
 
 namespace thimble::cpu {
@@ -35,10 +37,31 @@ double transposing_ns(const kernels::KernelSet& kernels, const conv::View& view)
   return conv::vector_ns(kernels, 1.0 * view.width * view.channels, kTransposeOperations);
 }
 
+// Whether normalising each sample and rounding it gives the same byte again, as it does in most quantised models.
+bool keeps_samples(const program::FromPicture& from) {
+  const conv::Element element = from.output.segments[0].element;
+  const auto* rounding = from.epilogue.size() == 1 ? std::get_if<program::Apply>(&from.epilogue.front()) : nullptr;
+  if (!element.is<std::uint8_t>() || from.output.channels != 3 || from.output.batch != 1 || rounding == nullptr)
+    return false;
+  if (rounding->function.b - rounding->function.a != UINT8_MAX) return false;
+  // The level is linear in the sample, so the two ends decide. Neither may be near a tie.
+  constexpr float kMostError = 0.49F;
+  for (int c = 0; c < 3; ++c) {
+    for (const float sample : {0.0F, float{UINT8_MAX}}) {
+      const float value = sample * from.normalisation.scale[c] + from.normalisation.offset[c];
+      if (!(std::abs(value / element.scale + static_cast<float>(element.zero_point) - sample) < kMostError))
+        return false;
+    }
+  }
+  return true;
+}
+
 class FromPictureStage final : public ImageStage {
  public:
   FromPictureStage(const program::FromPicture& from, const kernels::KernelSet& kernels)
-      : ImageStage(from.output, from.epilogue, kernels), normalisation_(from.normalisation) {
+      : ImageStage(from.output, from.epilogue, kernels),
+        normalisation_(from.normalisation),
+        keeps_samples_(keeps_samples(from)) {
     THIMBLE_CHECK(output_.channels == 1 || output_.channels == 3);
   }
 
@@ -54,29 +77,36 @@ class FromPictureStage final : public ImageStage {
     THIMBLE_CHECK(picture != nullptr && picture->width() == output_.width && picture->height() == output_.height);
     for (int row = rows.begin; row < rows.end; ++row) {
       const conv::Cursor at = conv::cursor_at(output_, row);
-      auto* out = output_.segments[0].pixel<float>(context.table, at);
-      if (at.image > 0) {
-        std::fill_n(out, std::ptrdiff_t{output_.width} * output_.channels, 0.0F);
-      } else if (output_.channels == 3) {
-        kernels_.widen_rgb(picture->row(at.y), output_.width, normalisation_.bgr, normalisation_.scale.data(),
-                           normalisation_.offset.data(), out);
-      } else {
-        widen_to_grey(picture->row(at.y), out);
+      const std::uint8_t* rgb = at.image == 0 ? picture->row(at.y) : nullptr;
+      if (keeps_samples_) {
+        kernels_.narrow->pad_rgb(rgb, output_.width, normalisation_.bgr,
+                                 output_.segments[0].pixel<std::uint8_t>(context.table, at));
+        continue;
       }
-      finish(context.table, {at, output_.width, 0, output_.channels});
+      fill_row(row, context, [&](conv::Cursor start, int pixels, kernels::Target out) {
+        if (rgb == nullptr) {
+          std::fill_n(out.data, pixels * out.stride, 0.0F);
+        } else if (output_.channels == 3) {
+          kernels_.widen_rgb(rgb + 3 * start.x, pixels, normalisation_.bgr, normalisation_.scale.data(),
+                             normalisation_.offset.data(), out.data);
+        } else {
+          widen_to_grey(rgb + 3 * start.x, pixels, out.data);
+        }
+      });
     }
   }
 
  private:
   // Rounded to a whole level, as in the 8-bit pictures that such networks are trained on.
-  void widen_to_grey(const std::uint8_t* rgb, float* out) const {
-    for (int x = 0; x < output_.width; ++x, rgb += 3) {
+  void widen_to_grey(const std::uint8_t* rgb, int pixels, float* out) const {
+    for (int x = 0; x < pixels; ++x, rgb += 3) {
       const int grey = (kRedShare * rgb[0] + kGreenShare * rgb[1] + kBlueShare * rgb[2] + kAllShares / 2) / kAllShares;
       out[x] = static_cast<float>(grey) * normalisation_.scale[0] + normalisation_.offset[0];
     }
   }
 
   const program::Normalisation& normalisation_;
+  const bool keeps_samples_;
 };
 
 class FromWholeStage final : public ImageStage {

@@ -13,16 +13,27 @@
 namespace thimble::cpu {
 namespace {
 
-std::unique_ptr<conv::Algorithm> make_algorithm(const conv::Problem& problem, conv::Layout layout,
+std::unique_ptr<conv::Algorithm> make_algorithm(const conv::Problem& problem, const program::WeightSpec& weights,
                                                 const kernels::KernelSet& kernels) {
-  if (layout == conv::Layout::panels) return conv::make_direct(problem, kernels);
-  if (layout == conv::Layout::depthwise) return conv::make_depthwise(problem, kernels);
-  return conv::make_winograd(problem, layout, kernels);
+  if (weights.layout == conv::Layout::panels) return conv::make_direct(problem, kernels, weights.encoding);
+  if (weights.layout == conv::Layout::depthwise) return conv::make_depthwise(problem, kernels);
+  return conv::make_winograd(problem, weights.layout, kernels);
+}
+
+// Nothing unless a dot kernel runs the layer.
+std::optional<kernels::Scaling> scaling_of(const program::Conv& convolution) {
+  if (convolution.filters.is_depthwise() || convolution.input.holds<float>()) return std::nullopt;
+  const bool takes_integers = convolution.input.holds<std::uint8_t>();
+  THIMBLE_CHECK(convolution.scales.size() == (takes_integers ? convolution.bias.size() : 0));
+  return kernels::Scaling{takes_integers, takes_integers ? convolution.scales.data() : nullptr,
+                          convolution.bias.data()};
 }
 
 // A ReLU or the like that opens the epilogue is applied by the convolution's own kernel, before its sums are stored.
-std::optional<kernels::Clamp> leading_clamp(const program::Epilogue& epilogue) {
-  const auto* first = epilogue.empty() ? nullptr : std::get_if<program::Apply>(&epilogue.front());
+std::optional<kernels::Clamp> leading_clamp(const program::Conv& convolution) {
+  const program::Epilogue& epilogue = convolution.epilogue;
+  const auto* first =
+      epilogue.empty() || scaling_of(convolution) ? nullptr : std::get_if<program::Apply>(&epilogue.front());
   if (first == nullptr || first->function.function != kernels::Function::clamp) return std::nullopt;
   return kernels::Clamp{first->function.a, first->function.b};
 }
@@ -30,7 +41,8 @@ std::optional<kernels::Clamp> leading_clamp(const program::Epilogue& epilogue) {
 std::vector<program::WeightSpec> usable_weights(const program::Conv& convolution) {
   const auto is_dense = [](conv::Axis axis) { return axis.stride == 1 && axis.dilation == 1; };
   std::vector<program::WeightSpec> specs;
-  if (is_dense(convolution.y) && is_dense(convolution.x)) specs = program::winograd_weights_of(convolution.weights);
+  if (convolution.may_vary && is_dense(convolution.y) && is_dense(convolution.x))
+    specs = program::winograd_weights_of(convolution.weights);
   specs.insert(specs.begin(), convolution.weights);
   return specs;
 }
@@ -38,13 +50,14 @@ std::vector<program::WeightSpec> usable_weights(const program::Conv& convolution
 class ConvStage final : public ImageStage {
  public:
   ConvStage(const program::Conv& convolution, std::optional<kernels::Clamp> clamp, const kernels::KernelSet& kernels)
-      : ImageStage(convolution.output, std::span(convolution.epilogue).subspan(clamp ? 1 : 0), kernels),
+      : ImageStage(convolution.output, std::span(convolution.epilogue).subspan(clamp ? 1 : 0), kernels,
+                   scaling_of(convolution)),
         convolution_(convolution),
         clamp_(clamp) {
     THIMBLE_CHECK(convolution.weights.filters == convolution.filters && conv::is_lossless(convolution.weights.layout));
     THIMBLE_CHECK(std::ssize(convolution.bias) == convolution.filters.outputs + kernels::kPanel);
     for (const program::WeightSpec& spec : usable_weights(convolution)) {
-      algorithms_.push_back(make_algorithm(convolution, spec.layout, kernels));
+      algorithms_.push_back(make_algorithm(convolution, spec, kernels));
     }
   }
 
@@ -68,7 +81,7 @@ class ConvStage final : public ImageStage {
 
   void run(conv::Rows rows, const Context& context) const override {
     const auto finish_patch = [&](const conv::Patch& patch) { finish(context.table, patch); };
-    const conv::Operands operands{context.table, context.float_weights(0), convolution_.bias.data(), finish_patch,
+    const conv::Operands operands{context.table, context.weights[0], convolution_.bias.data(), finish_patch,
                                   clamp_ ? &*clamp_ : nullptr};
     algorithms_[context.method_index]->run(rows, operands, context.workers);
   }
@@ -82,7 +95,7 @@ class ConvStage final : public ImageStage {
 }  // namespace
 
 StagePtr make_stage(const program::Conv& convolution, const Environment& environment) {
-  return std::make_unique<ConvStage>(convolution, leading_clamp(convolution.epilogue), environment.kernels);
+  return std::make_unique<ConvStage>(convolution, leading_clamp(convolution), environment.kernels);
 }
 
 }  // namespace thimble::cpu

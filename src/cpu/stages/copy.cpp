@@ -6,6 +6,7 @@
 //                          edge            a a a b c c c
 //                          reflect         c b a b c b a
 //   Resample to 5 columns, corners kept    a (a+b)/2 b (b+c)/2 c
+#include "conv/pixels.h"
 #include "cpu/stages/image_stage.h"
 
 namespace thimble::cpu {
@@ -19,7 +20,7 @@ class CopyStage final : public ImageStage {
  public:
   CopyStage(const program::Copy& copy, const kernels::KernelSet& kernels)
       : ImageStage(copy.output, copy.epilogue, kernels), input_(copy.input) {
-    THIMBLE_CHECK(input_.holds<float>() && input_.channels == output_.channels);
+    THIMBLE_CHECK(input_.channels == output_.channels);
     THIMBLE_CHECK(input_.rows() == output_.rows() && input_.width == output_.width);
   }
 
@@ -41,7 +42,7 @@ class PadStage final : public ImageStage {
       : ImageStage(pad.output, pad.epilogue, kernels), pad_(pad) {
     const int bottom = output_.height - pad.input.height - pad.top;
     const int right = output_.width - pad.input.width - pad.left;
-    THIMBLE_CHECK(pad.input.holds<float>() && pad.input.channels == output_.channels);
+    THIMBLE_CHECK(pad.input.channels == output_.channels);
     THIMBLE_CHECK(std::min({pad.top, pad.left, bottom, right}) >= 0);
     THIMBLE_CHECK(pad.border != program::Border::reflect ||
                   (std::max(pad.top, bottom) < pad.input.height && std::max(pad.left, right) < pad.input.width));
@@ -108,7 +109,41 @@ class ResampleStage final : public ImageStage {
   const program::Resample& resample_;
 };
 
+class DepthToSpaceStage final : public ImageStage {
+ public:
+  DepthToSpaceStage(const program::DepthToSpace& spread, const kernels::KernelSet& kernels)
+      : ImageStage(spread.output, spread.epilogue, kernels), input_(spread.input), block_(spread.block) {
+    THIMBLE_CHECK(!input_.repeats_columns() && input_.channels == block_ * block_ * output_.channels);
+    THIMBLE_CHECK(input_.height * block_ == output_.height && input_.width * block_ == output_.width);
+  }
+
+  std::vector<plan::Method> methods() const override { return {simple_method("reorder", kCopyOperations)}; }
+
+  void run(conv::Rows rows, const Context& context) const override {
+    fill_pieces(rows, context, [&](conv::Cursor start, int pixels, kernels::Target out) {
+      // Every block_-th pixel of the row comes from the same channels of the next input pixel.
+      for (int i = 0; i < std::min(block_, pixels); ++i) {
+        const int x = start.x + i;
+        const int first = (start.y % block_ * block_ + x % block_) * output_.channels;
+        conv::for_each_segment(input_, first, first + output_.channels, [&](const conv::Segment& part, int begin) {
+          conv::copy_as_floats(kernels_, part, context.table, {start.image, start.y / block_, x / block_},
+                               divide_up(pixels - i, block_),
+                               {out.data + i * out.stride + (begin - first), block_ * out.stride});
+        });
+      }
+    });
+  }
+
+ private:
+  const conv::View& input_;
+  const int block_;
+};
+
 }  // namespace
+
+StagePtr make_stage(const program::DepthToSpace& spread, const Environment& environment) {
+  return std::make_unique<DepthToSpaceStage>(spread, environment.kernels);
+}
 
 StagePtr make_stage(const program::Copy& copy, const Environment& environment) {
   return std::make_unique<CopyStage>(copy, environment.kernels);

@@ -12,9 +12,9 @@
 #include <limits>
 #include <utility>
 
-#include "conv/panels.h"
 #include "cpu/stage.h"
 #include "cpu/stages/head_decoder.h"
+#include "cpu/stages/head_projection.h"
 
 namespace thimble::cpu {
 namespace {
@@ -45,7 +45,7 @@ class HeadStage final : public Stage {
     const int tile = kernels_.tile_pixels;
     const auto run_tiles = [&](int begin, int end, std::byte* memory) {
       conv::Carver carver(memory);
-      const Workspace workspace = carve(carver);
+      Workspace workspace = carve(carver);
       const conv::Cursor start = conv::cursor_at(grid(), rows.begin, begin * tile);
       const int count = std::min(end * tile, cells) - begin * tile;
       head_.writes_tensor() ? write_tensor(start, count, context, workspace)
@@ -57,66 +57,52 @@ class HeadStage final : public Stage {
  private:
   struct Workspace {
     std::array<float*, 3> logits;
-    const float** inputs;
-    float* gate_weights;
+    HeadProjection::Workspace shared;
+    std::byte* gate_weights;
   };
 
   const conv::View& grid() const { return head_.cells(); }
-  int channels_of(std::size_t branch) const { return branches_[branch].weights.filters.outputs; }
+  const HeadProjection& gate() const { return *projections_.back(); }
   Workspace carve(conv::Carver& carver) const;
-  kernels::Panels panels_of(std::size_t branch, const Context& context) const;
-  kernels::Panels gate_panels(const Context& context, const Workspace& workspace) const;
-  void project(std::size_t branch, const kernels::Panels& panels, std::span<const conv::Cursor> at,
-               const Context& context, const Workspace& workspace) const;
-  Cells project_all(std::span<const conv::Cursor> at, const Context& context, const Workspace& workspace) const;
+  Cells project_all(std::span<const conv::Cursor> at, const Context& context, Workspace& workspace) const;
   conv::Cursor list_cells(conv::Cursor at, int count, conv::Cursor* cells) const;
-  void find_boxes(conv::Cursor at, int count, const Context& context, const Workspace& workspace) const;
-  void write_tensor(conv::Cursor at, int count, const Context& context, const Workspace& workspace) const;
+  void find_boxes(conv::Cursor at, int count, const Context& context, Workspace& workspace) const;
+  void write_tensor(conv::Cursor at, int count, const Context& context, Workspace& workspace) const;
 
   const program::Head& head_;
   const std::span<const program::HeadBranch> branches_;
   const HeadDecoder decoder_;
   const kernels::KernelSet& kernels_;
-  std::vector<std::vector<int>> run_lengths_;  // For each branch.
-  // The gate is the last branch, or if these are not empty, just these of its channels.
-  std::vector<int> gate_channels_;
-  std::vector<float> gate_bias_;
+  // One for each branch. The last is the gate, and with anchors that is one more, of just the objectness channels.
+  std::vector<std::unique_ptr<const HeadProjection>> projections_;
 };
 
 HeadStage::HeadStage(const program::Head& head, const kernels::KernelSet& kernels)
     : head_(head), branches_(head.branches), decoder_(head, kernels), kernels_(kernels) {
   THIMBLE_CHECK(!branches_.empty() && branches_.size() <= Cells().logits.size());
-  THIMBLE_CHECK(kMostHeadCells % kernels.tile_pixels == 0);
   for (const program::HeadBranch& branch : branches_) {
-    THIMBLE_CHECK(branch.input.holds<float>() && branch.weights.layout == conv::Layout::panels);
-    THIMBLE_CHECK(branch.weights.filters.floats_each() == static_cast<std::size_t>(branch.input.channels));
-    THIMBLE_CHECK(std::ssize(branch.bias) == branch.weights.filters.outputs + kPanel);
-    std::vector<int>& lengths = run_lengths_.emplace_back();
-    for (const conv::Segment& segment : branch.input.segments) lengths.push_back(segment.channels);
+    projections_.push_back(std::make_unique<HeadProjection>(branch, std::vector<int>(), kernels));
   }
-  const auto anchors = static_cast<int>(head.level.anchors.size());
-  if (head.writes_tensor() || anchors > kPanel) return;
-  for (int anchor = 0; anchor < anchors; ++anchor) {
-    gate_channels_.push_back(anchor * (inspect::kFieldsBeforeClasses + head.classes) + inspect::kObjectnessField);
-    gate_bias_.push_back(branches_[0].bias[gate_channels_.back()]);
+  std::vector<int> objectness(head.level.anchors.size());
+  if (head.writes_tensor() || objectness.empty() || objectness.size() > kPanel) return;
+  for (int anchor = 0; anchor < std::ssize(objectness); ++anchor) {
+    objectness[anchor] = anchor * (inspect::kFieldsBeforeClasses + head.classes) + inspect::kObjectnessField;
   }
-  gate_bias_.resize(kPanel);
+  projections_.push_back(std::make_unique<HeadProjection>(branches_.back(), std::move(objectness), kernels));
 }
 
 // Of a gated head, only the gate is counted: few cells pass it.
 std::vector<plan::Method> HeadStage::methods() const {
   plan::Method method{.name = head_.writes_tensor() ? "head" : "gated head"};
   const int rows = head_.writes_tensor() ? grid().rows() : grid().height;
-  for (const program::HeadBranch& branch : branches_) {
-    method.weights.push_back(branch.weights);
-    if (!head_.writes_tensor() && &branch != &branches_.back()) continue;
-    const int channels =
-        gate_channels_.empty() ? branch.weights.filters.outputs : static_cast<int>(gate_channels_.size());
-    const double row_products = 1.0 * grid().width * branch.input.channels;
-    method.multiply_adds += row_products * channels * rows;
+  for (std::size_t branch = 0; branch < branches_.size(); ++branch) {
+    method.weights.push_back(branches_[branch].weights);
+    if (!head_.writes_tensor() && branch + 1 < branches_.size()) continue;
+    const HeadProjection& counted = head_.writes_tensor() ? *projections_[branch] : gate();
+    method.multiply_adds += 1.0 * grid().width * branches_[branch].input.channels * counted.channels() * rows;
     method.cost.per_row +=
-        conv::multiply_ns(kernels_, row_products * round_up(channels, kPanel)) +
-        conv::vector_ns(kernels_, 1.0 * grid().width * round_up(channels, kPanel), kDecodingOperations);
+        grid().width * counted.cell_ns() +
+        conv::vector_ns(kernels_, 1.0 * grid().width * round_up(counted.channels(), kPanel), kDecodingOperations);
   }
   conv::Carver carver;
   carve(carver);
@@ -126,61 +112,25 @@ std::vector<plan::Method> HeadStage::methods() const {
 
 HeadStage::Workspace HeadStage::carve(conv::Carver& carver) const {
   Workspace workspace{};
-  std::size_t most_runs = 0;
   for (std::size_t branch = 0; branch < branches_.size(); ++branch) {
-    workspace.logits[branch] = carver.take<float>(std::size_t{kMostHeadCells} * channels_of(branch));
-    most_runs = std::max(most_runs, run_lengths_[branch].size());
+    workspace.logits[branch] = carver.take<float>(std::size_t{kMostHeadCells} * projections_[branch]->channels());
   }
-  workspace.inputs = carver.take<const float*>(most_runs * kMostHeadCells);
-  workspace.gate_weights = carver.take<float>(gate_channels_.empty() ? 0 : std::size_t{kPanel} * grid().channels);
+  std::size_t pointers = 0;
+  std::size_t floats = 0;
+  for (const auto& projection : projections_) {
+    pointers = std::max(pointers, projection->input_pointers());
+    floats = std::max(floats, projection->workspace_floats());
+  }
+  workspace.shared = {carver.take<const float*>(pointers), carver.take<float>(floats)};
+  workspace.gate_weights = carver.take<std::byte>(gate().picked_bytes());
   return workspace;
 }
 
-kernels::Panels HeadStage::panels_of(std::size_t branch, const Context& context) const {
-  return {context.float_weights(branch), std::ptrdiff_t{kPanel} * branches_[branch].input.channels,
-          branches_[branch].bias.data(), channels_of(branch)};
-}
-
-kernels::Panels HeadStage::gate_panels(const Context& context, const Workspace& workspace) const {
-  const kernels::Panels all = panels_of(branches_.size() - 1, context);
-  if (gate_channels_.empty()) return all;
-  std::fill_n(workspace.gate_weights, all.stride, 0.0F);
-  for (std::size_t lane = 0; lane < gate_channels_.size(); ++lane) {
-    const float* from = all.weights + gate_channels_[lane] / kPanel * all.stride + gate_channels_[lane] % kPanel;
-    for (std::ptrdiff_t at = 0; at < all.stride; at += kPanel) workspace.gate_weights[at + lane] = from[at];
+Cells HeadStage::project_all(std::span<const conv::Cursor> at, const Context& context, Workspace& workspace) const {
+  for (std::size_t branch = 0; branch < branches_.size(); ++branch) {
+    projections_[branch]->project(context.table, at, context.weights[branch], workspace.logits[branch],
+                                  workspace.shared);
   }
-  return {workspace.gate_weights, all.stride, gate_bias_.data(), static_cast<int>(gate_channels_.size())};
-}
-
-// Writes [cell][panels.channels] to the branch's logits.
-void HeadStage::project(std::size_t branch, const kernels::Panels& panels, std::span<const conv::Cursor> at,
-                        const Context& context, const Workspace& workspace) const {
-  const auto count = static_cast<int>(at.size());
-  const std::vector<int>& lengths = run_lengths_[branch];
-  float* logits = workspace.logits[branch];
-  kernels::Tile tiles[kMostHeadCells];
-  float* outputs[kMostHeadCells];
-  for (int cell = 0; cell < count; ++cell) outputs[cell] = logits + cell * panels.channels;
-  int tile_count = 0;
-  const float** inputs = workspace.inputs;
-  for (int first = 0; first < count; first += kernels_.tile_pixels) {
-    const int pixels = std::min(kernels_.tile_pixels, count - first);
-    tiles[tile_count++] = {inputs, lengths.data(), static_cast<int>(lengths.size()), pixels, outputs + first};
-    for (const conv::Segment& segment : branches_[branch].input.segments) {
-      for (int i = 0; i < kernels_.tile_pixels; ++i)
-        *inputs++ = segment.pixel<float>(context.table, at[first + std::min(i, pixels - 1)]);
-    }
-  }
-  conv::convolve_channels(kernels_, tiles, tile_count, panels, 0, panels.channels);
-  if (const auto& quantize = branches_[branch].quantize) {
-    kernels_.unary(*quantize, {count, panels.channels}, {logits, panels.channels}, {logits, panels.channels});
-  }
-}
-
-Cells HeadStage::project_all(std::span<const conv::Cursor> at, const Context& context,
-                             const Workspace& workspace) const {
-  for (std::size_t branch = 0; branch < branches_.size(); ++branch)
-    project(branch, panels_of(branch, context), at, context, workspace);
   return {at, workspace.logits};
 }
 
@@ -191,9 +141,11 @@ conv::Cursor HeadStage::list_cells(conv::Cursor at, int count, conv::Cursor* cel
   });
 }
 
-void HeadStage::find_boxes(conv::Cursor at, int count, const Context& context, const Workspace& workspace) const {
+void HeadStage::find_boxes(conv::Cursor at, int count, const Context& context, Workspace& workspace) const {
   const std::size_t gate_branch = branches_.size() - 1;
-  const kernels::Panels gate = gate_panels(context, workspace);
+  const std::byte* gate_weights = context.weights[gate_branch];
+  if (gate().picked_bytes() > 0)
+    gate().pick_weights(std::exchange(gate_weights, workspace.gate_weights), workspace.gate_weights);
   const float least = least_logit(context.boxes.rules().confidence);
   conv::Cursor passed[kMostHeadCells];
   std::size_t passed_count = 0;
@@ -205,8 +157,9 @@ void HeadStage::find_boxes(conv::Cursor at, int count, const Context& context, c
     conv::Cursor cells[kMostHeadCells];
     float bounds[kMostHeadCells];
     at = list_cells(at, length, cells);
-    project(gate_branch, gate, std::span(cells).first(length), context, workspace);
-    kernels_.largest({length, gate.channels}, {workspace.logits[gate_branch], gate.channels}, bounds);
+    gate().project(context.table, std::span(cells).first(length), gate_weights, workspace.logits[gate_branch],
+                   workspace.shared);
+    kernels_.largest({length, gate().channels()}, {workspace.logits[gate_branch], gate().channels()}, bounds);
     for (int i = 0; i < length; ++i) {
       if (bounds[i] > least) passed[passed_count++] = cells[i];
       if (passed_count == kMostHeadCells) flush();
@@ -215,7 +168,7 @@ void HeadStage::find_boxes(conv::Cursor at, int count, const Context& context, c
   if (passed_count > 0) flush();
 }
 
-void HeadStage::write_tensor(conv::Cursor at, int count, const Context& context, const Workspace& workspace) const {
+void HeadStage::write_tensor(conv::Cursor at, int count, const Context& context, Workspace& workspace) const {
   while (count > 0) {
     const int length = std::min({count, kMostHeadCells, (grid().height - at.y) * grid().width - at.x});
     conv::Cursor cells[kMostHeadCells];

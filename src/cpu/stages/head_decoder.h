@@ -10,7 +10,7 @@
 
 namespace thimble::cpu {
 
-inline constexpr int kMostHeadCells = 48;  // A multiple of every instruction set's tile.
+inline constexpr int kMostHeadCells = 48;  // A multiple of most instruction sets' tiles.
 
 // Decoding overwrites the logits.
 struct Cells {

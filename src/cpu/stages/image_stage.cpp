@@ -1,6 +1,7 @@
 #include "cpu/stages/image_stage.h"
 
 #include "base/arithmetic.h"
+#include "conv/pixels.h"
 
 namespace thimble::cpu {
 namespace {
@@ -12,9 +13,9 @@ constexpr int kPiecePixelMultiple = 4;
 }  // namespace
 
 ImageStage::ImageStage(const conv::View& output, std::span<const program::Elementwise> epilogue,
-                       const kernels::KernelSet& kernels)
-    : output_(output), kernels_(kernels), epilogue_(epilogue, output, kernels) {
-  THIMBLE_CHECK(output.is_packed() && output.holds<float>());
+                       const kernels::KernelSet& kernels, std::optional<kernels::Scaling> scaling)
+    : output_(output), kernels_(kernels), epilogue_(epilogue, output, kernels, scaling) {
+  THIMBLE_CHECK(output.is_packed());
 }
 
 plan::Method ImageStage::with_epilogue(plan::Method method) const {
@@ -23,22 +24,42 @@ plan::Method ImageStage::with_epilogue(plan::Method method) const {
 }
 
 plan::Method ImageStage::simple_method(const char* name, double operations) const {
-  return with_epilogue({name, {conv::vector_ns(kernels_, 1.0 * output_.width * output_.channels, operations)}});
+  plan::Method method{name, {conv::vector_ns(kernels_, 1.0 * output_.width * output_.channels, operations)}};
+  if (!output_.holds<float>())
+    method.workspace_bytes = round_up(sizeof(float) * piece_pixels() * output_.channels, conv::kCacheLineBytes);
+  return with_epilogue(std::move(method));
+}
+
+int ImageStage::piece_pixels() const {
+  return round_up(divide_up(kPieceFloats, output_.channels), kPiecePixelMultiple);
+}
+
+void ImageStage::fill_piece(conv::Cursor start, conv::RowTable table, std::byte* workspace, Fill fill) const {
+  const conv::Patch patch{start,
+                          std::min(piece_pixels(), output_.width - start.x),
+                          0,
+                          output_.channels,
+                          {reinterpret_cast<float*>(workspace), output_.channels}};
+  fill(start, patch.pixels, values_of(table, patch));
+  finish(table, patch);
 }
 
 void ImageStage::fill_pieces(conv::Rows rows, const Context& context, Fill fill) const {
-  const int piece_pixels = round_up(divide_up(kPieceFloats, output_.channels), kPiecePixelMultiple);
-  const int pieces = divide_up(output_.width, piece_pixels);
-  const conv::Segment& target = output_.segments[0];
-  const auto fill_range = [&](int begin, int end, std::byte* /*workspace*/) {
+  const int pixels = piece_pixels();
+  const int pieces = divide_up(output_.width, pixels);
+  const auto fill_range = [&](int begin, int end, std::byte* workspace) {
     for (int unit = begin; unit < end; ++unit) {
-      const conv::Cursor start = conv::cursor_at(output_, rows.begin + unit / pieces, unit % pieces * piece_pixels);
-      const int pixels = std::min(piece_pixels, output_.width - start.x);
-      fill(start, pixels, {target.pixel<float>(context.table, start), target.pixel_stride<float>()});
-      finish(context.table, {start, pixels, 0, output_.channels});
+      fill_piece(conv::cursor_at(output_, rows.begin + unit / pieces, unit % pieces * pixels), context.table, workspace,
+                 fill);
     }
   };
   context.workers.share(rows.count() * pieces, context.expected_ns(rows), fill_range);
+}
+
+void ImageStage::fill_row(int row, const Context& context, Fill fill) const {
+  for (conv::Cursor at = conv::cursor_at(output_, row); at.x < output_.width; at.x += piece_pixels()) {
+    fill_piece(at, context.table, context.workers.workspace, fill);
+  }
 }
 
 void gather_pixels(const kernels::KernelSet& kernels, conv::RowTable table, const conv::View& view, conv::Cursor start,
@@ -48,9 +69,8 @@ void gather_pixels(const kernels::KernelSet& kernels, conv::RowTable table, cons
     // Where columns repeat, every `period`th pixel of the view is the next stored one, so it takes that many copies.
     const int period = 1 << segment.shift_x;
     for (int i = 0; i < std::min(period, pixels); ++i) {
-      kernels.unary({}, {divide_up(pixels - i, period), segment.channels},
-                    {segment.pixel<float>(table, {start.image, start.y, start.x + i}), segment.pixel_stride<float>()},
-                    {out.data + i * out.stride, period * out.stride});
+      conv::copy_as_floats(kernels, segment, table, {start.image, start.y, start.x + i}, divide_up(pixels - i, period),
+                           {out.data + i * out.stride, period * out.stride});
     }
     out.data += segment.channels;
   }

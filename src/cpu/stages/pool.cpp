@@ -38,7 +38,7 @@ class PoolStage final : public ImageStage {
   }
 
   void divide_by_counts(conv::RowTable table, const conv::Patch& patch) const {
-    const conv::Segment& target = output_.segments[0];
+    const kernels::Target values = values_of(table, patch);
     const int rows = counted_taps(pool_.y, pool_.filters.height, patch.start.y, pool_.input.height, pool_.pad_bottom);
     const auto columns = [&](int x) {
       return counted_taps(pool_.x, pool_.filters.width, x, pool_.input.width, pool_.pad_right);
@@ -48,10 +48,10 @@ class PoolStage final : public ImageStage {
       const int count = columns(at.x);
       int pixels = 1;
       while (at.x + pixels < end && columns(at.x + pixels) == count) ++pixels;
-      float* sums = target.pixel<float>(table, at) + patch.first_channel;
+      float* sums = values.data + (at.x - patch.start.x) * values.stride;
       const float share = 1.0F / static_cast<float>(std::max(rows * count, 1));
-      kernels_.unary({kernels::Function::affine, share}, {pixels, patch.channels}, {sums, target.pixel_stride<float>()},
-                     {sums, target.pixel_stride<float>()});
+      kernels_.unary({kernels::Function::affine, share}, {pixels, patch.channels}, {sums, values.stride},
+                     {sums, values.stride});
       at.x += pixels;
     }
   }

@@ -3,6 +3,9 @@
 //   sums = Cast(Cast(Conv(DequantizeLinear(q, 1, zero_point), weights), int32), float32)
 //   y = Mul(sums, Mul(scale, weight_scale))
 // The product is linear, so `scale` can move inside it: y = Mul(Conv(DynamicFakeQuantize(x), weights), weight_scale).
+//
+// Before a Conv, the rounding is then left out. It needs the range of the whole tensor, which would end the bands and
+// hold every row, and all that it can do to the result is to move it further from the float model's.
 #include <algorithm>
 #include <map>
 
@@ -83,7 +86,7 @@ class Lowering {
       const auto own_scale = quantiser != nullptr ? std::ranges::find(scales, quantiser->outputs[1]) : scales.end();
       if (own_scale == scales.end()) continue;
       scales.erase(own_scale);
-      operand = fake_quantised(editor, *quantiser);
+      operand = product->op == "Conv" ? quantiser->input(0) : fake_quantised(editor, *quantiser);
     }
     if (scales.size() == 2) return false;
     const TensorId result = editor.add_like(sums);

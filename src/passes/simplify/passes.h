@@ -25,6 +25,9 @@ void merge_padding(graph::Graph& graph);
 // BatchNormalization and arithmetic with a constant for each channel join the weights and bias before them.
 void merge_channel_arithmetic(graph::Graph& graph);
 
+// A strided ConvTranspose becomes a Conv and a DepthToSpace.
+void lower_transposed_convolution(graph::Graph& graph);
+
 // MatMul of matrices and the Add of its bias become Gemm.
 void fuse_gemm(graph::Graph& graph);
 

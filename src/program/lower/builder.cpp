@@ -49,7 +49,7 @@ std::optional<Order> Builder::banded_order(graph::TensorId id) const {
 }
 
 conv::View Builder::new_image(const conv::View& extents, graph::TensorId id) {
-  // Every image is float32, even that of an 8-bit picture.
+  // Every image starts as float32, even that of an 8-bit picture. narrow() changes that.
   constexpr conv::Element kElement;
   const std::size_t pixel_bytes = static_cast<std::size_t>(kElement.bytes()) * extents.channels;
   const int first_row = program_.buffers.add(

@@ -185,6 +185,15 @@ bool lower_pad(Builder& builder, const graph::Node& node, Order order) {
   return true;
 }
 
+bool lower_depth_to_space(Builder& builder, const graph::Node& node, Order order) {
+  if (order != Order::nchw || node.text("mode", "DCR") != "DCR") return false;
+  DepthToSpace spread{builder.unrepeated_view_of(node.input(0), order), builder.new_view(node.outputs[0], order)};
+  spread.block = spread.output.height / spread.input.height;
+  for (int y = 0; y < spread.output.height; ++y) spread.rows.push_back({y / spread.block, y / spread.block});
+  builder.add_writer(std::move(spread), &node, node.outputs[0], order);
+  return true;
+}
+
 // Between NCHW and NHWC, only the name of the order changes.
 bool lower_transpose(Builder& builder, const graph::Node& node, Order order) {
   const graph::Shape permutation(node.integers("perm"));
@@ -220,6 +229,7 @@ bool lower_rearrangement(Builder& builder, const graph::Node& node) {
   if (node.op == "Split") return lower_split(builder, node, *order);
   if (node.op == "Slice") return lower_slice(builder, node, *order);
   if (node.op == "Resize") return lower_resize(builder, node, *order);
+  if (node.op == "DepthToSpace") return lower_depth_to_space(builder, node, *order);
   return node.op == "Pad" && lower_pad(builder, node, *order);
 }
 

@@ -1,0 +1,8 @@
+// 8 sums, of 16 registers.
+#include "kernels/dot/x86_64/sums-inl.h"
+
+namespace thimble::kernels {
+
+constinit const DotKernel kSse4Bytes = TileWalk<PairedSums, 2, 1>::kernel(10);
+
+}  // namespace thimble::kernels

@@ -1,0 +1,97 @@
+// From narrow rows and weights to floats, for the kernels that compute in float32; and the padding of a picture's three
+// channels to the four that make whole words.
+
+template <Storage kStorage>
+HWY_INLINE void widen_block(Block block, const NarrowSource& source, Target out) {
+  const std::byte* in = source.data;
+  const std::ptrdiff_t stride = source.stride_bytes;
+  const Vector scale = splat(source.scale);
+  const Vector zero_point = splat(static_cast<float>(source.zero_point));
+  const auto real = [&](const std::byte* from) THIMBLE_LAMBDA {
+    const Vector stored = load_narrow<kStorage>(from);
+    return kStorage == Storage::uint8 ? hn::Mul(hn::Sub(stored, zero_point), scale) : stored;
+  };
+  if (stride == block.channels * kValueBytes<kStorage> && out.stride == block.channels) {
+    block = {1, block.pixels * block.channels};
+  }
+  const int whole = block.channels / kLanes * kLanes;
+  for (int p = 0; p < block.pixels; ++p, in += stride, out.data += out.stride) {
+    for (int c = 0; c < whole; c += kLanes) Whole().store(real(in + c * kValueBytes<kStorage>), out.data + c);
+    if (whole == block.channels) continue;
+    std::byte last[kLanes * kValueBytes<kStorage>] = {};
+    std::memcpy(last, in + whole * kValueBytes<kStorage>, (block.channels - whole) * kValueBytes<kStorage>);
+    Part{block.channels - whole}.store(real(last), out.data + whole);
+  }
+}
+
+void widen(Block block, const NarrowSource& in, Target out) {
+  in.is_bytes ? widen_block<Storage::uint8>(block, in, out) : widen_block<kHalfStorage>(block, in, out);
+}
+
+// Calls read(a step's weights, the input's place in the step, the vector of outputs) for each vector of `out`.
+template <int kStepInputs, class Read>
+HWY_INLINE void widen_steps(const std::byte* panel, int taps, int inputs, float* out, const Read& read) {
+  for (int tap = 0; tap < taps; ++tap) {
+    for (int first = 0; first < inputs; first += kStepInputs, panel += kStepBytes) {
+      THIMBLE_UNROLL for (int i = 0; i < kStepInputs; ++i) {
+        if (first + i == inputs) break;
+        THIMBLE_UNROLL for (int v = 0; v < kPanelVectors; ++v, out += kLanes) Whole().store(read(panel, i, v), out);
+      }
+    }
+  }
+}
+
+// Where an output's inputs share a word, shifts take them apart, and no lane has to move.
+void widen_panel(Storage storage, const std::byte* panel, int taps, int inputs, float* out) {
+  const auto words_at = [](const std::byte* step, int v) THIMBLE_LAMBDA {
+    return hn::LoadU(Integers(), reinterpret_cast<const std::int32_t*>(step) + v * kLanes);
+  };
+  if (storage == Storage::float16) {
+    return widen_steps<2>(panel, taps, inputs, out, [](const std::byte* step, int i, int v) THIMBLE_LAMBDA {
+      return load_narrow<Storage::float16>(step + (i * kPanel + v * kLanes) * kValueBytes<Storage::float16>);
+    });
+  }
+  if (storage == Storage::bfloat16) {
+    return widen_steps<2>(panel, taps, inputs, out, [&](const std::byte* step, int i, int v) THIMBLE_LAMBDA {
+      const auto word = words_at(step, v);
+      return hn::BitCast(Floats(), hn::ShiftLeft<kHalfBits>(i == 0 ? word : hn::ShiftRight<kHalfBits>(word)));
+    });
+  }
+  const std::ptrdiff_t steps = std::ptrdiff_t{taps} * ((inputs + kWordBytes - 1) / kWordBytes);
+  const auto* numbers = reinterpret_cast<const PanelNumbers*>(panel + steps * kStepBytes);
+  Vector scales[kPanelVectors];
+  hn::Vec<Integers> zero_points[kPanelVectors];
+  THIMBLE_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
+    scales[v] = Whole().load(numbers->scales + v * kLanes);
+    zero_points[v] = hn::LoadU(Integers(), numbers->zero_points + v * kLanes);
+  }
+  widen_steps<kWordBytes>(panel, taps, inputs, out, [&](const std::byte* step, int i, int v) THIMBLE_LAMBDA {
+    constexpr int kLowerBits = 24;
+    const auto level = hn::ShiftRight<kLowerBits>(hn::ShiftLeftSame(words_at(step, v), kLowerBits - 8 * i));
+    return hn::Mul(hn::ConvertTo(Floats(), hn::Sub(level, zero_points[v])), scales[v]);
+  });
+}
+
+template <class Tag, class T>
+HWY_INLINE void pad_pixels(Tag tag, const T* in, int pixels, bool swap, T* out) {
+  constexpr int kAtOnce = static_cast<int>(hn::MaxLanes(Tag()));
+  for (; pixels >= kAtOnce; pixels -= kAtOnce, in += 3 * kAtOnce, out += 4 * kAtOnce) {
+    hn::Vec<Tag> first;
+    hn::Vec<Tag> second;
+    hn::Vec<Tag> third;
+    hn::LoadInterleaved3(tag, in, first, second, third);
+    hn::StoreInterleaved4(swap ? third : first, second, swap ? first : third, hn::Zero(tag), tag, out);
+  }
+  for (; pixels > 0; --pixels, in += 3, out += 4) {
+    out[0] = in[swap ? 2 : 0];
+    out[1] = in[1];
+    out[2] = in[swap ? 0 : 2];
+    out[3] = 0;
+  }
+}
+
+void pad_triples(const float* in, int pixels, float* out) { pad_pixels(Floats(), in, pixels, false, out); }
+
+void pad_rgb(const std::uint8_t* in, int pixels, bool swap, std::uint8_t* out) {
+  pad_pixels(hn::CappedTag<std::uint8_t, 32>(), in, pixels, swap, out);
+}
