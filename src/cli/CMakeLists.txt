@@ -10,6 +10,7 @@ function(thimble_program target path)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
   target_link_libraries(${target} PRIVATE thimble_command_line)
   thimble_link_lean(${target})
+  thimble_separate_kernels(${target})
   set_property(GLOBAL APPEND PROPERTY THIMBLE_PROGRAMS ${target})
 endfunction()
 

@@ -24,3 +24,15 @@ set_property(SOURCE dot/x86_64/avx512.cpp dot/x86_64/avx512_vnni.cpp dot/x86_64/
              PROPERTY COMPILE_OPTIONS -mavx512bw)
 set_property(SOURCE dot/aarch64/neon_dot.cpp dot/aarch64/neon_half.cpp
              PROPERTY COMPILE_OPTIONS -march=armv8.2-a+dotprod+fp16)
+
+# thimble_separate_kernels(PROGRAM) is for a program that uses only the default set; see unused_families.h.
+# GNU ld and lld can add to their own script, and other linkers leave the kernels where they fall.
+include(CheckLinkerFlag)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  check_linker_flag(CXX LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/families.ld THIMBLE_SEPARATES_KERNELS)
+endif()
+function(thimble_separate_kernels target)
+  if(THIMBLE_SEPARATES_KERNELS AND NOT THIMBLE_SANITIZE)
+    target_link_options(${target} PRIVATE LINKER:-T,${CMAKE_CURRENT_FUNCTION_LIST_DIR}/families.ld)
+  endif()
+endfunction()

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "kernels/targets.h"
+#include "kernels/unused_families.h"
 
 namespace thimble::kernels {
 namespace {
@@ -49,7 +50,11 @@ std::vector<const KernelSet*> supported_sets() {
 }
 
 const KernelSet& default_set() {
-  static const KernelSet& set = choose_set();
+  static const KernelSet& set = []() -> const KernelSet& {
+    const KernelSet& chosen = choose_set();
+    unmap_unused_families(chosen);
+    return chosen;
+  }();
   return set;
 }
 

@@ -11,6 +11,8 @@ from product import Tally
 
 # Twenty sums, four steps each.
 FULL_TILE_MULTIPLIES = 80
+# These are chosen only on a CPU that has their instructions.
+ARMV8_2_FILES = ("neon_dot.cpp.o", "neon_half.cpp.o")
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,16 @@ class Instruction:
 
 
 def disassemble(archive: str) -> dict[str, list[Instruction]]:
+    """Each function, under its file's name and its own."""
     command = ["aarch64-linux-gnu-objdump", "--disassemble", "--demangle", "--no-show-raw-insn", archive]
     functions: dict[str, list[Instruction]] = {}
     body: list[Instruction] = []
+    file = ""
     for line in subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines():
-        if heading := re.fullmatch(r"[0-9a-f]+ <(.*)>:", line):
-            body = functions.setdefault(heading[1], [])
+        if "file format" in line:
+            file = line.partition(":")[0]
+        elif heading := re.fullmatch(r"[0-9a-f]+ <(.*)>:", line):
+            body = functions.setdefault(f"{file}: {heading[1]}", [])
         elif parts := re.match(r" *([0-9a-f]+):\t(\S+)\t?(.*?)(?: <.*|\s*//.*)?$", line):
             body.append(Instruction(int(parts[1], 16), parts[2], parts[3]))
     return functions
@@ -38,14 +44,17 @@ def branch_target(instruction: Instruction) -> int | None:
     return None
 
 
-def multiplying_loops(body: list[Instruction]) -> Iterator[list[Instruction]]:
-    """The loops that hold a multiply-add and no branch but their last."""
+def multiplying_loops(body: list[Instruction], names: set[str]) -> Iterator[list[Instruction]]:
+    """The loops that hold one of those instructions, and no branch but their last and any that leave them."""
     for last in body:
         start = branch_target(last)
         if start is None or start > last.address:
             continue
-        loop = [each for each in body if start <= each.address < last.address]
-        if any(each.name == "fmla" for each in loop) and all(branch_target(each) is None for each in loop):
+        whole = [each for each in body if start <= each.address < last.address]
+        loop = [each for each in whole if branch_target(each) is None]
+        exits = [each for each in whole if each not in loop]
+        only_leaves = all(each.name != "b" and not start <= (branch_target(each) or 0) <= last.address for each in exits)
+        if any(each.name in names for each in loop) and only_leaves:
             yield loop
 
 
@@ -59,7 +68,7 @@ def wastes_work(instruction: Instruction) -> bool:
 
 def check_loops(tally: Tally, functions: dict[str, list[Instruction]]) -> None:
     for kernel in ("convolve_tile", "multiply_position"):
-        loops = [loop for name, body in functions.items() if kernel in name for loop in multiplying_loops(body)]
+        loops = [loop for name, body in functions.items() if kernel in name for loop in multiplying_loops(body, {"fmla"})]
         multiplies = sorted({sum(each.name == "fmla" for each in loop) for loop in loops})
         tally.check(FULL_TILE_MULTIPLIES in multiplies, f"{kernel}: a whole tile in one loop", f"FMLAs: {multiplies}")
         waste = [f"{each.name} {each.operands}" for loop in loops for each in loop if wastes_work(each)]
@@ -81,7 +90,8 @@ def check_version(tally: Tally, functions: dict[str, list[Instruction]]) -> None
     # Operands that are addresses cannot be assembled out of place, and all such instructions are in ARMv8.0.
     lines = {
         f"{each.name} {each.operands}"
-        for body in functions.values()
+        for name, body in functions.items()
+        if not name.startswith(ARMV8_2_FILES)
         for each in body
         if branch_target(each) is None and each.name not in {"adr", "adrp"}
     }

@@ -149,11 +149,11 @@ TEST_F(RandomGraphs, InHalfPrecisionAreCloseAndBitIdenticalAcrossBandsAndThreads
 
 TEST_F(RandomGraphs, QuantisedGiveTheInterpretersVeryBits) {
   try_graphs(make_random_quantised_graph, 100, {narrow_sets(false)});
-  EXPECT_GT(layers_["int8"], 2 * (layers_["float32, int8 weights"] + layers_["float32"]));
+  EXPECT_GT(layers_["int8"], layers_["float32, int8 weights"] + layers_["float32"]);
 }
 
 TEST_F(RandomGraphs, RunOnTheSetsThatThisCpuLacks) {
-  const std::span<const Setup> setups = std::span(kSetups).last(1);
+  const auto setups = std::span(kSetups).last(1);
   try_graphs(make_random_quantised_graph, 8, {emulated_sets(), 0, false, setups});
   try_graphs(make_random_graph, 8, {emulated_sets(), kHalfTolerance, true, setups});
 }

@@ -27,11 +27,16 @@ class Sums {
                               std::ptrdiff_t step) {
     const std::byte* weights = panels_.weights + step * kStepBytes;
     const std::uint8_t* hazards = hazards_of(panels_) + (step - k);
+    const auto two_fit = [&] { return __builtin_expect(k + 1 < end && (hazards[k] & kHasLowestWeight) == 0, 1); };
     do {
-      for (; k + 1 < end && (hazards[k] & kHasLowestWeight) == 0; k += 2, weights += 2 * kStepBytes) {
-        add_steps<2>(inputs, k, weights);
+      if (two_fit()) {
+        do {
+          add_steps<2>(inputs, k, weights);
+          k += 2;
+          weights += 2 * kStepBytes;
+        } while (two_fit());
+        if (k == end) return;
       }
-      if (k == end) return;
       add_steps<1>(inputs, k, weights);
       weights += kStepBytes;
     } while (++k < end);
@@ -47,34 +52,57 @@ class Sums {
   }
 
  private:
-  // In assembly, which fixes the order: a Cortex-A53 runs in order, so each result is left four instructions to arrive.
+  struct Products {
+    int16x8_t low[kPixels];
+    int16x8_t high[kPixels];
+  };
+
+  THIMBLE_INLINE static int8x16_t load_weights(const std::byte* weights) {
+    int8x16_t row;
+    asm volatile("ldr %q0, %1" : "=w"(row) : "m"(*reinterpret_cast<const std::byte(*)[kVectorBytes]>(weights)));
+    return row;
+  }
+
+  THIMBLE_INLINE void add_products(int v, const Products& products) {
+    THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) {
+      asm volatile("sadalp %0.4s, %1.8h" : "+w"(low_[p][v]) : "w"(products.low[p]));
+      asm volatile("sadalp %0.4s, %1.8h" : "+w"(high_[p][v]) : "w"(products.high[p]));
+    }
+  }
+
+  // In assembly, which fixes the order. A Cortex-A53 waits for each operand, so one vector's products are added between
+  // the two halves of the next one's, and weights are loaded as soon as their register is free.
   template <int kSteps>
   THIMBLE_INLINE void add_steps(const float* const (&inputs)[kPixels], std::ptrdiff_t k, const std::byte* weights) {
+    uint8x16_t loaded[kSteps][kPixels];
     int8x16_t words[kSteps][kPixels];
+    int8x16_t rows[kSteps];
     THIMBLE_UNROLL for (int s = 0; s < kSteps; ++s) {
-      THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) words[s][p] = spread_signed(inputs[p] + k + s);
+      THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) loaded[s][p] = spread(inputs[p] + k + s);
     }
+    THIMBLE_UNROLL for (int s = 0; s < kSteps; ++s) rows[s] = load_weights(weights + s * kStepBytes);
+    THIMBLE_UNROLL for (int s = 0; s < kSteps; ++s) {
+      THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) words[s][p] = signed_bytes(loaded[s][p]);
+    }
+    Products products[kPanelVectors];
     THIMBLE_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-      int8x16_t rows[kSteps];
-      THIMBLE_UNROLL for (int s = 0; s < kSteps; ++s) rows[s] =
-          load<int8x16_t>(weights + s * kStepBytes + v * kVectorBytes);
-      int16x8_t low[kPixels];
-      int16x8_t high[kPixels];
+      auto& [low, high] = products[v];
+      const std::byte* next = weights + (v + 1) * kVectorBytes;
       THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) {
         asm volatile("smull %0.8h, %1.8b, %2.8b" : "=w"(low[p]) : "w"(rows[0]), "w"(words[0][p]));
         asm volatile("smull2 %0.8h, %1.16b, %2.16b" : "=w"(high[p]) : "w"(rows[0]), "w"(words[0][p]));
       }
+      if (v + 1 < kPanelVectors) rows[0] = load_weights(next);
+      if (v > 0) add_products(v - 1, products[v - 1]);
       if constexpr (kSteps == 2) {
         THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) {
           asm volatile("smlal %0.8h, %1.8b, %2.8b" : "+w"(low[p]) : "w"(rows[1]), "w"(words[1][p]));
           asm volatile("smlal2 %0.8h, %1.16b, %2.16b" : "+w"(high[p]) : "w"(rows[1]), "w"(words[1][p]));
         }
-      }
-      THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) {
-        asm volatile("sadalp %0.4s, %1.8h" : "+w"(low_[p][v]) : "w"(low[p]));
-        asm volatile("sadalp %0.4s, %1.8h" : "+w"(high_[p][v]) : "w"(high[p]));
+        if (v + 1 < kPanelVectors) rows[1] = load_weights(next + kStepBytes);
       }
     }
+    add_products(kPanelVectors - 1, products[kPanelVectors - 1]);
   }
 
   const DotPanels& panels_;

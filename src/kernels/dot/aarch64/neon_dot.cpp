@@ -25,7 +25,7 @@ class Sums {
       add_steps<4>(words);
     }
     for (; k < end; ++k) {
-      THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) words[p] = spread_signed(inputs[p] + k);
+      THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) words[p] = signed_bytes(spread(inputs[p] + k));
       add_steps<1>(words);
     }
   }

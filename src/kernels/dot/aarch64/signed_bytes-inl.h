@@ -18,9 +18,11 @@ THIMBLE_INLINE int8x16_t signed_bytes(uint8x16_t bytes) {
   return vreinterpretq_s8_u8(veorq_u8(bytes, vdupq_n_u8(kTopBit)));
 }
 
-// One word, in every lane.
-THIMBLE_INLINE int8x16_t spread_signed(const float* word) {
-  return signed_bytes(vreinterpretq_u8_f32(vld1q_dup_f32(word)));
+// One word, in every lane. With the intrinsic, GCC loads it and then spreads it in a pipeline that the products need.
+THIMBLE_INLINE uint8x16_t spread(const float* word) {
+  uint8x16_t bytes;
+  asm volatile("ld1r {%0.4s}, %1" : "=w"(bytes) : "Q"(*reinterpret_cast<const std::byte(*)[kWordBytes]>(word)));
+  return bytes;
 }
 
 THIMBLE_INLINE int32x4_t first_sums(const DotPanels& panels, int vector) {
