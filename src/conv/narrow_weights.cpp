@@ -50,7 +50,9 @@ NarrowPanels::NarrowPanels(const Filters& filters, Encoding encoding)
       panels_(static_cast<std::size_t>(divide_up(filters.group_outputs(), kPanel)) * filters.groups),
       panel_bytes_(numbers_at()) {
   THIMBLE_CHECK(encoding != Encoding::float32);
-  if (is_8_bit(encoding)) panel_bytes_ += sizeof(PanelNumbers) + round_up<std::size_t>(steps_, kStepBytes);
+  if (is_8_bit(encoding))
+    panel_bytes_ +=
+        sizeof(PanelNumbers) + round_up(static_cast<std::size_t>(steps_) + kernels::kHazardSlackBytes, kStepBytes);
   checked_multiply(panel_bytes_, panels_ + 1);
 }
 
@@ -110,6 +112,11 @@ void NarrowPanels::complete_panel(std::byte* panel) const {
     if (index > 0 && pairs.overflow_with(before)) hazards[index - 1] |= kernels::kTwoStepsOverflow;
     before = pairs;
   }
+  const auto steps_with = [&](kernels::Hazard hazard) {
+    return std::count_if(hazards, hazards + steps_, [&](std::uint8_t bits) { return (bits & hazard) != 0; });
+  };
+  hazards[steps_] = (steps_with(kernels::kPairOverflows) > 0 ? kernels::kPairOverflows : 0) |
+                    (steps_with(kernels::kTwoStepsOverflow) > steps_ / 8 ? kernels::kTwoStepsOverflow : 0);
   auto& numbers = *reinterpret_cast<PanelNumbers*>(panel + numbers_at());
   for (int i = 0; i < kStepBytes; ++i) numbers.sums[i / kWordBytes] += sums[i];
 }

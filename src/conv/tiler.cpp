@@ -2,9 +2,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace thimble::conv {
 namespace {
+
+// The most words in a pixel, and pixels of a row, for which edges are copied.
+constexpr int kMostCopiedWords = 16;
+constexpr int kMostCopiedColumns = 4;
 
 std::ptrdiff_t word_stride(const Segment& segment) {
   return static_cast<std::ptrdiff_t>(static_cast<std::size_t>(segment.pixel_stride_bytes) / sizeof(float));
@@ -37,6 +42,10 @@ Tiler::Tiler(const Problem& problem, int tile_pixels)
     if (tile_pixels * problem.x.stride % (1 << segment.shift_x) != 0) tiles_repeat_ = false;
   }
 
+  copies_edges_ = !row_runs_.empty() && filters.width > 1 && group_words_ <= kMostCopiedWords &&
+                  inside_.count() >= tile_pixels && problem.output.width - inside_.count() <= kMostCopiedColumns;
+  if (copies_edges_) tap_runs_ = std::vector<int>();
+
   const bool reaches_padding = problem.y.pad > 0 || inside_.count() < problem.output.width || filters.height > 1 ||
                                (problem.output.height - 1) * problem.y.stride >= input.height;
   if (!reaches_padding) return;
@@ -46,20 +55,40 @@ Tiler::Tiler(const Problem& problem, int tile_pixels)
 
 Tiler::Tables Tiler::carve(Carver& carver, int tiles) const {
   const std::size_t pixels = static_cast<std::size_t>(tiles) * tile_pixels_;
-  return {carver.take<kernels::Tile>(tiles), carver.take<const float*>(pixels * tap_runs_.size()),
-          carver.take<float*>(pixels), carver.take<std::ptrdiff_t>(tiles * tap_runs_.size())};
+  const std::size_t edge_pixels = (pixels / problem_.output.width + 2) * (problem_.output.width - inside_.count());
+  return {carver.take<kernels::Tile>(tiles), carver.take<const float*>(pixels * most_runs()),
+          carver.take<float*>(pixels), carver.take<std::ptrdiff_t>(tiles * most_runs()),
+          carver.take<float>(copies_edges_ ? edge_pixels * row_runs_.size() * row_runs_[0] : 0)};
 }
 
-void Tiler::point_at_rows(RowTable table, Cursor at, int pixels, const float** inputs) const {
+const float* Tiler::copy_edge(const float* row, int left, float*& edges) const {
+  const int begin = std::clamp(-left, 0, problem_.filters.width);
+  const int end = std::clamp(problem_.input.width - left, begin, problem_.filters.width);
+  std::memcpy(edges, padding_.data(), sizeof(float) * row_runs_[0]);
+  if (begin < end)
+    std::memcpy(edges + begin * group_words_, row + (left + begin) * group_words_,
+                sizeof(float) * (end - begin) * group_words_);
+  return std::exchange(edges, edges + row_runs_[0]);
+}
+
+void Tiler::point_at_rows(RowTable table, Cursor at, int pixels, const float** inputs, float*& edges) const {
   const Segment& segment = problem_.input.segments[0];
   const int left = at.x * problem_.x.stride - problem_.x.pad;
-  const std::ptrdiff_t pixel_step = problem_.x.stride * word_stride(segment);
+  const std::ptrdiff_t stride = word_stride(segment);
+  const std::ptrdiff_t step = problem_.x.stride * stride;
+  // The pixels whose windows lie inside.
+  const int begin = std::clamp(inside_.begin - at.x, 0, pixels);
+  const int end = std::clamp(inside_.end - at.x, begin, pixels);
   int y = at.y * problem_.y.stride - problem_.y.pad;
   for (int ky = 0; ky < problem_.filters.height; ++ky, y += problem_.y.dilation, inputs += tile_pixels_) {
-    const bool inside = y >= 0 && y < problem_.input.height;
-    const float* first = inside ? words_at(segment, table, {at.image, y, left}) : padding_.data();
-    const std::ptrdiff_t step = inside ? pixel_step : 0;
-    for (int i = 0; i < pixels; ++i) inputs[i] = first + i * step;
+    if (y < 0 || y >= problem_.input.height) {
+      std::fill_n(inputs, pixels, padding_.data());
+      continue;
+    }
+    const float* row = words_at(segment, table, {at.image, y, 0});
+    for (int i = 0; i < begin; ++i) inputs[i] = copy_edge(row, left + i * problem_.x.stride, edges);
+    for (int i = begin; i < end; ++i) inputs[i] = row + (left * stride + i * step);
+    for (int i = end; i < pixels; ++i) inputs[i] = copy_edge(row, left + i * problem_.x.stride, edges);
   }
 }
 
@@ -93,7 +122,7 @@ int Tiler::add_tile(RowTable table, Cursor& at, int pixels, int group, kernels::
   const bool in_one_row = at.x + count <= output.width;
   const bool is_inside =
       in_one_row ? at.x >= inside_.begin && at.x + count <= inside_.end : inside_.count() == output.width;
-  const bool by_rows = is_inside && !row_runs_.empty();
+  const bool by_rows = copies_edges_ || (is_inside && !row_runs_.empty());
   const std::vector<int>& runs = by_rows ? row_runs_ : tap_runs_;
   const int repeats =
       in_one_row && is_inside && tiles_repeat_ ? std::max(std::min(pixels, inside_.end - at.x) / tile_pixels_, 1) : 1;
@@ -102,7 +131,7 @@ int Tiler::add_tile(RowTable table, Cursor& at, int pixels, int group, kernels::
 
   const Cursor next = for_each_row_piece(output, at, count, [&](Cursor piece, int length, int slot) {
     if (by_rows) {
-      point_at_rows(table, piece, length, tables.inputs + slot);
+      point_at_rows(table, piece, length, tables.inputs + slot, tables.edges);
     } else {
       point_at_taps(table, piece, length, group, tables.inputs + slot);
     }

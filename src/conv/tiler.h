@@ -2,6 +2,9 @@
 // consecutive. MEC copies those runs into a matrix; this only points at them, and at a run of padding for whatever lies
 // outside the image. Tiles of pixels straddle rows.
 //
+// A window that hangs over the left or right edge needs a run for each tap. Where pixels have few channels, so many
+// short runs would cost more than their products, and that window's rows are copied, with their padding, instead.
+//
 // It counts in words of four bytes, and so serves rows of any type: a word is a float, two halves or four bytes.
 #pragma once
 
@@ -30,6 +33,7 @@ class Tiler {
     const float** inputs;
     float** outputs;
     std::ptrdiff_t* advances;
+    float* edges;
   };
 
   // Keeps a reference to `problem`. Its input's segments are all of one element, and all but the last are whole words.
@@ -37,7 +41,7 @@ class Tiler {
   Tiler(const Problem& problem, int tile_pixels);
 
   // What the tables take for each tile.
-  std::size_t pointer_bytes() const { return sizeof(float*) * tile_pixels_ * tap_runs_.size(); }
+  std::size_t pointer_bytes() const { return sizeof(float*) * tile_pixels_ * most_runs(); }
   Tables carve(Carver& carver, int tiles) const;
 
   // Describes `pixels` pixels from `start` on. Their outputs go to consecutive pixels of `staging` if it has data, and
@@ -47,7 +51,9 @@ class Tiler {
 
  private:
   int add_tile(RowTable table, Cursor& at, int pixels, int group, kernels::Target staging, Tables& tables) const;
-  void point_at_rows(RowTable table, Cursor at, int pixels, const float** inputs) const;
+  std::size_t most_runs() const { return copies_edges_ ? row_runs_.size() : tap_runs_.size(); }
+  void point_at_rows(RowTable table, Cursor at, int pixels, const float** inputs, float*& edges) const;
+  const float* copy_edge(const float* row, int left, float*& edges) const;
   void point_at_taps(RowTable table, Cursor at, int pixels, int group, const float** inputs) const;
 
   const Problem& problem_;
@@ -56,8 +62,9 @@ class Tiler {
   std::vector<int> tap_runs_;  // A run for each tap and segment.
   std::vector<int> row_runs_;  // A run for each kernel row; empty if its taps are not consecutive.
   std::vector<float> padding_;
-  Rows inside_;               // The output columns whose windows lie inside the image.
-  bool tiles_repeat_ = true;  // Whether each tile's pointers are the last one's, moved along.
+  Rows inside_;                // The output columns whose windows lie inside the image.
+  bool copies_edges_ = false;  // Whether the others' are copied, so that every tile has a run for each kernel row.
+  bool tiles_repeat_ = true;   // Whether each tile's pointers are the last one's, moved along.
 };
 
 }  // namespace thimble::conv

@@ -34,6 +34,7 @@ inline constexpr int kStepBytes = kPanel * kWordBytes;
 // A panel holds the weights of kPanel outputs:
 //
 //   int8       [step][output][4 inputs], then its PanelNumbers, then a byte of Hazard bits for each step
+//              and one for the panel
 //   bfloat16   [step][output][2 inputs]
 //   float16    [step][2 inputs][output]
 struct PanelNumbers {
@@ -50,6 +51,10 @@ enum Hazard : std::uint8_t {
   kTwoStepsOverflow = 2,  // Those two and the two in their place in the next step.
   kHasLowestWeight = 4,   // -128, which times a signed byte leaves no room for a second product.
 };
+
+// The byte after the steps' has kPairOverflows if any step has, and kTwoStepsOverflow if more than an eighth have.
+// With it, at least this many follow them, so that they can be read a vector at a time.
+inline constexpr int kHazardSlackBytes = 32;
 
 struct DotPanels {
   const std::byte* weights = nullptr;

@@ -172,7 +172,8 @@ TEST_P(Narrow, BytesSumExactlyWhateverTheWeights) {
         if (random_.between(0, rarity) > 0) return static_cast<float>(random_.between(-20, 20));
         return static_cast<float>(random_.between(0, 1) == 0 ? -most : std::min(most, 127));
       };
-      const conv::Filters filters{kPanel * random_.between(1, kernel.tile_panels), kWordBytes * random_.between(1, 14)};
+      const conv::Filters filters{kPanel * random_.between(1, kernel.tile_panels),
+                                  kWordBytes * random_.between(1, pixels == 2 ? 150 : 14)};
       const int usual = random_.between(0, 1) * 255;
       multiply(
           kernel, Weights(filters, Encoding::int8, weight), pixels, random_.between(0, 255),

@@ -9,9 +9,12 @@
 // Most engines live with that, or halve the range of their weights. Here each step's Hazard bits say how much room its
 // weights leave, whatever the input, and the kernel takes the shortest way that is exact:
 //
-//   two steps fit in 16 bits    5 instructions for the two    nearly all steps of 7-bit weights
-//   one step fits               3 instructions                most steps of 8-bit weights
+//   two steps fit in 16 bits    5 instructions for the two    all but a few steps in a hundred of 7-bit weights
+//   one step fits               3 instructions                four steps in five of 8-bit weights
 //   a pair could overflow       6 instructions                the even weights, and then the odd ones
+//
+// A branch on the last case would be mispredicted so often that it cost more than the arithmetic. So such a step's odd
+// weights are masked off, without a branch, and a second loop then goes through just those steps and adds them.
 #pragma once
 
 #include <immintrin.h>
@@ -125,33 +128,30 @@ class PairedSums : public SumsInRegisters<kPixels, kPanels, true> {
   using Base::Base;
 
   THIMBLE_INLINE void add_run(Inputs& inputs, std::ptrdiff_t k, std::ptrdiff_t end, std::ptrdiff_t step) {
-    const std::byte* weights = this->panels_.weights + step * kStepBytes;
-    const std::ptrdiff_t stride = this->panels_.stride_bytes;
+    // Both are indexed by k.
+    const std::byte* weights = this->panels_.weights + (step - k) * kStepBytes;
     const std::uint8_t* hazards = hazards_of(this->panels_) + (step - k);
-    do {
-      for (; k + 1 < end && (any_of(hazards + k, stride) & kTwoStepsOverflow) == 0; k += 2, weights += 2 * kStepBytes) {
-        add_two_steps(inputs, k, weights, stride);
-      }
-      if (k == end) return;
-      THIMBLE_UNROLL for (int panel = 0; panel < kPanels; ++panel) {
-        constexpr std::int32_t kEvenBytes = 0x00ff00ff;
-        Words row[kPanelVectors];
-        THIMBLE_UNROLL for (int v = 0; v < kPanelVectors; ++v) row[v] =
-            Base::weights_at(weights + panel * stride, 0, v);
-        if ((hazards[k + panel * stride] & kPairOverflows) != 0) [[unlikely]] {
-          Words odd[kPanelVectors];
-          THIMBLE_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-            odd[v] = row[v] & ~kEvenBytes;
-            row[v] &= kEvenBytes;
-          }
-          add_step(inputs, k, panel, odd);
-          // Or GCC would keep every pixel's input in a register for the second half, and spill the sums instead.
-          asm volatile("" : "+r"(k));
-        }
-        add_step(inputs, k, panel, row);
-      }
-      weights += kStepBytes;
-    } while (++k < end);
+    const std::ptrdiff_t stride = this->panels_.stride_bytes;
+    const unsigned summary = any_of(hazards_of(this->panels_) + this->panels_.steps, stride);
+    if ((summary & (kPairOverflows | kTwoStepsOverflow)) == 0) {
+      const auto two_fit = [&] {
+        return __builtin_expect(k + 1 < end && (any_of(hazards + k, stride) & kTwoStepsOverflow) == 0, 1);
+      };
+      do {
+        for (; two_fit(); k += 2) add_two_steps(inputs, k, weights + k * kStepBytes, stride);
+        if (k == end) return;
+        add_step<0, kPanels>(inputs, k, weights + k * kStepBytes, stride, [](int) { return -1; });
+      } while (++k < end);
+      return;
+    }
+
+    constexpr std::int32_t kEven = 0x00ff00ff;
+    static constexpr std::int32_t kKept[] = {-1, kEven};
+    for (std::ptrdiff_t at = k; at < end; ++at) {
+      add_step<0, kPanels>(inputs, at, weights + at * kStepBytes, stride,
+                           [&](int panel) { return kKept[hazards[at + panel * stride] & kPairOverflows]; });
+    }
+    if ((summary & kPairOverflows) != 0) add_odd_weights(inputs, k, end, weights, hazards, stride, ~kEven);
   }
 
  private:
@@ -161,13 +161,39 @@ class PairedSums : public SumsInRegisters<kPixels, kPanels, true> {
     return bits;
   }
 
-  THIMBLE_INLINE void add_step(Inputs& inputs, std::ptrdiff_t k, int panel, const Words (&row)[kPanelVectors]) {
+  // Of panels [kFirst, kEnd), with only the bits of each word of weights that mask_of(panel) has.
+  template <int kFirst, int kEnd, class MaskOf>
+  THIMBLE_INLINE void add_step(Inputs& inputs, std::ptrdiff_t k, const std::byte* weights, std::ptrdiff_t stride,
+                               const MaskOf& mask_of) {
+    Words row[Base::kVectors];
+    THIMBLE_UNROLL for (int v = kFirst * kPanelVectors; v < kEnd * kPanelVectors; ++v) {
+      row[v] = Base::weights_at(weights, stride, v) & mask_of(v / kPanelVectors);
+    }
     THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) {
       const Words input = spread(inputs[p] + k);
-      THIMBLE_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-        add_pairs(this->sums_[p][panel * kPanelVectors + v], pair_products(input, row[v]));
+      THIMBLE_UNROLL for (int v = kFirst * kPanelVectors; v < kEnd * kPanelVectors; ++v) {
+        add_pairs(this->sums_[p][v], pair_products(input, row[v]));
       }
     }
+  }
+
+  template <int kPanelIndex = 0>
+  THIMBLE_INLINE void add_odd_weights(Inputs& inputs, std::ptrdiff_t k, std::ptrdiff_t end, const std::byte* weights,
+                                      const std::uint8_t* hazards, std::ptrdiff_t stride, std::int32_t odd) {
+    static_assert(kPairOverflows == 1 && kHazardSlackBytes >= 32);
+    for (std::ptrdiff_t first = k; first < end; first += 32) {
+      const auto sixteen_at = [&](std::ptrdiff_t at) -> std::uint64_t {
+        return _mm_movemask_epi8(_mm_slli_epi16(load<__m128i>(hazards + kPanelIndex * stride + at), 7));
+      };
+      std::uint64_t steps = sixteen_at(first) | sixteen_at(first + 16) << 16;
+      if (end - first < 32) steps &= (std::uint64_t{1} << (end - first)) - 1;
+      for (; steps != 0; steps &= steps - 1) {
+        const std::ptrdiff_t at = first + __builtin_ctzll(steps);
+        add_step<kPanelIndex, kPanelIndex + 1>(inputs, at, weights + at * kStepBytes, stride, [&](int) { return odd; });
+      }
+    }
+    if constexpr (kPanelIndex + 1 < kPanels)
+      add_odd_weights<kPanelIndex + 1>(inputs, k, end, weights, hazards, stride, odd);
   }
 
   THIMBLE_INLINE void add_two_steps(Inputs& inputs, std::ptrdiff_t k, const std::byte* weights, std::ptrdiff_t stride) {
