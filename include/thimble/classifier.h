@@ -26,7 +26,7 @@ struct ClassifierOptions {
 /// is assumed, with a warning. Threads, weights and failures are as for Detector.
 class THIMBLE_API Classifier {
  public:
-  /// Has the model's Resources for itself, and need not be outlived by it.
+  /// Has the model's Precision, and its Resources for itself, and need not be outlived by it.
   explicit Classifier(const Model& model, const ClassifierOptions& options = {}, const ModelOptions& about_model = {});
   Classifier(Classifier&&) noexcept;
   Classifier& operator=(Classifier&&) noexcept;

@@ -33,7 +33,7 @@ class THIMBLE_API Detector {
  public:
   explicit Detector(const std::string& model_path, const DetectorOptions& options = {},
                     const Resources& resources = {});
-  /// Has the model's Resources for itself, and need not be outlived by it.
+  /// Has the model's Precision, and its Resources for itself, and need not be outlived by it.
   explicit Detector(const Model& model, const DetectorOptions& options = {});
   /// For a model that does not say all about itself.
   Detector(const Model& model, const DetectorOptions& options, const ModelOptions& about_model);

@@ -12,6 +12,7 @@
 #include "thimble/data_type.h"
 #include "thimble/error.h"
 #include "thimble/export.h"
+#include "thimble/precision.h"
 
 namespace thimble {
 
@@ -56,6 +57,9 @@ class THIMBLE_API Model {
   /// The same from a file's content, which need not outlive the call. It is copied to a file in memory, which is
   /// outside the budget. ONNX's external data is not looked for.
   static Model from_memory(std::span<const std::byte> content, const Resources& resources = {});
+  /// The same two in a precision, which also holds for every share(), Detector and Classifier made from the model.
+  Model(const std::string& path, const Resources& resources, Precision precision);
+  static Model from_memory(std::span<const std::byte> content, const Resources& resources, Precision precision);
   Model(Model&&) noexcept;
   Model& operator=(Model&&) noexcept;
   ~Model();

@@ -40,6 +40,9 @@ class THIMBLE_API PlateReader {
   explicit PlateReader(const PlateReaderOptions& options = {}, const Resources& resources = {});
   /// For a detector that does not say all about itself.
   PlateReader(const PlateReaderOptions& options, const Resources& resources, const ModelOptions& about_detector);
+  /// The precision holds for both networks.
+  PlateReader(const PlateReaderOptions& options, const Resources& resources, const ModelOptions& about_detector,
+              Precision precision);
   PlateReader(PlateReader&&) noexcept;
   PlateReader& operator=(PlateReader&&) noexcept;
   ~PlateReader();

@@ -25,13 +25,13 @@ struct ValidationOptions {
   std::function<void(std::size_t done, std::size_t total)> on_progress = {};
 };
 
-/// Scores a detector on a COCO `.json` or a YOLO `data.yaml`, within the model's Resources.
+/// Scores a detector on a COCO `.json` or a YOLO `data.yaml`, in the model's Precision and within its Resources.
 /// Throws Error if any picture or label cannot be read, and BudgetError before the first picture.
 THIMBLE_API Accuracy validate(const Model& model, const std::string& dataset_path,
                               const ValidationOptions& options = {}, const ModelOptions& about_model = {});
 
 /// The same with no labels: those are the boxes that `other` scores above 0.25. `pictures` are files or folders.
-/// The options hold for both models, and the Resources of the first cover both.
+/// The options hold for both models, and the Resources of the first cover both. `other` runs in full precision.
 THIMBLE_API Accuracy validate_against(const Model& model, const Model& other, const std::vector<std::string>& pictures,
                                       const ValidationOptions& options = {}, const ModelOptions& about_models = {});
 

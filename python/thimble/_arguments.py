@@ -4,8 +4,8 @@ import numbers
 import operator
 import os
 import sys
-from collections.abc import Sequence
-from typing import SupportsIndex, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, SupportsIndex, TypeAlias
 
 from thimble import _native
 from thimble._errors import Error
@@ -13,6 +13,7 @@ from thimble._errors import Error
 Path: TypeAlias = str | os.PathLike[str]
 ModelSource: TypeAlias = Path | bytes
 Size: TypeAlias = int | str
+Precision: TypeAlias = Literal["full", "half"]
 
 MOST_THREADS = 256
 MOST_INT = 2**31 - 1
@@ -65,3 +66,14 @@ def budget_bytes(budget: Size | None) -> int:
 def thread_count(threads: int | None) -> int:
     """0 for the default."""
     return 0 if threads is None else whole_number("threads", threads, 1, MOST_THREADS)
+
+
+def native_precision(precision: Precision) -> _native.Precision:
+    return _native.Precision[one_of("precision", precision, ("full", "half"))]
+
+
+def native_settings(options: Mapping[str, Any]) -> _native.Settings:
+    """From an object's `budget`, `threads` and `precision`."""
+    return _native.Settings.make(
+        budget_bytes(options["budget"]), thread_count(options["threads"]), native_precision(options["precision"])
+    )

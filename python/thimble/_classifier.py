@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thimble import _native
-from thimble._arguments import ModelSource, Size, budget_bytes, thread_count, whole_number
+from thimble._arguments import ModelSource, Precision, Size, native_settings, whole_number
 from thimble._errors import naming, warn_of
 from thimble._loading import Reloadable, network_at, portable
 from thimble._model_options import InputSize, Labels, Preprocessing, checked_input_size, checked_labels, native_options
@@ -40,6 +40,7 @@ class Classifier(Reloadable[_native.Classify]):
         input_size: InputSize | None = None,
         labels: Labels | None = None,
         preprocessing: Preprocessing | None = None,
+        precision: Precision = "full",
     ) -> None:
         super().__init__(
             model=portable(model),
@@ -49,6 +50,7 @@ class Classifier(Reloadable[_native.Classify]):
             input_size=checked_input_size(input_size),
             labels=checked_labels(labels),
             preprocessing=preprocessing,
+            precision=precision,
         )
         warn_of(self._engine.warnings())
 
@@ -69,7 +71,6 @@ class Classifier(Reloadable[_native.Classify]):
     def _load(self) -> _native.Classify:
         options = self._options
         self._network = network_at(options["model"])
-        resources = budget_bytes(options["budget"]), thread_count(options["threads"])
-        task = _native.Classify(self._network, *resources, native_options(options), options["top_k"])
+        task = _native.Classify(self._network, native_settings(options), native_options(options), options["top_k"])
         self._labels = tuple(task.labels())
         return task

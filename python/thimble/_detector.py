@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thimble import _native
-from thimble._arguments import ModelSource, Size, budget_bytes, real_number, thread_count, whole_number
+from thimble._arguments import ModelSource, Precision, Size, native_settings, real_number, whole_number
 from thimble._errors import naming, warn_of
 from thimble._loading import Reloadable, network_at, portable
 from thimble._model_options import InputSize, Labels, Preprocessing, checked_input_size, checked_labels, native_options
@@ -36,7 +36,8 @@ class Detector(Reloadable[_native.Detect]):
 
     `budget` bounds what the detector allocates and maps: bytes, or text such as "16M". `classes` are numbers or
     names. `input_size` is one side, or the height and width, for a model with dynamic axes. `head` names the layout of
-    an output that is not recognised, such as "yolov8". `labels` are the class names, or a file of them.
+    an output that is not recognised, such as "yolov8". `labels` are the class names, or a file of them. With
+    `precision="half"`, float layers run in the CPU's best 16-bit form.
 
     Threads that share a detector take turns. Detectors of the same file share its weights.
     """
@@ -57,11 +58,12 @@ class Detector(Reloadable[_native.Detect]):
         preprocessing: Preprocessing | None = None,
         multi_label: bool = False,
         agnostic_nms: bool = False,
+        precision: Precision = "full",
     ) -> None:
         options = checked_detect_options(
             confidence, iou, max_detections, classes, input_size, head, labels, preprocessing, multi_label, agnostic_nms
         )
-        super().__init__(model=portable(model), budget=budget, threads=threads, **options)
+        super().__init__(model=portable(model), budget=budget, threads=threads, precision=precision, **options)
         warn_of(self._engine.warnings())
 
     @property
@@ -83,8 +85,7 @@ class Detector(Reloadable[_native.Detect]):
     def _load(self) -> _native.Detect:
         options = self._options
         self._network = network_at(options["model"])
-        resources = budget_bytes(options["budget"]), thread_count(options["threads"])
-        task = _native.Detect(self._network, *resources, native_detect_options(options))
+        task = _native.Detect(self._network, native_settings(options), native_detect_options(options))
         self._labels = tuple(task.labels())
         return task
 

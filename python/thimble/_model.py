@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from thimble import _native
-from thimble._arguments import ModelSource, Size, budget_bytes, thread_count
+from thimble._arguments import ModelSource, Precision, Size, native_settings
 from thimble._errors import Error
 from thimble._loading import Reloadable, network_at, portable
 
@@ -39,11 +39,19 @@ class Input:
 class Model(Reloadable[_native.Tensors]):
     """Any supported network, from the path or the content of an ONNX or `.thimble` file: tensors in, tensors out.
 
-    `budget` bounds the weights and the arena, not the arrays that are given and returned.
+    `budget` bounds the weights and the arena, not the arrays that are given and returned. `precision` is as for
+    Detector.
     """
 
-    def __init__(self, model: ModelSource, *, budget: Size | None = None, threads: int | None = None) -> None:
-        super().__init__(model=portable(model), budget=budget, threads=threads)
+    def __init__(
+        self,
+        model: ModelSource,
+        *,
+        budget: Size | None = None,
+        threads: int | None = None,
+        precision: Precision = "full",
+    ) -> None:
+        super().__init__(model=portable(model), budget=budget, threads=threads, precision=precision)
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -82,8 +90,7 @@ class Model(Reloadable[_native.Tensors]):
             Input(name, np.dtype(TYPE_CODES[number]), tuple(None if extent < 0 else extent for extent in shape))
             for name, number, shape in self._network.inputs()
         )
-        resources = budget_bytes(self._options["budget"]), thread_count(self._options["threads"])
-        return _native.Tensors(self._network, *resources)
+        return _native.Tensors(self._network, native_settings(self._options))
 
 
 def as_tensor(name: str, value: ArrayLike) -> tuple[int, list[int], NDArray[np.uint8]]:

@@ -3,7 +3,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from thimble import _native
-from thimble._arguments import ModelSource, Size, budget_bytes, real_number, thread_count
+from thimble._arguments import ModelSource, Precision, Size, native_settings, real_number
 from thimble._errors import Error, naming, warn_of
 from thimble._loading import Reloadable, network_at, portable
 from thimble._pictures import Channels, Picture, prepare
@@ -36,8 +36,8 @@ class Vehicle:
 class PlateReader(Reloadable[_native.Plates]):
     """Finds licence plates and reads them, with the built-in models unless `detector` or `reader` names another.
 
-    `budget` covers both networks. `pattern` is such as "@@###@@" or "fr|de". `alphabet` is for a reader that does not
-    name its own.
+    `budget` and `precision` cover both networks. `pattern` is such as "@@###@@" or "fr|de". `alphabet` is for a reader
+    that does not name its own.
     """
 
     def __init__(
@@ -50,6 +50,7 @@ class PlateReader(Reloadable[_native.Plates]):
         confidence: float = 0.25,
         pattern: str | None = None,
         alphabet: str | None = None,
+        precision: Precision = "full",
     ) -> None:
         super().__init__(
             detector=None if detector is None else portable(detector),
@@ -59,6 +60,7 @@ class PlateReader(Reloadable[_native.Plates]):
             confidence=real_number("confidence", confidence, 0, 1),
             pattern=pattern,
             alphabet=alphabet,
+            precision=precision,
         )
         warn_of(self._engine.warnings())
 
@@ -116,6 +118,5 @@ class PlateReader(Reloadable[_native.Plates]):
         detector = network_at(options["detector"] or os.fsdecode(_native.built_in_plate_detector()))
         reader = network_at(options["reader"] or os.fsdecode(_native.built_in_plate_reader()))
         self._networks = detector, reader
-        resources = budget_bytes(options["budget"]), thread_count(options["threads"])
         texts = (options["alphabet"] or "").encode(), (options["pattern"] or "").encode()
-        return _native.Plates(detector, reader, *resources, options["confidence"], *texts)
+        return _native.Plates(detector, reader, native_settings(options), options["confidence"], *texts)

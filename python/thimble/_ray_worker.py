@@ -12,7 +12,7 @@ import pyarrow
 import ray
 
 from thimble import _native
-from thimble._arguments import path_bytes, shown
+from thimble._arguments import Precision, native_precision, path_bytes, shown
 from thimble._detector import Detector
 from thimble._errors import Error
 from thimble._video import Frame, Video
@@ -35,7 +35,7 @@ ROWS_AT_A_TIME = 10_000
 MOST_ATTEMPTS = 3
 
 
-def packed(model: str | bytes) -> tuple[bytes, str]:
+def packed(model: str | bytes, precision: Precision) -> tuple[bytes, str]:
     """The model, given by its path or its content, as a `.thimble` file, and its SHA-256."""
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(model, bytes):
@@ -45,7 +45,7 @@ def packed(model: str | bytes) -> tuple[bytes, str]:
             is_packed = file.read(len(PACKED_SIGNATURE)) == PACKED_SIGNATURE
         path = Path(model if is_packed else f"{folder}/model.thimble")
         if not is_packed:
-            _native.pack(path_bytes(model), path_bytes(path))
+            _native.pack(path_bytes(model), path_bytes(path), native_precision(precision))
         content = path.read_bytes()
     return content, hashlib.sha256(content).hexdigest()
 

@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from thimble import _native
-from thimble._arguments import ModelSource, Path, Size, budget_bytes, path_bytes, thread_count
+from thimble._arguments import ModelSource, Path, Precision, Size, native_settings, path_bytes
 from thimble._detector import ClassChoice, checked_detect_options, native_detect_options
 from thimble._errors import warn_of
 from thimble._loading import network_at, portable
@@ -50,11 +50,12 @@ def validate(
     preprocessing: Preprocessing | None = None,
     multi_label: bool = False,
     agnostic_nms: bool = False,
+    precision: Precision = "full",
 ) -> Accuracy:
     """Scores a detector on `data`: a COCO `.json`, whose pictures may be in `images`, or a YOLO `data.yaml`.
 
     With `against`, `data` is pictures or folders of them, and the labels are that model's boxes above 0.25. The other
-    arguments are as for Detector, and hold for both models.
+    arguments are as for Detector, and hold for both models, except that `against` always runs in full precision.
     """
     sources = [data] if isinstance(data, str | bytes | os.PathLike) else list(data)
     if against is None and len(sources) != 1:
@@ -67,8 +68,7 @@ def validate(
     map50, map50_95, pictures, instances, by_class, warnings = _native.validate(
         network_at(portable(model)),
         None if against is None else network_at(portable(against)),
-        budget_bytes(budget),
-        thread_count(threads),
+        native_settings({"budget": budget, "threads": threads, "precision": precision}),
         native_detect_options(options),
         [path_bytes(source) for source in sources],
         b"" if images is None else path_bytes(images),

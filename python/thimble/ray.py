@@ -47,7 +47,7 @@ def detect(sources: Sources, detector: Detector, *, workers: int | None = None, 
     if options["labels"] is not None:
         options["labels"] = list(detector.labels)  # Other nodes may lack their file.
     files = sources if isinstance(sources, ray.data.Dataset) else _files_in(sources)
-    model, digest = packed(options.pop("model"))
+    model, digest = packed(options.pop("model"), options["precision"])
     # A list keeps the reference a reference: only a node that lacks the model fetches it.
     model_reference = [ray.put(model)]
     if isinstance(files, dict):

@@ -4,8 +4,8 @@
 
 namespace thimble::api {
 
-tasks::Settings settings_of(const Resources& resources) {
-  return {.budget_bytes = resources.budget_bytes, .threads = resources.threads};
+tasks::Settings settings_of(const Resources& resources, Precision precision) {
+  return {.budget_bytes = resources.budget_bytes, .threads = resources.threads, .precision = precision};
 }
 
 inspect::PictureOptions picture_options(const Preprocessing& preprocessing, int input_width, int input_height) {

@@ -10,7 +10,7 @@
 
 namespace thimble::api {
 
-tasks::Settings settings_of(const Resources& resources);
+tasks::Settings settings_of(const Resources& resources, Precision precision = Precision::full);
 
 // An input of 0 by 0 is one that the caller leaves open.
 inspect::PictureOptions picture_options(const Preprocessing& preprocessing, int input_width, int input_height);

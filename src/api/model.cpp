@@ -7,11 +7,18 @@ namespace thimble {
 
 Model::Model(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
-Model::Model(const std::string& path, const Resources& resources)
-    : state_(std::make_unique<State>(model::load_network(path), api::settings_of(resources))) {}
+Model::Model(const std::string& path, const Resources& resources) : Model(path, resources, Precision::full) {}
+
+Model::Model(const std::string& path, const Resources& resources, Precision precision)
+    : state_(std::make_unique<State>(model::load_network(path), api::settings_of(resources, precision))) {}
 
 Model Model::from_memory(std::span<const std::byte> content, const Resources& resources) {
-  return Model(std::make_unique<State>(model::load_network(content, "the model"), api::settings_of(resources)));
+  return from_memory(content, resources, Precision::full);
+}
+
+Model Model::from_memory(std::span<const std::byte> content, const Resources& resources, Precision precision) {
+  return Model(
+      std::make_unique<State>(model::load_network(content, "the model"), api::settings_of(resources, precision)));
 }
 
 Model::Model(Model&&) noexcept = default;

@@ -19,9 +19,9 @@ tasks::PlateOptions task_options(const PlateReaderOptions& options, const ModelO
 
 }  // namespace
 
-PlateReader::State::State(const PlateReaderOptions& options, const Resources& resources,
+PlateReader::State::State(const PlateReaderOptions& options, const tasks::Settings& settings,
                           const ModelOptions& about_detector)
-    : task(tasks::Context(api::settings_of(resources)),
+    : task(tasks::Context(settings),
            tasks::load_plate_networks(unless_empty(options.detector_path), unless_empty(options.reader_path)),
            task_options(options, about_detector)) {}
 
@@ -36,7 +36,11 @@ PlateReader::PlateReader(const PlateReaderOptions& options, const Resources& res
 
 PlateReader::PlateReader(const PlateReaderOptions& options, const Resources& resources,
                          const ModelOptions& about_detector)
-    : state_(std::make_unique<State>(options, resources, about_detector)) {}
+    : PlateReader(options, resources, about_detector, Precision::full) {}
+
+PlateReader::PlateReader(const PlateReaderOptions& options, const Resources& resources,
+                         const ModelOptions& about_detector, Precision precision)
+    : state_(std::make_unique<State>(options, api::settings_of(resources, precision), about_detector)) {}
 
 PlateReader::PlateReader(PlateReader&&) noexcept = default;
 PlateReader& PlateReader::operator=(PlateReader&&) noexcept = default;

@@ -25,7 +25,7 @@ struct Model::State {
 };
 
 struct __attribute__((visibility("hidden"))) PlateReader::State {
-  State(const PlateReaderOptions& options, const Resources& resources, const ModelOptions& about_detector);
+  State(const PlateReaderOptions& options, const tasks::Settings& settings, const ModelOptions& about_detector);
 
   std::span<const Plate> read(const tasks::PictureSource& source);
 

@@ -146,7 +146,7 @@ class CpuEngine final : public engine::Engine {
 }  // namespace
 
 std::unique_ptr<engine::Engine> make_engine(model::NetworkPtr network, std::shared_ptr<ThreadPool> pool,
-                                            const kernels::KernelSet* kernels) {
+                                            const kernels::KernelSet* kernels, Precision /*precision*/) {
   return std::make_unique<CpuEngine>(std::move(network), std::move(pool),
                                      kernels != nullptr ? *kernels : kernels::default_set());
 }

@@ -5,6 +5,7 @@
 
 #include "engine/engine.h"
 #include "model/network.h"
+#include "thimble/precision.h"
 
 namespace thimble {
 class ThreadPool;
@@ -14,6 +15,7 @@ namespace thimble::cpu {
 
 // Null `kernels` mean the default set. Engines that take turns may share a pool.
 std::unique_ptr<engine::Engine> make_engine(model::NetworkPtr network, std::shared_ptr<ThreadPool> pool,
-                                            const kernels::KernelSet* kernels = nullptr);
+                                            const kernels::KernelSet* kernels = nullptr,
+                                            Precision precision = Precision::full);
 
 }  // namespace thimble::cpu

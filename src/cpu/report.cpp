@@ -22,7 +22,8 @@ engine::LayerReport report_layer(const CompiledProgram& compiled, std::size_t in
           .is_tuned = method.is_tuned,
           .weight_bytes = store.bytes_for(compiled.program().graph, method.weights).resident(),
           .multiply_adds = method.multiply_adds,
-          .modelled_ns = workload.stage_ns(index, plan, workload.flow.traffic_per_row(index))};
+          .modelled_ns = workload.stage_ns(index, plan, workload.flow.traffic_per_row(index)),
+          .types = "float32"};
 }
 
 void report_occupancy(const CompiledProgram& compiled, const plan::Plan& plan, engine::PlanReport& report) {

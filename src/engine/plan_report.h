@@ -22,6 +22,7 @@ struct LayerReport {
   std::size_t weight_bytes = 0;
   double multiply_adds = 0;
   double modelled_ns = 0;
+  std::string types;  // What it computes in, such as "int8" or "float32, float16 weights".
 };
 
 // An engine may leave the layers, the timeline and the holders empty.

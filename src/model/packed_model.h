@@ -8,6 +8,7 @@
 
 #include "graph/graph.h"
 #include "model/weight_store.h"
+#include "thimble/precision.h"
 
 namespace thimble::model {
 
@@ -22,6 +23,7 @@ LoadedModel load_model(const std::string& path);
 
 struct PackOptions {
   bool winograd_copies = true;
+  Precision precision = Precision::full;
 };
 
 struct PackedSizes {

@@ -11,9 +11,8 @@ namespace {
 
 // Refuses a budget that cannot work, unless the input size is still to be seen.
 template <class Task, class Options>
-Task* new_prepared(const Network& network, std::size_t budget_bytes, int threads, const Options& options) {
-  auto task = std::make_unique<Task>(tasks::Context({.budget_bytes = budget_bytes, .threads = threads}), network.loaded,
-                                     options);
+Task* new_prepared(const Network& network, const tasks::Settings& settings, const Options& options) {
+  auto task = std::make_unique<Task>(tasks::Context(settings), network.loaded, options);
   task->prepare_if_size_is_known();
   return task.release();
 }
@@ -35,8 +34,8 @@ tasks::DetectOptions detect_options(const ModelOptions& about_model, float confi
 
 class Detect {
  public:
-  Detect(const Network& network, std::size_t budget_bytes, int threads, const tasks::DetectOptions& options)
-      : task_([&] { return new_prepared<tasks::DetectTask>(network, budget_bytes, threads, options); }) {}
+  Detect(const Network& network, const tasks::Settings& settings, const tasks::DetectOptions& options)
+      : task_([&] { return new_prepared<tasks::DetectTask>(network, settings, options); }) {}
 
   nb::list labels() const { return labels_of(task_.fixed_part().names()); }
   nb::list warnings() const { return texts(task_.fixed_part().warnings()); }
@@ -65,11 +64,10 @@ class Detect {
 
 class Classify {
  public:
-  Classify(const Network& network, std::size_t budget_bytes, int threads, const ModelOptions& about_model,
-           std::size_t top_k)
+  Classify(const Network& network, const tasks::Settings& settings, const ModelOptions& about_model, std::size_t top_k)
       : task_([&] {
           return new_prepared<tasks::ClassifyTask>(
-              network, budget_bytes, threads, tasks::ClassifyOptions{top_k, about_model.labels, about_model.picture});
+              network, settings, tasks::ClassifyOptions{top_k, about_model.labels, about_model.picture});
         }) {}
 
   nb::list labels() const { return labels_of(task_.fixed_part().names()); }
@@ -108,12 +106,12 @@ void define_detector(nb::module_& module) {
       .value("yuyv", PixelFormat::yuyv);
   nb::class_<tasks::DetectOptions>(module, "DetectOptions").def_static("make", detect_options);
   nb::class_<Detect>(module, "Detect")
-      .def(nb::init<const Network&, std::size_t, int, const tasks::DetectOptions&>())
+      .def(nb::init<const Network&, const tasks::Settings&, const tasks::DetectOptions&>())
       .def("labels", &Detect::labels)
       .def("warnings", &Detect::warnings)
       .def("find", &Detect::find);
   nb::class_<Classify>(module, "Classify")
-      .def(nb::init<const Network&, std::size_t, int, const ModelOptions&, std::size_t>())
+      .def(nb::init<const Network&, const tasks::Settings&, const ModelOptions&, std::size_t>())
       .def("labels", &Classify::labels)
       .def("warnings", &Classify::warnings)
       .def("classify", &Classify::classify);

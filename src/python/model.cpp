@@ -33,6 +33,10 @@ Network load_content(const nb::bytes& content) {
   return {model::load_network(std::as_bytes(bytes), "the model")};
 }
 
+tasks::Settings make_settings(std::size_t budget_bytes, int threads, Precision precision) {
+  return {.budget_bytes = budget_bytes, .threads = threads, .precision = precision};
+}
+
 ModelOptions model_options(const std::vector<nb::bytes>& labels, const nb::bytes& labels_path,
                            std::optional<std::pair<int, int>> height_and_width, const nb::bytes& preset,
                            const nb::bytes& fit, const nb::bytes& channels, std::optional<inspect::ChannelValues> mean,
@@ -75,11 +79,8 @@ nb::dict metadata_of(const Network& network) {
 
 class Tensors {
  public:
-  Tensors(const Network& network, std::size_t budget_bytes, int threads)
-      : task_([&] {
-          return new tasks::TensorTask(tasks::Context({.budget_bytes = budget_bytes, .threads = threads}),
-                                       network.loaded);
-        }) {}
+  Tensors(const Network& network, const tasks::Settings& settings)
+      : task_([&] { return new tasks::TensorTask(tasks::Context(settings), network.loaded); }) {}
 
   nb::list run(const std::vector<Input>& inputs) {
     std::vector<TensorView> views;
@@ -109,6 +110,8 @@ class Tensors {
 }  // namespace
 
 void define_model(nb::module_& module) {
+  nb::enum_<Precision>(module, "Precision").value("full", Precision::full).value("half", Precision::half);
+  nb::class_<tasks::Settings>(module, "Settings").def_static("make", make_settings);
   nb::class_<Network>(module, "Network", nb::is_weak_referenceable())
       .def_static("load", load)
       .def_static("load_content", load_content)
@@ -118,7 +121,9 @@ void define_model(nb::module_& module) {
   nb::class_<ModelOptions>(module, "ModelOptions")
       .def_static("make", model_options, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
                   nb::arg().none(), nb::arg().none(), nb::arg().none());
-  nb::class_<Tensors>(module, "Tensors").def(nb::init<const Network&, std::size_t, int>()).def("run", &Tensors::run);
+  nb::class_<Tensors>(module, "Tensors")
+      .def(nb::init<const Network&, const tasks::Settings&>())
+      .def("run", &Tensors::run);
 }
 
 }  // namespace thimble::python

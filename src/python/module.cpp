@@ -39,11 +39,11 @@ nb::list list_sources(const nb::bytes& source) {
   return paths;
 }
 
-void pack(const nb::bytes& model, const nb::bytes& output) {
+void pack(const nb::bytes& model, const nb::bytes& output, Precision precision) {
   const std::string from = string_of(model);
   const std::string to = string_of(output);
   const WithoutGil released;
-  model::write_packed_model(model::load_model(from).graph, to);
+  model::write_packed_model(model::load_model(from).graph, to, {.precision = precision});
 }
 
 void define_functions(nb::module_& module) {

@@ -8,6 +8,7 @@
 #include "inspect/preprocessing.h"
 #include "model/network.h"
 #include "python/binding.h"
+#include "tasks/context.h"
 
 namespace thimble::python {
 

@@ -20,14 +20,13 @@ nb::tuple plate_of(const Sighting& sighting, const tasks::PlateText& reading) {
 
 class Plates {
  public:
-  Plates(const Network& detector, const Network& reader, std::size_t budget_bytes, int threads, float confidence,
+  Plates(const Network& detector, const Network& reader, const tasks::Settings& settings, float confidence,
          const nb::bytes& alphabet, const nb::bytes& pattern)
       : task_([&, symbols = string_of(alphabet), forms = string_of(pattern)] {
           tasks::PlateOptions options{.detect = {.confidence = confidence}};
           options.text.alphabet = symbols;
           if (!forms.empty()) options.text.pattern = tasks::PlatePattern(forms);
-          return new tasks::PlateTask(tasks::Context({.budget_bytes = budget_bytes, .threads = threads}),
-                                      {detector.loaded, reader.loaded}, options);
+          return new tasks::PlateTask(tasks::Context(settings), {detector.loaded, reader.loaded}, options);
         }) {}
 
   nb::list warnings() const { return texts(task_.fixed_part().warnings()); }
@@ -95,7 +94,8 @@ void define_plates(nb::module_& module) {
   module.def("built_in_plate_detector", [] { return bytes_of(tasks::built_in_plate_detector()); });
   module.def("built_in_plate_reader", [] { return bytes_of(tasks::built_in_plate_reader()); });
   nb::class_<Plates>(module, "Plates")
-      .def(nb::init<const Network&, const Network&, std::size_t, int, float, const nb::bytes&, const nb::bytes&>())
+      .def(
+          nb::init<const Network&, const Network&, const tasks::Settings&, float, const nb::bytes&, const nb::bytes&>())
       .def("warnings", &Plates::warnings)
       .def("read", &Plates::read);
   nb::class_<VehicleWatch>(module, "VehicleWatch")

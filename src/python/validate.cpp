@@ -15,7 +15,7 @@ void look_for_signals(std::size_t /*done*/, std::size_t /*total*/) {
 }
 
 // With `other`, `sources` are pictures. Otherwise the only one is a data set.
-nb::tuple validate(const Network& network, const Network* other, std::size_t budget_bytes, int threads,
+nb::tuple validate(const Network& network, const Network* other, const tasks::Settings& settings,
                    const tasks::DetectOptions& options, const std::vector<nb::bytes>& sources,
                    const nb::bytes& images) {
   std::vector<std::string> paths(sources.size());
@@ -24,7 +24,7 @@ nb::tuple validate(const Network& network, const Network* other, std::size_t bud
   Accuracy accuracy;
   {
     const WithoutGil released;
-    const tasks::Context context({.budget_bytes = budget_bytes, .threads = threads});
+    const tasks::Context context(settings);
     const auto progress = &look_for_signals;
     accuracy = other != nullptr
                    ? tasks::measure_agreement(context, network.loaded, other->loaded, options, paths, progress)
@@ -41,7 +41,7 @@ nb::tuple validate(const Network& network, const Network* other, std::size_t bud
 }  // namespace
 
 void define_validate(nb::module_& module) {
-  module.def("validate", validate, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  module.def("validate", validate, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
 }
 
 }  // namespace thimble::python

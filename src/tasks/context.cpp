@@ -24,12 +24,14 @@ Context::Context(const Settings& settings)
     : ledger_(std::make_shared<budget::Ledger>(settings.budget_bytes, settings.scope)),
       pool_(std::make_shared<ThreadPool>(
           settings.threads != 0 ? settings.threads : std::min(default_thread_count(), ThreadPool::kMaxThreads))),
-      kernels_(settings.kernels) {
+      kernels_(settings.kernels),
+      precision_(settings.precision) {
   ledger_->add_worker_threads(pool_->threads() - 1);
 }
 
 Context::Context(const Settings& settings, model::NetworkPtr network, std::unique_ptr<engine::Engine> device)
     : Context(Settings{0, settings.scope, settings.threads, settings.kernels}) {
+  THIMBLE_CHECK(settings.precision == Precision::full);
   device_ = std::make_shared<Device>(std::move(network), std::move(device), settings.budget_bytes);
 }
 
@@ -40,9 +42,16 @@ Context Context::with_own_threads() const {
   return other;
 }
 
+Context Context::with_precision(Precision precision) const {
+  THIMBLE_CHECK(precision == Precision::full || !has_device());
+  Context other = *this;
+  other.precision_ = precision;
+  return other;
+}
+
 Context::Place Context::place_for(const model::NetworkPtr& network) const {
   if (has_device() && device_->network == network) return {device_->engine, device_->ledger};
-  return {cpu::make_engine(network, pool_, kernels_), *ledger_};
+  return {cpu::make_engine(network, pool_, kernels_, precision_), *ledger_};
 }
 
 }  // namespace thimble::tasks

@@ -6,6 +6,7 @@
 
 #include "budget/ledger.h"
 #include "model/network.h"
+#include "thimble/precision.h"
 
 namespace thimble {
 class ThreadPool;
@@ -22,6 +23,7 @@ struct Settings {
   budget::Scope scope = budget::Scope::objects;
   int threads = 0;                              // 0 for the cores allowed.
   const kernels::KernelSet* kernels = nullptr;  // Null for the best that the CPU has. Tests name others.
+  Precision precision = Precision::full;
 };
 
 // A copy is the same context.
@@ -29,11 +31,13 @@ class Context {
  public:
   // Starts the threads.
   explicit Context(const Settings& settings);
-  // `device` runs `network`, and takes the budget. The host is then bounded only by its cgroup.
+  // `device` runs `network`, and takes the budget. The host is then bounded only by its cgroup. The precision is full.
   Context(const Settings& settings, model::NetworkPtr network, std::unique_ptr<engine::Engine> device);
 
   // As many threads again, for a worker that runs alongside. The ledger is the same, and must be closed.
   Context with_own_threads() const;
+  // The same ledger and threads, for a task in another precision.
+  Context with_precision(Precision precision) const;
 
   // The host's.
   budget::Ledger& ledger() const { return *ledger_; }
@@ -53,6 +57,7 @@ class Context {
   std::shared_ptr<budget::Ledger> ledger_;
   std::shared_ptr<ThreadPool> pool_;
   const kernels::KernelSet* kernels_;
+  Precision precision_;
   std::shared_ptr<Device> device_;
 };
 

@@ -8,9 +8,10 @@ namespace thimble::tasks {
 
 enum class DeviceChoice { cpu, cuda, any };
 
-// Only on the CPU can a budget bound the whole process, so under one `any` stays there.
+// Only the CPU has half precision, and a budget that bounds the whole process, so with either `any` stays there.
 inline bool tries_gpu(DeviceChoice choice, const Settings& settings) {
-  return choice == DeviceChoice::cuda || (choice == DeviceChoice::any && settings.budget_bytes == 0);
+  return choice == DeviceChoice::cuda ||
+         (choice == DeviceChoice::any && settings.budget_bytes == 0 && settings.precision == Precision::full);
 }
 
 // A context in which `detector` runs where `choice` says. With DeviceChoice::any, it is the CPU's if there is no GPU

@@ -59,6 +59,13 @@ void Session::run(engine::Run run) {
   compiled_.back().executable->run(run);
 }
 
+engine::PlanReport Session::release_and_report() {
+  if (!has_current_) return {};
+  offer_last();
+  // After a refusal, the option is still that of an earlier program.
+  return executable().report(executable().option_at(option().dials));
+}
+
 void Session::start_profile() {
   is_profiling_ = true;
   if (has_current_) stage_ns_.assign(executable().program().stages.size(), 0);

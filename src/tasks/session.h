@@ -39,6 +39,10 @@ class Session {
   const engine::Executable& executable() const;
   void run(engine::Run run);
 
+  // The current program's plan, or an empty one if there is none. A report takes memory that no one has claimed, so
+  // the arena is freed first, and with it the outputs.
+  engine::PlanReport release_and_report();
+
   // From now on, adds up each stage's time. It starts again from zero when the program changes.
   void start_profile();
   std::span<const double> stage_ns() const { return stage_ns_; }

@@ -252,6 +252,15 @@ TEST_F(Detect, ShowsATableAndProgressOnATerminalAndStatsOnRequest) {
   EXPECT_HOLDS(result.out, "\r\x1B[Ka.png  128x96");
   const std::string stats = detect({"a.png", "--stats"}).err;
   for (const char* row : {"decode and resize", "network", "suppression", "arena", "peak RSS"}) EXPECT_HOLDS(stats, row);
+  EXPECT_HOLDS(stats, "1x3x96x128\n");
+  EXPECT_HOLDS(stats, "float32 in ");
+}
+
+TEST_F(Detect, KeepsHalfPrecisionOnTheCpu) {
+  const ProgramResult refused = detect({"a.png", "--precision=half", "--device=cuda"});
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_HOLDS(refused.err, "the GPU has no half precision");
+  EXPECT_EQ(detect({"a.png", "--precision=half", "--device=auto"}).status, 0);
 }
 
 TEST_F(Detect, KeepsTheNamedBudgetWhileSavingATurned48MegapixelPicture) {

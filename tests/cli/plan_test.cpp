@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/format.h"
 #include "support/encode_picture.h"
 #include "support/onnx_writer.h"
 #include "support/run_program.h"
@@ -59,6 +60,22 @@ TEST_F(Plan, PartsAddUp) {
     steps += bytes(layer, "steps");
   }
   EXPECT_EQ(steps, bytes(report, "steps"));
+}
+
+TEST_F(Plan, ShowsTypesAndThePrecisionInEveryForm) {
+  const json report = plan({"yolo.onnx"});
+  EXPECT_EQ(report["precision"], "full");
+  EXPECT_EQ(report["layers"][0]["types"], "float32");
+  EXPECT_EQ(report["types"], json::array({{{"name", "float32"}, {"layers", report["layers"].size()}}}));
+  const std::string summary = format("Types: float32 in {} layers.", report["layers"].size());
+  EXPECT_NE(thimble({"plan", "yolo.onnx", "--html", "plan.html"}).out.find(summary), std::string::npos);
+  EXPECT_NE(read_file(folder.path("plan.html")).find(summary), std::string::npos);
+
+  EXPECT_EQ(plan({"yolo.onnx", "--precision", "half"})["precision"], "half");
+  const ProgramResult half = thimble({"plan", "yolo.onnx", "--precision=half", "--html", "plan.html"});
+  EXPECT_NE(half.out.find("half precision, no budget"), std::string::npos) << half;
+  EXPECT_NE(read_file(folder.path("plan.html")).find("thimble bench --precision half"), std::string::npos);
+  expect_refusal({"plan", "yolo.onnx", "--precision", "int8"}, 2, "write full or half");
 }
 
 TEST_F(Plan, TheSmallestBudgetWorksForThatPicture) {

@@ -79,6 +79,9 @@ class Device(unittest.TestCase):
         self.expect_as_on_cpu(*DETECT, CAR, options=["--device=cuda", "--budget", smallest])
         self.assertIn("predicted", self.thimble(*DETECT, "--device=auto", "--budget=40M", "--stats", CAR).stderr)
 
+    def test_half_precision_stays_on_the_cpu(self) -> None:
+        self.assertIn("predicted", self.thimble(*DETECT, "--device=auto", "--precision=half", "--stats", CAR).stderr)
+
     def expect_refusal(self, pattern: str) -> None:
         for command in (DETECT, ["plates"]):
             self.assertRegex(self.thimble(*command, "--device=cuda", CAR, status=1, hides_gpus=True).stderr, pattern)

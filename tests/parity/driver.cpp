@@ -1,6 +1,6 @@
 // The C++ library as a user's program sees it, for front_ends.py. It prints what it finds as one JSON object.
 //
-//   parity_driver PICTURE BUDGET_BYTES DETECTOR [READER]
+//   parity_driver PICTURE BUDGET_BYTES full|half DETECTOR [READER]
 #include <thimble/detector.h>
 #include <thimble/error.h>
 #include <thimble/plate_reader.h>
@@ -20,8 +20,9 @@ Json start_answer(std::span<const std::string> warnings) {
   return {{"warnings", std::vector(warnings.begin(), warnings.end())}, {"found", Json::array()}};
 }
 
-Json detect(const std::string& picture, const std::string& model, const thimble::Resources& resources) {
-  thimble::Detector detector(model, {}, resources);
+Json detect(const std::string& picture, const std::string& model, const thimble::Resources& resources,
+            thimble::Precision precision) {
+  thimble::Detector detector(thimble::Model(model, resources, precision));
   Json answer = start_answer(detector.warnings());
   for (const thimble::Detection& found : detector.detect_file(picture)) {
     answer["found"].push_back({{"label", detector.label(found.class_index)},
@@ -32,8 +33,8 @@ Json detect(const std::string& picture, const std::string& model, const thimble:
 }
 
 Json read_plates(const std::string& picture, const thimble::PlateReaderOptions& options,
-                 const thimble::Resources& resources) {
-  thimble::PlateReader reader(options, resources);
+                 const thimble::Resources& resources, thimble::Precision precision) {
+  thimble::PlateReader reader(options, resources, {}, precision);
   Json answer = start_answer(reader.warnings());
   for (const thimble::Plate& plate : reader.read_file(picture)) {
     answer["found"].push_back({{"text", plate.text},
@@ -46,9 +47,11 @@ Json read_plates(const std::string& picture, const thimble::PlateReaderOptions& 
 
 Json answer_to(const std::vector<std::string>& arguments) {
   const thimble::Resources resources{.budget_bytes = std::stoull(arguments.at(1)), .threads = 1};
+  const auto precision = arguments.at(2) == "half" ? thimble::Precision::half : thimble::Precision::full;
   try {
-    if (arguments.size() == 3) return detect(arguments[0], arguments[2], resources);
-    return read_plates(arguments[0], {.detector_path = arguments.at(2), .reader_path = arguments.at(3)}, resources);
+    if (arguments.size() == 4) return detect(arguments[0], arguments[3], resources, precision);
+    return read_plates(arguments[0], {.detector_path = arguments.at(3), .reader_path = arguments.at(4)}, resources,
+                       precision);
   } catch (const thimble::BudgetError& error) {
     return {{"error", error.what()}, {"needed_bytes", error.needed_bytes()}};
   } catch (const thimble::Error& error) {

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from running import DETECTION, MODEL, THIMBLE, DidNotStartError, Server, post
 
@@ -26,6 +26,7 @@ class Job:
     detector: Path
     reader: Path | None = None
     budget_bytes: int = 0
+    precision: Literal["full", "half"] = "full"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,11 @@ def refusal_in(status: int, log: str) -> Answer:
 
 
 def resource_options(job: Job) -> list[str]:
-    return ["--threads=1", *([f"--budget={job.budget_bytes}"] if job.budget_bytes else [])]
+    return [
+        "--threads=1",
+        f"--precision={job.precision}",
+        *([f"--budget={job.budget_bytes}"] if job.budget_bytes else []),
+    ]
 
 
 def ask_command(job: Job) -> Answer:
@@ -65,18 +70,25 @@ def ask_command(job: Job) -> Answer:
 
 
 def ask_library(job: Job) -> Answer:
-    command = [DRIVER, job.picture, job.budget_bytes, job.detector, *([job.reader] if job.reader else [])]
+    command = [
+        DRIVER,
+        job.picture,
+        job.budget_bytes,
+        job.precision,
+        job.detector,
+        *([job.reader] if job.reader else []),
+    ]
     result = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
     assert (result.returncode, result.stderr) == (0, ""), result
     return Answer(**json.loads(result.stdout))
 
 
 def find_with_python(job: Job) -> list[dict[str, Any]]:
-    budget = job.budget_bytes or None
+    settings: dict[str, Any] = {"budget": job.budget_bytes or None, "threads": 1, "precision": job.precision}
     if job.reader:
-        reader = thimble.PlateReader(detector=job.detector, reader=job.reader, budget=budget, threads=1)
+        reader = thimble.PlateReader(detector=job.detector, reader=job.reader, **settings)
         return [asdict(plate) for plate in reader.read(job.picture)]
-    found = thimble.Detector(job.detector, budget=budget, threads=1).detect(job.picture)
+    found = thimble.Detector(job.detector, **settings).detect(job.picture)
     return [
         {"label": label, "score": score, "box": box}
         for label, score, box in zip(found.labels, found.scores.tolist(), found.boxes.tolist(), strict=True)

@@ -88,6 +88,10 @@ class Detection(ParityCase):
         job = self.job(objects=64, anchors=OWN_ANCHORS, names="{0: 'person', 1: 'bicycle', 2: 'vélo'}")
         self.assert_all_find(job, 64, {"label": "vélo", "box": OWN_BOX})
 
+    def test_half_precision(self) -> None:
+        job = replace(self.job(anchors=OWN_ANCHORS), precision="half")
+        self.assert_all_find(job, 5, {"label": "2", "box": OWN_BOX})
+
     def test_classes_without_names_are_numbers(self) -> None:
         self.assert_all_find(self.job(anchors=OWN_ANCHORS), 5, {"label": "2"})
 
@@ -128,6 +132,9 @@ class Plates(ParityCase):
 
     def test_assumed_anchors(self) -> None:
         self.assert_all_find(self.job(holds_anchors=False), 5, {"text": PLATE_TEXT, "box": STOCK_BOX}, ASSUMED_ANCHORS)
+
+    def test_half_precision(self) -> None:
+        self.assert_all_find(replace(self.job(), precision="half"), 5, {"text": PLATE_TEXT, "box": OWN_BOX})
 
     def test_a_margin_may_be_zero(self) -> None:
         whole = self.assert_all_find(self.job(margin="0.05, 0"), 5, {"text": PLATE_TEXT})

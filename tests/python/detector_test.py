@@ -146,6 +146,7 @@ class DetectorTest(PythonCase):
             ({"budget": 0}, ValueError, "budget"),
             ({"budget": 16e6}, TypeError, "budget"),
             ({"threads": 1000}, ValueError, "threads"),
+            ({"precision": "int8"}, ValueError, "precision must be one of full, half"),
             ({"confidence": float("nan")}, ValueError, "confidence"),
             ({"iou": "0.5"}, TypeError, "iou"),
             ({"max_detections": 2**40}, ValueError, "max_detections"),

@@ -8,6 +8,7 @@
 #include "base/format.h"
 #include "base/system_limits.h"
 #include "cli/bench/workload.h"
+#include "cli/common/layer_types.h"
 #include "cli/common/model_options.h"
 #include "report/table.h"
 
@@ -95,12 +96,13 @@ std::string as_json(const Workload& workload, const Measurement& result, int run
   workload.write_result(json);
   json.field("runs", runs).field("threads", result.plan.threads).field("target", result.plan.target);
   json.field("arena_bytes", result.plan.arena_bytes).field("weight_bytes", result.plan.weight_bytes);
+  write_types_in_use(json, result.plan);
   if (!result.layer_ms.empty()) {
     json.key("layers").begin_array();
     for (std::size_t i = 0; i < result.layer_ms.size(); ++i) {
       const engine::LayerReport& layer = result.plan.layers[i];
       json.begin_object().field("name", layer.name).field("operators", layer.operators);
-      json.field("algorithm", layer.algorithm).key("ms").fixed(result.layer_ms[i], 4);
+      json.field("algorithm", layer.algorithm).field("types", layer.types).key("ms").fixed(result.layer_ms[i], 4);
       json.key("gflops").fixed(gigaflops(layer.multiply_adds, result.layer_ms[i]), 1).end_object();
     }
     json.end_array();
@@ -112,10 +114,10 @@ std::string as_json(const Workload& workload, const Measurement& result, int run
 std::string profile_table(const Measurement& result) {
   constexpr auto kRight = report::Align::kRight;
   report::Table table(
-      {{"layer"}, {"operators"}, {"algorithm"}, {"ms", kRight}, {"share", kRight}, {"GFLOP/s", kRight}});
+      {{"layer"}, {"operators"}, {"algorithm"}, {"types"}, {"ms", kRight}, {"share", kRight}, {"GFLOP/s", kRight}});
   const double total_ms = std::accumulate(result.layer_ms.begin(), result.layer_ms.end(), 0.0);
   const auto add_row = [&](const engine::LayerReport& layer, double ms) {
-    table.add_row({layer.name, layer.operators, layer.algorithm, format("{:.3f}", ms),
+    table.add_row({layer.name, layer.operators, layer.algorithm, layer.types, format("{:.3f}", ms),
                    format("{:.1f}%", 100 * ms / total_ms),
                    layer.multiply_adds > 0 ? format("{:.1f}", gigaflops(layer.multiply_adds, ms)) : ""});
   };
@@ -133,6 +135,7 @@ std::string as_text(const Workload& workload, const Measurement& result, int run
   report::Table table({{""}, {""}});
   table.add_row({"work", workload.description()});
   table.add_row({"threads", format("{}, with {}", result.plan.threads, result.plan.target)});
+  table.add_row({"types", types_in_use(result.plan)});
   table.add_row(
       {"time", format("{:.2f} ms median, {:.2f} ms least, of {} runs", result.median_ms, result.least_ms, runs)});
   table.add_row({"processor time", format("{:.2f} ms median", result.median_cpu_ms)});

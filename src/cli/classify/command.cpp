@@ -64,7 +64,7 @@ int classify(ClassifyArguments& arguments) {
                  [&](std::string_view text) { batch.print_result(text); });
     stats.add_picture(task);
   });
-  if (arguments.shows_stats) stats.print();
+  if (arguments.shows_stats) stats.print(task.session());
   return batch.status();
 }
 

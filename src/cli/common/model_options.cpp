@@ -41,7 +41,7 @@ std::array<float, 3> parse_channels(std::string_view text) {
   return values;
 }
 
-void add_threads_and_budget(Command& command, tasks::Settings& settings) {
+void add_settings_options(Command& command, tasks::Settings& settings) {
   settings.scope = budget::Scope::process;
   command.option("--threads", "N", settings.threads, "Threads to compute with")
       .range(1, ThreadPool::kMaxThreads)
@@ -51,6 +51,7 @@ void add_threads_and_budget(Command& command, tasks::Settings& settings) {
     if (settings.budget_bytes == 0) fail("nothing runs in 0 bytes");
   };
   command.custom("--budget", "SIZE", set_budget, "The most that the whole process may hold, such as 16M");
+  add_precision_option(command, settings.precision);
 }
 
 DeviceChoice parse_device(std::string_view name) {
@@ -62,8 +63,19 @@ DeviceChoice parse_device(std::string_view name) {
 
 }  // namespace
 
+std::string_view name_of(Precision precision) { return precision == Precision::half ? "half" : "full"; }
+
+void add_precision_option(Command& command, Precision& precision) {
+  const auto set_precision = [&precision](std::string_view name) {
+    precision = name == name_of(Precision::half) ? Precision::half : Precision::full;
+    if (name != name_of(precision)) fail("write full or half; for int8, give a quantised model");
+  };
+  command.custom("--precision", "full|half", set_precision, "Float layers in float32, or in the CPU's best 16-bit form")
+      .shown_default("full");
+}
+
 void add_resource_options(Command& command, tasks::Settings& settings) {
-  add_threads_and_budget(command, settings);
+  add_settings_options(command, settings);
   const auto check_device = [](std::string_view name) {
     if (parse_device(name) == DeviceChoice::cuda) fail("only detect and plates can use a GPU");
   };
@@ -71,7 +83,7 @@ void add_resource_options(Command& command, tasks::Settings& settings) {
 }
 
 void add_resource_options(Command& command, tasks::Settings& settings, DeviceChoice& device) {
-  add_threads_and_budget(command, settings);
+  add_settings_options(command, settings);
   command.custom(
       "--device", "NAME", [&device](std::string_view name) { device = parse_device(name); },
       "Where to compute: cpu, cuda or auto. With cuda, --budget bounds the GPU's arena");

@@ -11,7 +11,11 @@
 
 namespace thimble::cli {
 
-// --threads, --budget and --device. The budget bounds the whole process.
+// --precision.
+void add_precision_option(Command& command, Precision& precision);
+std::string_view name_of(Precision precision);
+
+// --threads, --budget, --precision and --device. The budget bounds the whole process.
 void add_resource_options(Command& command, tasks::Settings& settings);
 // The same, for a command that can use a GPU.
 void add_resource_options(Command& command, tasks::Settings& settings, tasks::DeviceChoice& device);

@@ -5,6 +5,7 @@
 #include "base/byte_size.h"
 #include "base/format.h"
 #include "base/system_limits.h"
+#include "cli/common/layer_types.h"
 #include "report/table.h"
 #include "report/text.h"
 
@@ -13,10 +14,17 @@ namespace {
 
 std::string milliseconds(double ns) { return format("{:.2f} ms", ns / 1e6); }
 
+std::string input_shapes_of(const graph::Graph& graph) {
+  std::string text;
+  for (const graph::Port& port : graph.inputs)
+    text += format("{}{}", text.empty() ? "" : ", ", graph.tensor(port.tensor).shape.to_string());
+  return text;
+}
+
 }  // namespace
 
 void add_stats_option(Command& command, bool& wanted) {
-  command.flag("--stats", wanted, "End with the time of each stage and the memory used");
+  command.flag("--stats", wanted, "End with the time of each stage, and the types and memory used");
 }
 
 void RunStats::add_time(const char* stage, double ns) {
@@ -28,6 +36,9 @@ void RunStats::add_time(const char* stage, double ns) {
 
 void RunStats::note_plan(const tasks::Session& session) {
   if (engine_.empty()) engine_ = session.engine().description();
+  std::string shapes = input_shapes_of(session.executable().program().graph);
+  has_several_sizes_ |= !input_shapes_.empty() && shapes != input_shapes_;
+  input_shapes_ = std::move(shapes);
   const engine::Usage usage = session.engine().usage();
   arena_bytes_ = std::max(arena_bytes_, usage.arena_bytes);
   weight_bytes_ = std::max(weight_bytes_, usage.weight_bytes);
@@ -43,7 +54,7 @@ void RunStats::add_picture(const tasks::PictureTask& task) {
   add_time("network", task.times().network_ns);
 }
 
-void RunStats::print() const {
+void RunStats::print(tasks::Session& session) const {
   report::Table table({{}, {"", report::Align::kRight}, {}});
   table.add_row({"load and plan", milliseconds(loading_ns_), engine_});
   for (const Stage& stage : stages_) {
@@ -53,6 +64,10 @@ void RunStats::print() const {
   if (resident_frames_ > 0) table.add_row({"decoded on the GPU", report::count_of(resident_frames_, "frame")});
   table.add_row({"in all", milliseconds(since_start_.elapsed_ns())});
   if (!engine_.empty()) {
+    table.add_row({"input", "", input_shapes_ + (has_several_sizes_ ? ", the last of several sizes" : "")});
+    // The GPU's engine lists no layers.
+    const bool is_on_gpu = session.context().has_device();
+    table.add_row({"types", "", is_on_gpu ? "float32" : types_in_use(session.release_and_report())});
     table.add_row({"weights", format_byte_size(weight_bytes_)});
     table.add_row({"arena", format_byte_size(arena_bytes_)});
   }

@@ -1,4 +1,4 @@
-// What --stats prints on standard error: the time of each stage, and where the memory went.
+// What --stats prints on standard error: the time of each stage, what was run, and where the memory went.
 #pragma once
 
 #include <cstddef>
@@ -25,7 +25,8 @@ class RunStats {
   // The plan and the times of the picture that has just run.
   void add_picture(const tasks::PictureTask& task);
 
-  void print() const;
+  // `session` is the one that was noted. Its outputs do not outlast this.
+  void print(tasks::Session& session) const;
 
  private:
   struct Stage {
@@ -38,6 +39,8 @@ class RunStats {
   double loading_ns_ = 0;
   std::vector<Stage> stages_;
   std::string engine_;
+  std::string input_shapes_;  // Of the last run.
+  bool has_several_sizes_ = false;
   std::size_t arena_bytes_ = 0;  // The largest of each.
   std::size_t weight_bytes_ = 0;
   std::size_t predicted_bytes_ = 0;

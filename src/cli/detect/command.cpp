@@ -119,7 +119,7 @@ int detect(DetectArguments& arguments) {
   options.labels = {};  // The task has its own copy, and both would count towards the budget.
   print_warnings(task.warnings());
   DetectRun(arguments, batch, task, stats).run(plays_video);
-  if (arguments.shows_stats) stats.print();
+  if (arguments.shows_stats) stats.print(task.session());
   return batch.status();
 }
 

@@ -103,8 +103,10 @@ void check_and_complete(PlanArguments& arguments) {
 
 int show_plan(PlanArguments& arguments) {
   check_and_complete(arguments);
-  PlanView view{
-      .model = arguments.model, .budget_bytes = arguments.settings.budget_bytes, .plan = make_forecast(arguments)};
+  PlanView view{.model = arguments.model,
+                .budget_bytes = arguments.settings.budget_bytes,
+                .precision = arguments.settings.precision,
+                .plan = make_forecast(arguments)};
   view.command = kCommands[static_cast<std::size_t>(view.plan.kind)];
   if (!arguments.html.empty()) write_file_atomically(arguments.html, plan_html(view));
   print(arguments.json ? plan_json(view) : plan_text(view));

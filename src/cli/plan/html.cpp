@@ -130,7 +130,9 @@ void add_tradeoffs(report::HtmlPage& page, const PlanView& view) {
                       format("--budget {}: {:.3f}", budget::as_flag_value(tradeoffs[i].budget_bytes), stairs[2 * i].y));
   }
   page.add_heading("Time against budget");
-  page.add_paragraph("Times come from the planner's cost model. To measure one, run thimble bench with that budget.");
+  page.add_paragraph(
+      format("Times come from the planner's cost model. To measure one, run thimble bench{} with that budget.",
+             view.precision == Precision::half ? " --precision half" : ""));
   page.add_markup(chart.svg());
 }
 
@@ -148,6 +150,7 @@ std::string plan_html(const PlanView& view) {
   if (!plan.timeline.empty()) add_timeline(page, plan);
   if (!view.plan.tradeoffs.empty() && plan.modelled_ns > 0) add_tradeoffs(page, view);
   page.add_heading("Layers");
+  page.add_paragraph(types_summary(plan));
   page.add_paragraph(kLayerColumnsExplained);
   page.add_table(layer_table(plan));
   return page.html();

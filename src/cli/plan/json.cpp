@@ -1,5 +1,7 @@
 // `thimble plan --json`. Scripts depend on these keys: add to them, but never rename one.
 #include "report/json.h"
+#include "cli/common/layer_types.h"
+#include "cli/common/model_options.h"
 #include "cli/plan/output.h"
 
 namespace thimble::cli {
@@ -12,7 +14,10 @@ void write_time(JsonWriter& json, double nanoseconds) { json.key("modelled_ms").
 
 void write_layer(JsonWriter& json, const engine::LayerReport& layer) {
   json.begin_object().field("name", layer.name).field("operators", layer.operators).field("algorithm", layer.algorithm);
-  json.field("rows", layer.rows).field("band_rows", layer.band_rows).field("steps", layer.steps);
+  json.field("types", layer.types)
+      .field("rows", layer.rows)
+      .field("band_rows", layer.band_rows)
+      .field("steps", layer.steps);
   json.field("tuned", layer.is_tuned).field("live_bytes", layer.live_bytes).field("weight_bytes", layer.weight_bytes);
   json.key("multiply_adds").fixed(layer.multiply_adds, 0);
   write_time(json, layer.modelled_ns);
@@ -40,6 +45,7 @@ std::string plan_json(const PlanView& view) {
   std::string out;
   JsonWriter json(out, 2);
   json.begin_object().field("model", view.model).field("command", view.command).field("target", plan.target);
+  write_types_in_use(json.field("precision", name_of(view.precision)), plan);
   json.field("threads", plan.threads).key("input_shapes").begin_array();
   for (const graph::Shape& shape : plan.input_shapes) {
     json.begin_array();

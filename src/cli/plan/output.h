@@ -14,6 +14,7 @@ struct PlanView {
   std::string model;
   std::string command;           // The one whose memory is predicted: "detect", "classify" or "run".
   std::size_t budget_bytes = 0;  // 0 for none.
+  Precision precision = Precision::full;
   tasks::Forecast plan;
 };
 
@@ -31,8 +32,10 @@ struct PeakPart {
 
 // These add up to the predicted peak.
 std::vector<PeakPart> peak_parts(const PlanView& view);
-// The command, the input, the threads, the instruction set and the budget.
+// The command, the input, the threads, the instruction set, the precision and the budget.
 std::string plan_conditions(const PlanView& view);
+// A sentence. Empty if the model has nothing to compute.
+std::string types_summary(const tasks::Forecast& plan);
 // Empty if the model has nothing to compute.
 std::string fullest_moment(const tasks::Forecast& plan);
 report::Table holder_table(const tasks::Forecast& plan);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/byte_size.h"
+#include "cli/common/layer_types.h"
 #include "cli/plan/output.h"
 #include "report/text.h"
 
@@ -56,9 +57,13 @@ std::vector<PeakPart> peak_parts(const PlanView& view) {
 std::string plan_conditions(const PlanView& view) {
   std::string shapes;
   for (const graph::Shape& shape : view.plan.input_shapes) shapes += format("{}, ", shape.to_string());
-  return format("thimble {}: {}{}, {}, {}", view.command, shapes, report::count_of(view.plan.threads, "thread"),
-                view.plan.target,
+  return format("thimble {}: {}{}, {}, {}{}", view.command, shapes, report::count_of(view.plan.threads, "thread"),
+                view.plan.target, view.precision == Precision::half ? "half precision, " : "",
                 view.budget_bytes > 0 ? format("budget {}", format_byte_size(view.budget_bytes)) : "no budget");
+}
+
+std::string types_summary(const Forecast& plan) {
+  return plan.layers.empty() ? "" : format("Types: {}.", types_in_use(plan));
 }
 
 std::string fullest_moment(const Forecast& plan) {
@@ -90,6 +95,7 @@ report::Table layer_table(const Forecast& plan) {
   report::Table table({{"#", kRight},
                        {"Operators"},
                        {"Algorithm"},
+                       {"Types"},
                        {"Band", kRight},
                        {"Live", kRight},
                        {"Weights", kRight},
@@ -98,7 +104,7 @@ report::Table layer_table(const Forecast& plan) {
   double total_ns = 0;
   for (const engine::LayerReport& layer : plan.layers) total_ns += layer.modelled_ns;
   for (const engine::LayerReport& layer : plan.layers) {
-    table.add_row({std::to_string(table.rows().size()), layer.operators, layer.algorithm, band_of(layer),
+    table.add_row({std::to_string(table.rows().size()), layer.operators, layer.algorithm, layer.types, band_of(layer),
                    format_byte_size(layer.live_bytes),
                    layer.weight_bytes > 0 ? format_byte_size(layer.weight_bytes) : "",
                    percent(layer.modelled_ns, total_ns), layer.name});
@@ -107,7 +113,8 @@ report::Table layer_table(const Forecast& plan) {
 }
 
 std::string plan_text(const PlanView& view) {
-  std::string text = format("{}{}\n\n", layer_table(view.plan).text(), kLayerColumnsExplained);
+  std::string text =
+      format("{}{}\n{}\n\n", layer_table(view.plan).text(), kLayerColumnsExplained, types_summary(view.plan));
   if (!view.plan.timeline.empty()) {
     text += format("{}\n{}\n", report::printable(fullest_moment(view.plan)), holder_table(view.plan).text(2));
   }

@@ -84,7 +84,7 @@ int read_plates(const PlatesArguments& arguments) {
       arguments.plates);
   print_warnings(task.warnings());
   PlatesRun(arguments, batch, task, stats).run();
-  if (arguments.shows_stats) stats.print();
+  if (arguments.shows_stats) stats.print(task.detect_task().session());
   return batch.status();
 }
 

@@ -109,7 +109,7 @@ int run(const RunArguments& arguments) {
   stats.add_time("network", running.elapsed_ns());
   stats.note_plan(task.session());
   write_outputs(network->graph, outputs, arguments.output_folder);
-  if (arguments.shows_stats) stats.print();
+  if (arguments.shows_stats) stats.print(task.session());
   return kSuccess;
 }
 

@@ -136,7 +136,7 @@ Accuracy measure_agreement(const Context& context, const model::NetworkPtr& netw
   // The scorer leaves the other classes out, and these numbers are the first model's.
   labelling.classes.clear();
   labelling.class_names.clear();
-  DetectTask labeller(context, other, labelling);
+  DetectTask labeller(context.with_precision(Precision::full), other, labelling);
 
   std::vector<std::string> categories(labeller.names().listed());
   for (std::size_t i = 0; i < categories.size(); ++i) categories[i] = labeller.names().name(static_cast<int>(i));

@@ -27,7 +27,8 @@ using Progress = FunctionRef<void(std::size_t done, std::size_t total)>;
 Accuracy validate(const Context& context, const model::NetworkPtr& network, const DetectOptions& options,
                   const Dataset& dataset, Progress progress);
 
-// `sources` are pictures and folders of them, with all below those. The options hold for both detectors.
+// `sources` are pictures and folders of them, with all below those. The options hold for both detectors, but `other`
+// runs in full precision whatever the context's.
 Accuracy measure_agreement(const Context& context, const model::NetworkPtr& network, const model::NetworkPtr& other,
                            const DetectOptions& options, std::span<const std::string> sources, Progress progress);
 
