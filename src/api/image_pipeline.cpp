@@ -2,6 +2,7 @@
 
 #include "api/conversions.h"
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/function_ref.h"
 #include "base/naming.h"
 #include "base/paths.h"
@@ -20,13 +21,18 @@ namespace {
 
 using RowFunction = FunctionRef<void(int y, std::span<const float> row)>;
 
+// A run flushes subnormals, which the user's function must not notice.
 class RowForwarder final : public engine::RowSink {
  public:
   explicit RowForwarder(RowFunction function) : function_(function) {}
-  void take(int y, std::span<const float> row) override { function_(y, row); }
+  void take(int y, std::span<const float> row) override {
+    const FloatModeScope as_before_the_run(callers_mode_);
+    function_(y, row);
+  }
 
  private:
   RowFunction function_;
+  const FloatMode callers_mode_ = FloatMode::current();
 };
 
 template <class Action>

@@ -11,6 +11,7 @@
 
 #include "base/crowding.h"
 #include "base/error.h"
+#include "base/float_mode.h"
 
 namespace thimble {
 namespace {
@@ -122,7 +123,13 @@ void ThreadPool::run(int count, Task task) {
     for (int i = 0; i < count; ++i) task(i, 0);
     return;
   }
-  task_ = &task;
+  // Which thread takes a task must not show in its result. Workers compute nothing else, so they keep the mode.
+  const auto in_callers_mode = [task, mode = FloatMode::current()](int index, int thread) {
+    if (thread != 0) mode.apply();
+    task(index, thread);
+  };
+  const Task shared_task = in_callers_mode;
+  task_ = &shared_task;
   unfinished_.store(static_cast<std::uint32_t>(count), std::memory_order_relaxed);
   const std::uint64_t parts = shares_.size();
   const auto boundary = [&](std::uint64_t part) {

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/float_mode.h"
 #include "vision/letterbox_rows.h"
 
 namespace thimble::cpu {
@@ -59,6 +60,7 @@ void Executor::run_step(const plan::Step& step, const Context& context) const {
 }
 
 void Executor::run(const engine::Run& run, ThreadPool& pool) {
+  const FloatModeScope without_subnormals(FloatMode::current().flushing_subnormals());
   const std::vector<int>& input_rows = compiled_.program().input_rows;
   const plan::Workload& workload = compiled_.workload();
   THIMBLE_CHECK(run.tensors.size() == input_rows.size() && pool.threads() == workload.threads);
