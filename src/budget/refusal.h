@@ -1,7 +1,7 @@
 // The one wording of "it does not fit". Scripts read its last line, so that stays as it is:
 //
 //   yolov5n.onnx does not fit the memory budget: it needs 15.5 MiB, and 8.0 MiB is allowed
-//     code and graph 5.6 MiB, weights 7.1 MiB, arena 2.2 MiB, boxes 171.1 KiB, decoding 148.7 KiB
+//     code and graph 5.6 MiB, weights 7.1 MiB, arena 2.2 MiB, decoding 148.7 KiB, boxes 171.1 KiB
 //     the arena is fullest at "/model.9/cv2/conv/Conv" (Conv+Sigmoid+Mul); 800.0 KiB of it is "/model.4/..."
 //     the smallest budget that works is 15.5M
 #pragma once

@@ -53,7 +53,8 @@ std::unique_ptr<Algorithm> make_direct(const Problem& problem, const kernels::Ke
                                        Encoding encoding = Encoding::float32);
 // The input must not repeat columns.
 std::unique_ptr<Algorithm> make_depthwise(const Problem& problem, const kernels::KernelSet& kernels);
-// For views of floats, and ungrouped 3 x 3 filters with strides and dilations of 1. `layout` is winograd2 or winograd4.
+// For views of floats, and filters that have the layout. Dilations are 1, and the strides are the layout's. With
+// winograd4_folded the input is packed.
 std::unique_ptr<Algorithm> make_winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels);
 
 }  // namespace thimble::conv

@@ -17,11 +17,9 @@ constexpr double kWinograd4[6][3] = {{1.0 / 4, 0, 0},
                                      {1.0 / 24, -1.0 / 12, 1.0 / 6},
                                      {0, 0, 1}};
 
-// Winograd's weights are ordinary panels of larger filters.
-Filters transformed(Filters filters, Layout layout) {
-  filters.height = filters.width = layout == Layout::winograd2 ? 4 : 6;
-  return filters;
-}
+constexpr double kWinograd2Strided[5][3] = {{1, 0, 0}, {0, 1, 0}, {1, 0, 1}, {0, 1, 0}, {0, 0, 1}};
+
+constexpr int kFoldedInputs = 2 * 2 * 3;
 
 template <int kSide>
 void transform_filter(const double (&g)[kSide][3], const float* filter, int inputs, float* packed) {
@@ -39,6 +37,18 @@ void transform_filter(const double (&g)[kSide][3], const float* filter, int inpu
 }
 
 }  // namespace
+
+bool has_winograd_layout(const Filters& filters, Layout layout) {
+  if (is_lossless(layout) || layout > Layout::winograd2_strided || filters.groups != 1) return false;
+  if (layout == Layout::winograd4_folded) return filters.height == 6 && filters.width == 6 && filters.inputs == 3;
+  return filters.height == 3 && filters.width == 3;
+}
+
+Filters transformed(Filters filters, Layout layout) {
+  filters.height = filters.width = layout == Layout::winograd2 ? 4 : layout == Layout::winograd2_strided ? 5 : 6;
+  if (layout == Layout::winograd4_folded) filters.inputs = kFoldedInputs;
+  return filters;
+}
 
 std::size_t packed_floats(const Filters& filters, Layout layout) {
   if (!is_lossless(layout)) return packed_floats(transformed(filters, layout), Layout::panels);
@@ -68,10 +78,18 @@ std::size_t packed_index(const Filters& filters, Layout layout, int output, int 
 void pack_filter(const Filters& filters, Layout layout, int output, const float* filter, float* packed) {
   THIMBLE_CHECK(output >= 0 && output < filters.outputs);
   if (!is_lossless(layout)) {
-    THIMBLE_CHECK(filters.height == 3 && filters.width == 3);
+    THIMBLE_CHECK(has_winograd_layout(filters, layout));
     packed += packed_index(transformed(filters, layout), Layout::panels, output, 0, 0);
     if (layout == Layout::winograd2) return transform_filter(kWinograd2, filter, filters.inputs, packed);
-    return transform_filter(kWinograd4, filter, filters.inputs, packed);
+    if (layout == Layout::winograd4) return transform_filter(kWinograd4, filter, filters.inputs, packed);
+    if (layout == Layout::winograd2_strided) return transform_filter(kWinograd2Strided, filter, filters.inputs, packed);
+    float folded[2][2][3][3][3];  // The row and the column in a square, the colour, and the square's row and column.
+    for (int colour = 0; colour < 3; ++colour) {
+      for (int y = 0; y < 6; ++y) {
+        for (int x = 0; x < 6; ++x) folded[y % 2][x % 2][colour][y / 2][x / 2] = *filter++;
+      }
+    }
+    return transform_filter(kWinograd4, reinterpret_cast<const float*>(folded), kFoldedInputs, packed);
   }
   const std::size_t first = packed_index(filters, layout, output, 0, 0);
   const std::size_t input_step = packed_index(filters, layout, output, 1, 0) - first;

@@ -28,6 +28,10 @@ enum class Layout : std::uint8_t {
   depthwise = 2,  // [height][width][outputs]
   winograd2 = 3,  // Panels of G g G^T for F(2x2, 3x3), with 4 x 4 in place of height and width.
   winograd4 = 4,  // The same for F(4x4, 3x3), with 6 x 6.
+  // These two are for a stride of 2. A 6 x 6 filter of a picture is a 3 x 3 one of its squares of 2 x 2 pixels, each
+  // taken as one pixel of 12 channels, and this is winograd4 of that.
+  winograd4_folded = 5,
+  winograd2_strided = 6,  // Of 3 x 3 filters, with 5 x 5.
 };
 
 // How each weight of a layout is stored. A layout and an encoding together say all about a block's bytes. These numbers
@@ -50,7 +54,13 @@ inline constexpr Encoding kHalfEncoding = Encoding::bfloat16;
 inline bool is_8_bit(Encoding encoding) { return encoding == Encoding::int8 || encoding == Encoding::offset_int8; }
 inline int weight_bytes(Encoding encoding) { return encoding == Encoding::float32 ? 4 : is_8_bit(encoding) ? 1 : 2; }
 
-inline bool is_lossless(Layout layout) { return layout != Layout::winograd2 && layout != Layout::winograd4; }
+inline bool is_lossless(Layout layout) { return layout <= Layout::depthwise; }
+
+// Whether filters of these extents have a layout that is not lossless.
+bool has_winograd_layout(const Filters& filters, Layout layout);
+
+// Such a layout is ordinary panels of these larger filters.
+Filters transformed(Filters filters, Layout layout);
 
 // The number of weights, padding included, and the bytes that they take. Both throw on overflow.
 std::size_t packed_floats(const Filters& filters, Layout layout);

@@ -1,6 +1,8 @@
-// Winograd's F(2x2, 3x3) and F(4x4, 3x3), a few tiles at a time so that the transformed data stays in cache.
+// Winograd's F(2x2, 3x3) and F(4x4, 3x3), and the two forms for a stride of 2 that conv/weights.h describes. It goes a
+// few tiles at a time, so that the transformed data stays in cache.
 // Tiles are anchored to the image, not to the band, which keeps results independent of the band height.
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "conv/algorithm.h"
@@ -22,11 +24,27 @@ constexpr int kInputsPerProductStart = 4;
 constexpr double kOperationsPerTransformedValue = 7;
 constexpr double kPointingNsPerTile = 30;
 
+struct Form {
+  const char* name;
+  kernels::Winograd kernels::KernelSet::* transforms;
+  int side;  // Of a tile's output.
+  int stride;
+};
+
+const Form& form_of(Layout layout) {
+  using Set = kernels::KernelSet;
+  static constexpr Form kForms[] = {{"winograd2", &Set::winograd2, 2, 1},
+                                    {"winograd4", &Set::winograd4, 4, 1},
+                                    {"winograd4", &Set::winograd4, 4, 2},
+                                    {"winograd2", &Set::winograd2_strided, 2, 2}};
+  return kForms[static_cast<int>(layout) - static_cast<int>(Layout::winograd2)];
+}
+
 class Winograd final : public Algorithm {
  public:
   Winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels);
 
-  const char* name() const override { return side_ == 2 ? "winograd2" : "winograd4"; }
+  const char* name() const override { return form_of(layout_).name; }
   Layout layout() const override { return layout_; }
   int row_multiple() const override { return side_; }
   std::size_t workspace_bytes() const override {
@@ -42,11 +60,13 @@ class Winograd final : public Algorithm {
     float* transformed;  // [tile][position][input]
     float* products;     // [tile][position][channel of one panel group]
     float* discard;      // Takes the pixels of a tile that lie outside the output.
+    float* squares;      // For folding: [row][square][kPanel], under one row of tiles.
   };
 
   Buffers carve(Carver& carver) const;
   Cursor top_left(Cursor tile) const { return {tile.image, tile.y * side_, tile.x * side_}; }
   void transform_inputs(Cursor first_tile, int count, RowTable table, float* transformed) const;
+  void fold_inputs(Cursor first_tile, int count, RowTable table, const Buffers& buffers) const;
   void transform_outputs(Cursor first_tile, int count, int channel, int channels, const float* products,
                          const Operands& operands, float* discard) const;
   void run_block(Cursor first_tile, int count, int begin, int end, const Operands& operands,
@@ -57,7 +77,10 @@ class Winograd final : public Algorithm {
   const Layout layout_;
   const kernels::Winograd& transforms_;
   const int side_;  // Of a tile's output.
+  const Filters transformed_;
   const int positions_;
+  const int position_floats_;  // Of the transformed input. Folded pixels are padded to whole vectors.
+  const int read_height_;      // The input's rows that some output needs. Any below may not exist.
   const std::size_t weight_bytes_;
   const int block_tiles_;
   const int product_channels_;
@@ -72,31 +95,38 @@ Winograd::Winograd(const Problem& problem, Layout layout, const kernels::KernelS
     : problem_(problem),
       kernels_(kernels),
       layout_(layout),
-      transforms_(layout == Layout::winograd2 ? kernels.winograd2 : kernels.winograd4),
-      side_(layout == Layout::winograd2 ? 2 : 4),
-      positions_((side_ + 2) * (side_ + 2)),
+      transforms_(kernels.*form_of(layout).transforms),
+      side_(form_of(layout).side),
+      transformed_(transformed(problem.filters, layout)),
+      positions_(transformed_.taps()),
+      position_floats_(layout == Layout::winograd4_folded ? kPanel : transformed_.inputs),
+      read_height_(std::min(problem.input.height,
+                            (problem.output.height - 1) * problem.y.stride - problem.y.pad + problem.filters.height)),
       weight_bytes_(packed_floats(problem.filters, layout) * sizeof(float)),
       block_tiles_(round_up(weight_bytes_ <= kCachedWeightBytes ? kTilesForCachedWeights : kTilesForLargeWeights,
                             kernels.tile_pixels)),
       product_channels_(std::min(kernels.tile_panels * kPanel, round_up(problem.filters.outputs, kPanel))),
-      transformed_stride_(std::ptrdiff_t{positions_} * problem.filters.inputs + kPanel),
+      transformed_stride_(std::ptrdiff_t{positions_} * position_floats_ + kPanel),
       product_stride_(positions_ * product_channels_ + kPanel),
       tiles_{problem.output.batch, divide_up(problem.output.height, side_), divide_up(problem.output.width, side_)},
       zeros_(problem.filters.inputs) {
   const Filters& filters = problem.filters;
-  THIMBLE_CHECK(!is_lossless(layout) && filters.height == 3 && filters.width == 3 && filters.groups == 1);
-  THIMBLE_CHECK(problem.y.stride == 1 && problem.x.stride == 1 && problem.y.dilation == 1 && problem.x.dilation == 1);
+  THIMBLE_CHECK(has_winograd_layout(filters, layout) && problem.y.dilation == 1 && problem.x.dilation == 1);
+  THIMBLE_CHECK(problem.y.stride == form_of(layout).stride && problem.x.stride == problem.y.stride);
+  THIMBLE_CHECK(layout != Layout::winograd4_folded || problem.input.is_packed());
   THIMBLE_CHECK(problem.input.holds<float>() && problem.output.holds<float>() && problem.output.is_strided());
   THIMBLE_CHECK(problem.input.channels == filters.inputs && problem.output.channels == filters.outputs);
 }
 
 Winograd::Buffers Winograd::carve(Carver& carver) const {
-  return {carver.take<float>(block_tiles_ * transformed_stride_), carver.take<float>(block_tiles_ * product_stride_),
-          carver.take<float>(product_channels_)};
+  return {
+      carver.take<float>(block_tiles_ * transformed_stride_), carver.take<float>(block_tiles_ * product_stride_),
+      carver.take<float>(product_channels_),
+      carver.take<float>(layout_ == Layout::winograd4_folded ? kMostSpan * (side_ * block_tiles_ + 2) * kPanel : 0)};
 }
 
 Cost Winograd::cost() const {
-  const Filters& filters = problem_.filters;
+  const Filters& filters = transformed_;
   const auto weight_bytes = static_cast<double>(weight_bytes_);
   const double products =
       1.0 * positions_ * (filters.inputs + kInputsPerProductStart) * round_up(filters.outputs, kPanel);
@@ -113,19 +143,21 @@ Cost Winograd::cost() const {
 
 void Winograd::transform_inputs(Cursor first_tile, int count, RowTable table, float* transformed) const {
   const View& input = problem_.input;
-  const int span = side_ + 2;
+  const int span = transformed_.width;
+  const int stride = problem_.x.stride;
+  const int step = side_ * stride;  // From one tile's input to the next.
   for_each_row_piece(tiles_, first_tile, count, [&](Cursor tile, int length, int slot) {
     const Cursor corner = top_left(tile);
     float* to = transformed + slot * transformed_stride_;
     for (const Segment& segment : input.segments) {
       const float* rows[kMostSpan];
       std::ptrdiff_t advances[kMostSpan];
-      for (int i = 0, y = corner.y - problem_.y.pad; i < span; ++i, ++y) {
-        rows[i] = y >= 0 && y < input.height ? segment.row<float>(table, corner.image, y) : nullptr;
-        advances[i] = rows[i] != nullptr ? (side_ >> segment.shift_x) * segment.pixel_stride<float>() : 0;
+      for (int i = 0, y = corner.y * stride - problem_.y.pad; i < span; ++i, ++y) {
+        rows[i] = y >= 0 && y < read_height_ ? segment.row<float>(table, corner.image, y) : nullptr;
+        advances[i] = rows[i] != nullptr ? (step >> segment.shift_x) * segment.pixel_stride<float>() : 0;
       }
       for (int done = 0; done < length;) {
-        const int left = corner.x + done * side_ - problem_.x.pad;
+        const int left = corner.x * stride + done * step - problem_.x.pad;
         const float* pixels[kMostSpan * kMostSpan];
         for (int j = 0, x = left; j < span; ++j, ++x) {
           const bool inside = x >= 0 && x < input.width;
@@ -133,14 +165,47 @@ void Winograd::transform_inputs(Cursor first_tile, int count, RowTable table, fl
           for (int i = 0; i < span; ++i)
             pixels[i * span + j] = inside && rows[i] != nullptr ? rows[i] + offset : zeros_.data();
         }
-        const bool repeats = left >= 0 && side_ >> segment.shift_x > 0;
-        const int tiles = repeats ? std::clamp((input.width - 2 - left) / side_, 1, length - done) : 1;
+        const bool repeats = left >= 0 && step >> segment.shift_x > 0;
+        const int tiles = repeats ? std::clamp((input.width - (span - step) - left) / step, 1, length - done) : 1;
         transforms_.transform_input({pixels, advances, tiles, segment.channels},
                                     {to + done * transformed_stride_, transformed_stride_}, input.channels);
         done += tiles;
       }
       to += segment.channels;
     }
+  });
+}
+
+// Gathers each square of 2 x 2 pixels into one, with the padding as zeros, and transforms those.
+void Winograd::fold_inputs(Cursor first_tile, int count, RowTable table, const Buffers& buffers) const {
+  constexpr int kPairFloats = 2 * 3;
+  const View& input = problem_.input;
+  for_each_row_piece(tiles_, first_tile, count, [&](Cursor tile, int length, int slot) {
+    const Cursor corner = top_left(tile);
+    const int squares = side_ * length + 2;
+    const int left = 2 * corner.x - problem_.x.pad;
+    for (int i = 0, y = 2 * corner.y - problem_.y.pad; i < 2 * kMostSpan; ++i, ++y) {
+      const int width = y >= 0 && y < read_height_ ? input.width : 0;
+      const float* row = width > 0 ? input.segments[0].row<float>(table, corner.image, y) : nullptr;
+      float* to = buffers.squares + i / 2 * squares * kPanel + i % 2 * kPairFloats;
+      for (int x = left; x < left + 2 * squares; x += 2, to += kPanel) {
+        if (x >= 0 && x + 2 <= width) {
+          std::memcpy(to, row + 3 * x, sizeof(float) * kPairFloats);
+          continue;
+        }
+        for (int k = 0; k < kPairFloats; ++k) to[k] = x + k / 3 >= 0 && x + k / 3 < width ? row[3 * x + k] : 0;
+      }
+    }
+    const float* pixels[kMostSpan * kMostSpan];
+    std::ptrdiff_t advances[kMostSpan];
+    for (int i = 0; i < kMostSpan; ++i) {
+      advances[i] = side_ * kPanel;
+      for (int j = 0; j < kMostSpan; ++j) pixels[i * kMostSpan + j] = buffers.squares + (i * squares + j) * kPanel;
+    }
+    // Lanes past the twelfth hold anything, and no product reads what becomes of them.
+    transforms_.transform_input({pixels, advances, length, round_up(transformed_.inputs, kernels_.lanes)},
+                                {buffers.transformed + slot * transformed_stride_, transformed_stride_},
+                                position_floats_);
   });
 }
 
@@ -172,12 +237,17 @@ void Winograd::transform_outputs(Cursor first_tile, int count, int channel, int 
 
 void Winograd::run_block(Cursor first_tile, int count, int begin, int end, const Operands& operands,
                          const Buffers& buffers) const {
-  const int inputs = problem_.filters.inputs;
-  transform_inputs(first_tile, count, operands.table, buffers.transformed);
+  const int inputs = transformed_.inputs;
+  if (layout_ == Layout::winograd4_folded) {
+    fold_inputs(first_tile, count, operands.table, buffers);
+  } else {
+    transform_inputs(first_tile, count, operands.table, buffers.transformed);
+  }
   for_each_panel_group(kernels_, begin, end, [&](int channel, int channels) {
     kernels_.multiply_positions(
         {.in = {buffers.transformed, transformed_stride_},
          .out = {buffers.products, product_stride_},
+         .in_position_stride = position_floats_,
          .out_position_stride = product_channels_,
          .weights = static_cast<const float*>(operands.weights) + std::ptrdiff_t{channel} * positions_ * inputs,
          .positions = positions_,

@@ -143,6 +143,7 @@ struct Winograd {
 struct PositionProducts {
   Source in;  // Its stride is from tile to tile, as is that of `out`.
   Target out;
+  std::ptrdiff_t in_position_stride = 0;
   std::ptrdiff_t out_position_stride = 0;
   const float* weights = nullptr;
   int positions = 0;
@@ -172,6 +173,7 @@ struct KernelSet {
   void (*multiply_positions)(const PositionProducts& products);
   Winograd winograd2;
   Winograd winograd4;
+  Winograd winograd2_strided;  // For a stride of 2. Its input tile has 5 pixels a side.
 
   void (*depthwise)(const WindowRow& row);
   void (*window_max)(const WindowRow& row);

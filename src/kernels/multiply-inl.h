@@ -184,7 +184,7 @@ HWY_INLINE void multiply_position(const PositionProducts& products, int position
   const std::ptrdiff_t depth = products.depth;
   const float* inputs[kPixels];
   THIMBLE_UNROLL for (int p = 0; p < kPixels; ++p) {
-    inputs[p] = products.in.data + (tile + p) * products.in.stride + position * depth;
+    inputs[p] = products.in.data + (tile + p) * products.in.stride + position * products.in_position_stride;
   }
   Sums<kPixels, kPanels> sums;
   sums.start(nullptr);

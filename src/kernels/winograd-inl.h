@@ -58,9 +58,25 @@ HWY_INLINE void transform_output_line(const Vector (&m)[6], Vector (&y)[4]) {
   y[3] = hn::MulAdd(splat(8), difference2, hn::Add(difference1, m[5]));
 }
 
-template <int kOutputs>
+// With a stride of 2, two outputs share only their middle input, and one product serves both:
+//   y0 = (d0 - d2) g0 + d1 g1 + d2 (g0 + g2)
+//   y1 =                        d2 (g0 + g2) + d3 g1 + (d4 - d2) g2
+// That is 5 multiplications for 6 along a line, and 25 for 36 in a tile.
+HWY_INLINE void transform_input_line(const Vector (&d)[5], Vector (&t)[5]) {
+  t[0] = hn::Sub(d[0], d[2]);
+  t[1] = d[1];
+  t[2] = d[2];
+  t[3] = d[3];
+  t[4] = hn::Sub(d[4], d[2]);
+}
+
+HWY_INLINE void transform_output_line(const Vector (&m)[5], Vector (&y)[2]) {
+  y[0] = hn::Add(hn::Add(m[0], m[1]), m[2]);
+  y[1] = hn::Add(hn::Add(m[4], m[3]), m[2]);
+}
+
+template <int kSide>
 void transform_input(const TileRow<const float>& in, Target transformed, std::ptrdiff_t position_stride) {
-  constexpr int kSide = kOutputs + 2;
   const float* const* pixels = in.pixels;
   for (int tile = 0; tile < in.tiles; ++tile, transformed.data += transformed.stride) {
     std::ptrdiff_t offsets[kSide];
@@ -83,10 +99,9 @@ void transform_input(const TileRow<const float>& in, Target transformed, std::pt
   }
 }
 
-template <int kOutputs>
+template <int kSide, int kOutputs>
 void transform_output(Source products, std::ptrdiff_t position_stride, const float* bias, const Clamp* clamp,
                       const TileRow<float>& out) {
-  constexpr int kSide = kOutputs + 2;
   THIMBLE_DEBUG_CHECK(bias != nullptr && !products.one_channel);
   float* const* pixels = out.pixels;
   const Clamp range = clamp != nullptr ? *clamp : Clamp();

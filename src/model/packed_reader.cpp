@@ -96,17 +96,8 @@ bool layout_suits(const program::WeightSpec& spec, const graph::Tensor& tensor) 
   const std::int64_t count = extents.element_count();
   if (count == 0 || count != tensor.shape.element_count() || !std::in_range<int>(count)) return false;
   if (spec.transposed && filters.taps() != 1) return false;
-  switch (spec.layout) {
-    case conv::Layout::panels:
-      return true;
-    case conv::Layout::depthwise:
-      return filters.is_depthwise();
-    case conv::Layout::winograd2:
-    case conv::Layout::winograd4:
-      return filters.height == 3 && filters.width == 3 && filters.groups == 1;
-    default:
-      return false;
-  }
+  if (spec.layout == conv::Layout::depthwise) return filters.is_depthwise();
+  return spec.layout == conv::Layout::panels || conv::has_winograd_layout(filters, spec.layout);
 }
 
 // Returns the block's length.

@@ -17,9 +17,12 @@ constexpr std::int64_t kMostPairsForWinograd4 = 256 * 256;
 constexpr std::int64_t kLeastPairsForWinograd2 = 128 * 128;
 // With fewer channels, the transforms take what the arithmetic saves.
 constexpr int kLeastWinogradChannels = 8;
+// The same two limits with a stride of 2, where less is saved.
+constexpr std::int64_t kMostPairsForStrided = 128 * 128;
+constexpr int kLeastStridedChannels = 32;
 
-bool all_ones(std::span<const std::int64_t> values) {
-  return std::ranges::all_of(values, [](std::int64_t value) { return value == 1; });
+bool all_are(std::int64_t wanted, std::span<const std::int64_t> values) {
+  return std::ranges::all_of(values, [&](std::int64_t value) { return value == wanted; });
 }
 
 // The constant is read in lines: a filter each, or if it is transposed, an input each.
@@ -63,19 +66,26 @@ std::optional<WeightSpec> packed_weights_of(const graph::Graph& graph, const gra
 
 std::vector<WeightSpec> winograd_weights_of(const graph::Graph& graph, const graph::Node& node) {
   const std::optional<WeightSpec> spec = packed_weights_of(graph, node);
-  if (!spec || !all_ones(node.integers("strides")) || !all_ones(node.integers("dilations"))) return {};
-  return winograd_weights_of(*spec);
+  const std::span<const std::int64_t> strides = node.integers("strides");
+  if (!spec || !all_are(1, node.integers("dilations"))) return {};
+  return winograd_weights_of(*spec, all_are(1, strides) ? 1 : all_are(2, strides) ? 2 : 0);
 }
 
-std::vector<WeightSpec> winograd_weights_of(const WeightSpec& lossless) {
+std::vector<WeightSpec> winograd_weights_of(const WeightSpec& lossless, int stride) {
   const conv::Filters& filters = lossless.filters;
-  if (filters.height != 3 || filters.width != 3 || filters.groups != 1) return {};
-  if (std::min(filters.inputs, filters.outputs) < kLeastWinogradChannels) return {};
-
-  std::vector<WeightSpec> copies;
   const std::int64_t pairs = std::int64_t{filters.inputs} * filters.outputs;
-  if (pairs >= kLeastPairsForWinograd2) copies.push_back({lossless.tensor, conv::Layout::winograd2, filters});
-  if (pairs <= kMostPairsForWinograd4) copies.push_back({lossless.tensor, conv::Layout::winograd4, filters});
+  const int channels = std::min(filters.inputs, filters.outputs);
+  std::vector<WeightSpec> copies;
+  const auto offer = [&](conv::Layout layout, bool pays) {
+    if (pays && conv::has_winograd_layout(filters, layout)) copies.push_back({lossless.tensor, layout, filters});
+  };
+  if (stride == 1 && channels >= kLeastWinogradChannels) {
+    offer(conv::Layout::winograd2, pairs >= kLeastPairsForWinograd2);
+    offer(conv::Layout::winograd4, pairs <= kMostPairsForWinograd4);
+  } else if (stride == 2) {
+    offer(conv::Layout::winograd4_folded, true);
+    offer(conv::Layout::winograd2_strided, channels >= kLeastStridedChannels && pairs <= kMostPairsForStrided);
+  }
   return copies;
 }
 

@@ -25,8 +25,9 @@ struct WeightSpec {
 // The graph need not be specialised.
 std::optional<WeightSpec> packed_weights_of(const graph::Graph& graph, const graph::Node& node);
 
-// The Winograd copies that a plan could use in place of that block, where the strides and dilations are all 1.
-std::vector<WeightSpec> winograd_weights_of(const WeightSpec& lossless);
+// The Winograd copies that a plan could use in place of that block, where the dilations are 1 and both strides are
+// `stride`.
+std::vector<WeightSpec> winograd_weights_of(const WeightSpec& lossless, int stride);
 std::vector<WeightSpec> winograd_weights_of(const graph::Graph& graph, const graph::Node& node);
 
 std::size_t block_bytes(const graph::Graph& graph, const WeightSpec& spec);

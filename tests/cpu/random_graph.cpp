@@ -38,11 +38,12 @@ class Generator {
 
   // Mostly extends the newest image, and sometimes starts a branch. A step that cannot apply is dropped.
   void grow() {
-    const Step step = dice_.pick<Step>(
-        {&Generator::convolution, &Generator::convolution, &Generator::common_convolution,
-         &Generator::common_convolution, &Generator::pool, &Generator::activation, &Generator::resize,
-         &Generator::concatenation, &Generator::split, &Generator::slice, &Generator::skip, &Generator::with_constant,
-         &Generator::gate, &Generator::pad, &Generator::pyramid, &Generator::channels_last, &Generator::whole});
+    const Step step =
+        dice_.pick<Step>({&Generator::convolution, &Generator::convolution, &Generator::common_convolution,
+                          &Generator::common_convolution, &Generator::halving, &Generator::pool, &Generator::activation,
+                          &Generator::resize, &Generator::concatenation, &Generator::split, &Generator::slice,
+                          &Generator::skip, &Generator::with_constant, &Generator::gate, &Generator::pad,
+                          &Generator::pyramid, &Generator::channels_last, &Generator::whole});
     try {
       const TensorId result = (this->*step)(dice_.one_in(4) ? any_image() : images_.back());
       const std::int64_t count = test_.shape(result).element_count();
@@ -109,6 +110,15 @@ class Generator {
     const std::int64_t outputs = dice_.one_in(2) ? test_.shape(x)[1] : channels();
     const TensorId y = convolve(x, outputs, 1, Integers(2, 2 * reach + 1), {{"pads", Integers(4, reach)}});
     return dice_.one_in(2) ? activation(y) : y;
+  }
+
+  // The two layers of stride 2 that have a Winograd form, after a layer that gives them the channels for it.
+  TensorId halving(TensorId x) {
+    const bool is_stem = dice_.one_in(2);
+    const std::int64_t side = is_stem ? 6 : 3;
+    const auto pad = [&] { return dice_.between(0, side / 2); };
+    return convolve(convolve(x, is_stem ? 3 : 33, 1, {1, 1}, {}), is_stem ? channels() : 32, 1, {side, side},
+                    {{"strides", Integers{2, 2}}, {"pads", Integers{pad(), pad(), pad(), pad()}}});
   }
 
   TensorId pool(TensorId x) {

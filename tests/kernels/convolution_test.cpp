@@ -97,7 +97,8 @@ TEST_P(EachSet, MultipliesPositionsForEveryNumberOfTiles) {
       const Pixels in = random_pixels({room, positions * depth}, 3);
       const Guarded<float> weights = random_.floats(channels * positions * depth);
       const Pixels out({room, positions * channels}, 1);
-      set_.multiply_positions({in.source(), out.target(), channels, weights.data(), positions, depth, tiles, panels});
+      set_.multiply_positions(
+          {in.source(), out.target(), depth, channels, weights.data(), positions, depth, tiles, panels});
       const auto expected = [&](int tile, int index) {
         if (tile >= tiles) return static_cast<double>(out.at(tile, index));  // Room that the kernel may use.
         const int position = index / channels;

@@ -5,9 +5,12 @@
 
 #include <csignal>
 #include <cstring>
+#include <set>
 
 #include "model/packed_format.h"
 #include "ops/interpreter.h"
+#include "passes/simplify.h"
+#include "program/narrow_weights.h"
 #include "support/corpus.h"
 #include "support/errors.h"
 #include "support/graph_sketch.h"
@@ -43,6 +46,32 @@ graph::Graph every_layout() {
   return sketch.graph;
 }
 
+// With half precision it has the encodings and layouts that version 2 added. data/version2.thimble was packed from it
+// in float16, so it must not change. Its float weights are exact in either 16-bit form.
+graph::Graph every_encoding() {
+  testing::GraphSketch sketch;
+  const auto floats = [&](const graph::Shape& shape) {
+    std::vector<float> values(shape.element_count());
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i * 37 % 101 + 1) / 256;
+    return sketch.constant(DataType::float32, shape, values);
+  };
+  const auto bytes = [&](DataType type, const graph::Shape& shape) {
+    std::vector<std::uint8_t> values(shape.element_count());
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<std::uint8_t>(i * 41 + 100);
+    return sketch.constant(type, shape, values);
+  };
+  const testing::Attributes halving{{"strides", Integers{2, 2}}, {"pads", Integers{2, 2, 2, 2}}};
+  TensorId x = sketch.node("Cast", {sketch.input({1, 8, 6, 6}, DataType::uint8)}, {{"to", std::int64_t{1}}});
+  const TensorId symmetric =
+      sketch.node("DequantizeLinear", {bytes(DataType::int8, {3, 8, 1, 3}), floats({3})}, {{"axis", std::int64_t{0}}});
+  x = sketch.node("Conv", {sketch.node("Conv", {x, symmetric}), floats({5, 3, 6, 6})}, halving);
+  const TensorId offset =
+      sketch.node("DequantizeLinear", {bytes(DataType::uint8, {30, 19}), floats({19}), bytes(DataType::uint8, {19})});
+  sketch.output(sketch.node("MatMul", {sketch.node("Reshape", {x, sketch.integers({-1, 30})}), offset}));
+  passes::simplify(sketch.graph);
+  return sketch.graph;
+}
+
 std::vector<std::byte> run(const graph::Graph& graph) {
   ops::Value input{DataType::uint8, {1, 8, 6, 6}, std::vector<std::byte>(8 * 6 * 6)};
   for (std::size_t i = 0; i < input.bytes.size(); ++i) input.bytes[i] = static_cast<std::byte>(i * 7);
@@ -61,6 +90,11 @@ void expect_blocks_as_packed_now(const LoadedModel& model) {
     std::vector<float> stored(expected.size());
     program::pack_block(model.graph, block.spec, reinterpret_cast<std::byte*>(expected.data()));
     model.weights.file->read(block.offset, std::as_writable_bytes(std::span(stored)));
+    if (conv::is_lossless(block.spec.layout)) {
+      EXPECT_TRUE(std::ranges::equal(std::as_bytes(std::span(stored)), std::as_bytes(std::span(expected))))
+          << block.offset;
+      continue;
+    }
     for (std::size_t i = 0; i < stored.size(); ++i) ASSERT_NEAR(stored[i], expected[i], 1e-6) << block.offset;
   }
 }
@@ -85,9 +119,10 @@ class PackedModel : public ::testing::Test {
     std::string bytes = pack();
     std::uint32_t length = 0;
     std::memcpy(&length, &bytes[12], sizeof length);
-    Description description = decode_description(std::as_bytes(std::span(bytes)).subspan(kPackedHeaderBytes, length));
+    Description description =
+        decode_description(std::as_bytes(std::span(bytes)).subspan(kPackedHeaderBytes, length), kPackedVersion);
     change(description);
-    const std::string encoded = encode_description(description.graph, description.blocks);
+    const std::string encoded = encode_description(description.graph, description.blocks, description.precision);
     length = encoded.size();
     std::memcpy(&bytes[12], &length, sizeof length);
     bytes.replace(kPackedHeaderBytes, length, encoded);
@@ -151,6 +186,49 @@ TEST_F(PackedModel, ReadsVersion1) {
   expect_blocks_as_packed_now(model);
 }
 
+// Loaded, each layer must ask for just the block that is stored, or it would not be shared.
+std::set<conv::Encoding> expect_every_encoding(const LoadedModel& model) {
+  EXPECT_EQ(run(model.graph), run(every_encoding()));
+  expect_blocks_as_packed_now(model);
+  std::set<conv::Encoding> encodings;
+  for (const graph::Node& node : model.graph.nodes) {
+    std::optional<program::WeightSpec> spec = program::packed_weights_of(model.graph, node);
+    if (!spec) continue;
+    encodings.insert(spec->encoding = program::narrowest_encoding(model.graph, *spec, std::nullopt));
+    EXPECT_EQ(std::ranges::count(model.weights.blocks, *spec, &StoredBlock::spec), 1);
+  }
+  return encodings;
+}
+
+TEST_F(PackedModel, KeepsWeightsNarrowAndRemembersItsPrecision) {
+  using enum conv::Encoding;
+  write_packed_model(every_encoding(), path_);
+  EXPECT_EQ(expect_every_encoding(load_model(path_)), (std::set{float32, int8, offset_int8}));
+  EXPECT_EQ(load_model(path_).weights.precision, Precision::full);
+
+  write_packed_model(load_model(path_).graph, path_, {.precision = Precision::half});
+  const conv::Encoding half = kernels::default_set().half_dot != nullptr ? conv::kHalfEncoding : float16;
+  EXPECT_EQ(expect_every_encoding(load_model(path_)), (std::set{half, int8, offset_int8}));
+  EXPECT_EQ(load_model(path_).weights.precision, Precision::half);
+  if (const char* to = std::getenv("FIXTURE")) write_packed_model(every_encoding(), to, {.precision = Precision::half});
+}
+
+TEST_F(PackedModel, RefusesAWeightTooLargeForFloat16) {
+  testing::GraphSketch sketch;
+  sketch.output(sketch.node("Conv", {sketch.input({1, 2, 4, 4}), sketch.random({2, 2, 1, 1}, 7e4F, 8e4F)}));
+  program::WeightSpec spec = program::packed_weights_of(sketch.graph, sketch.graph.nodes[0]).value();
+  spec.encoding = conv::Encoding::float16;
+  EXPECT_ERROR(WeightStore({}).acquire(sketch.graph, {&spec, 1}), "too large for half precision");
+}
+
+TEST_F(PackedModel, ReadsVersion2) {
+  using enum conv::Encoding;
+  const LoadedModel model = load_model(testing::source_path("tests/model/data/version2.thimble"));
+  EXPECT_EQ(expect_every_encoding(model), (std::set{float16, int8, offset_int8}));
+  EXPECT_EQ(model.weights.precision, Precision::half);
+  EXPECT_EQ(count_winograd_blocks(model), 1);
+}
+
 TEST_F(PackedModel, RefusesAFileOfAnyOtherLength) {
   const std::string bytes = pack();
   for (std::size_t size = 1; size < bytes.size(); size += 1 + size / 8) {
@@ -168,7 +246,7 @@ TEST_F(PackedModel, RefusesAFlippedBitAnywhere) {
     return load(changed);
   };
   EXPECT_ERROR(load_flipped(3), "its first bytes are wrong");
-  EXPECT_ERROR(load_flipped(9), "has format version 513");
+  EXPECT_ERROR(load_flipped(9), "has format version 514");
   EXPECT_ERROR(load_flipped(12), "checksum");
   EXPECT_ERROR(load_flipped(20), "its header says");
   for (std::size_t at = kPackedHeaderBytes; at < bytes.size(); at += at / 16)
@@ -184,6 +262,12 @@ TEST_F(PackedModel, TrustsNothingBehindAGoodChecksum) {
   EXPECT_ERROR(load_forged([](Description& d) { d.blocks[0].spec.filters.outputs = 9; }), "does not suit");
   EXPECT_ERROR(load_forged([](Description& d) { d.blocks[0].spec.filters.groups = 0; }), "does not suit");
   EXPECT_ERROR(load_forged([](Description& d) { d.blocks[0].spec.layout = conv::Layout::depthwise; }), "does not suit");
+  EXPECT_ERROR(load_forged([](Description& d) { d.blocks[0].spec.layout = conv::Layout::winograd4_folded; }),
+               "does not suit");
+  EXPECT_ERROR(load_forged([](Description& d) { d.blocks[0].spec.encoding = conv::Encoding{5}; }), "does not suit");
+  EXPECT_ERROR(load_forged([](Description& d) { d.blocks.back().spec.encoding = conv::Encoding::int8; }),
+               "does not suit");
+  EXPECT_ERROR(load_forged([](Description& d) { d.precision = Precision{2}; }), "precision");
   EXPECT_ERROR(load_forged([](Description& d) { d.blocks[0].spec.tensor = 99; }), "tensor 99 does not exist");
   EXPECT_ERROR(load_forged([](Description& d) { d.blocks.erase(d.blocks.begin()); }), "which nothing defines");
   EXPECT_ERROR(load_forged([](Description& d) { d.graph.nodes[0].inputs = d.graph.nodes[1].outputs; }),

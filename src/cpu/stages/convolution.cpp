@@ -39,10 +39,15 @@ std::optional<kernels::Clamp> leading_clamp(const program::Conv& convolution) {
 }
 
 std::vector<program::WeightSpec> usable_weights(const program::Conv& convolution) {
-  const auto is_dense = [](conv::Axis axis) { return axis.stride == 1 && axis.dilation == 1; };
+  const conv::Axis y = convolution.y;
+  const conv::Axis x = convolution.x;
   std::vector<program::WeightSpec> specs;
-  if (convolution.may_vary && is_dense(convolution.y) && is_dense(convolution.x))
-    specs = program::winograd_weights_of(convolution.weights);
+  if (convolution.may_vary && y.dilation == 1 && x.dilation == 1 && y.stride == x.stride) {
+    specs = program::winograd_weights_of(convolution.weights, x.stride);
+  }
+  if (!convolution.input.is_packed()) {
+    std::erase_if(specs, [](const program::WeightSpec& spec) { return spec.layout == conv::Layout::winograd4_folded; });
+  }
   specs.insert(specs.begin(), convolution.weights);
   return specs;
 }
