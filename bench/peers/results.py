@@ -33,6 +33,19 @@ MODELS = {
     "yolo11n": "YOLO11n",
     "resnet18": "ResNet-18",
     "mobilenet_v2": "MobileNetV2",
+    "yolo11n-int8": "YOLO11n in dynamic int8",
+}
+# Those that matter to narrow types, by their flags in /proc/cpuinfo.
+INSTRUCTION_SETS = {
+    "x86_64": {
+        "avx2": "AVX2",
+        "avx512bw": "AVX-512",
+        "avx_vnni": "AVX-VNNI",
+        "avx512_vnni": "AVX-512 VNNI",
+        "avx512_bf16": "AVX-512 BF16",
+        "amx_int8": "AMX",
+    },
+    "aarch64": {"asimd": "NEON", "asimddp": "dot products", "asimdhp": "float16 arithmetic", "i8mm": "I8MM"},
 }
 
 
@@ -52,8 +65,8 @@ def ratio(rounds: Rounds, name: str, rivals: Iterable[str] = ("onnxruntime", "op
     return f"**{median(ratios):.2f}** ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
-def table(headings: list[str], rows: Iterable[list[str]]) -> str:
-    rule = ["---"] + ["--:"] * (len(headings) - 1)
+def table(headings: list[str], rows: Iterable[list[str]], ends_in_text: bool = False) -> str:
+    rule = ["---"] + ["--:"] * (len(headings) - 2) + ["---" if ends_in_text else "--:"]
     return "\n".join(f"| {' | '.join(row)} |" for row in (headings, rule, *rows))
 
 
@@ -63,9 +76,16 @@ def machine() -> str:
     return f"{len(os.sched_getaffinity(0))} cores of {fields.get('model name', platform.machine())}{family}"
 
 
-def versions() -> str:
-    pins = dict(re.findall(r"(\w+)==(\S+)", Path(__file__).with_name("requirements.txt").read_text()))
-    return ", ".join(f"{ENGINES[name]} {pins[name]}" for name in ENGINES if name in pins)
+def instruction_sets() -> dict[str, bool]:
+    """Whether this CPU has each."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    return {name: flag in flags for flag, name in INSTRUCTION_SETS.get(platform.machine(), {}).items()}
+
+
+def versions(*packages: str) -> str:
+    names = ENGINES | {"ai-edge-litert": "LiteRT"}
+    pins = dict(re.findall(r"([\w-]+)==(\S+)", Path(__file__).with_name("requirements.txt").read_text()))
+    return ", ".join(f"{names[package]} {pins[package]}" for package in packages)
 
 
 def time_table(results: Results) -> str:
@@ -113,7 +133,7 @@ def budget_section(rounds: Rounds, threads: int) -> list[str]:
 
 def write_up(results: Results, rounds: int, runs: int) -> str:
     parts = [
-        f"Measured by `bench/compare` on {machine()}, beside {versions()}.\n"
+        f"Measured by `bench/compare` on {machine()}, beside {versions('onnxruntime', 'openvino', 'ncnn')}.\n"
         "All run float32 at batch 1, from an NCHW input to the whole output, and agree with ONNX Runtime within 1e-3.\n"
         f"The engines take turns for {rounds} rounds; a turn is a fresh process and the median of {runs} runs.\n"
         "The ratio is thimble's time over that of the faster of ONNX Runtime and OpenVINO, paired by round, with its\n"
@@ -163,10 +183,10 @@ def draw_plot(results: Results, path: Path) -> None:
         figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def write_section(path: Path, text: str) -> None:
+def write_section(path: Path, text: str, begin: str = BEGIN) -> None:
     """Replaces what stands between the two markers, which are added if the page lacks them."""
     page = path.read_text() if path.exists() else "# Performance\n"
-    if BEGIN not in page:
-        page += f"\n## Beside other engines\n\n{BEGIN}\n{END}\n"
-    before, rest = page.split(BEGIN)
-    path.write_text(f"{before}{BEGIN}\n\n{text}\n\n{rest[rest.index(END) :]}")
+    if begin not in page:
+        page += f"\n## Beside other engines\n\n{begin}\n{END}\n"
+    before, rest = page.split(begin)
+    path.write_text(f"{before}{begin}\n\n{text}\n\n{rest[rest.index(END) :]}")

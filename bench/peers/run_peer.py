@@ -2,6 +2,8 @@
 
 usage: run_peer.py ENGINE MODEL INPUT.npy THREADS RUNS [OUTPUT.npy]
 
+With - for RUNS it prints its settings, and then times as many runs as each line of its standard input says.
+
 The clock and the memory count both start once the engine's library is imported, so that a peer is charged neither
 for Python nor for its own binding. That leaves out some of its code, which flatters it.
 """
@@ -11,6 +13,7 @@ import json
 import statistics
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,6 +24,9 @@ WARM_UPS = 2
 
 # Runs the model and gives its first output in the engine's own type, without a copy.
 Infer = Callable[[], Any]
+
+# What the engine says that it has chosen.
+chosen_settings: dict[str, Any] = {}
 
 
 def load_onnxruntime(ort: Any, model: str, tensor: Any, threads: int, arena: bool = True) -> Infer:
@@ -38,11 +44,42 @@ def load_onnxruntime_lean(ort: Any, model: str, tensor: Any, threads: int) -> In
     return load_onnxruntime(ort, model, tensor, threads, arena=False)
 
 
-def load_openvino(openvino: Any, model: str, tensor: Any, threads: int) -> Infer:
-    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
-    request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
+def start_openvino(openvino: Any, model: str, tensor: Any, threads: int, **settings: str) -> tuple[Any, Infer]:
+    wanted = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, **settings}
+    compiled = openvino.Core().compile_model(model, "CPU", wanted)
+    request = compiled.create_infer_request()
     request.set_input_tensor(openvino.Tensor(tensor, shared_memory=True))
-    return lambda: request.infer(share_outputs=True)[0]
+    return compiled, lambda: request.infer(share_outputs=True)[0]
+
+
+def load_openvino(openvino: Any, model: str, tensor: Any, threads: int) -> Infer:
+    return start_openvino(openvino, model, tensor, threads, INFERENCE_PRECISION_HINT="f32")[1]
+
+
+def load_openvino_default(openvino: Any, model: str, tensor: Any, threads: int) -> Infer:
+    compiled, infer = start_openvino(openvino, model, tensor, threads)
+    layers = [
+        {key: layer.get_rt_info()[key].astype(str) for key in ("layerType", "primitiveType", "runtimePrecision")}
+        for layer in compiled.get_runtime_model().get_ops()
+    ]
+    types = Counter(layer["runtimePrecision"] for layer in layers if layer["layerType"] == "Convolution")
+    commonest = types.most_common(1)[0][0]
+    names = {"f32": "float32", "f16": "float16", "bf16": "bfloat16", "u8": "int8", "i8": "int8"}
+    chosen_settings["type"] = names.get(commonest, commonest)
+    chosen_settings["kernels"] = sorted({layer["primitiveType"] for layer in layers})
+    return infer
+
+
+def load_litert(litert: Any, model: str, tensor: Any, threads: int) -> Infer:
+    """From int8 pixels to raw heads, with XNNPACK, which is its default."""
+    network = litert.Interpreter(model, num_threads=threads)
+    network.allocate_tensors()
+    pixels = np.round(tensor.transpose(0, 2, 3, 1) * 255 - 128).astype(np.int8)
+    network.set_tensor(network.get_input_details()[0]["index"], pixels)
+    if not any(operator["op_name"] == "DELEGATE" for operator in network._get_ops_details()):
+        sys.exit("LiteRT did not use XNNPACK")
+    invoke: Infer = network.invoke
+    return invoke
 
 
 def load_ncnn(ncnn: Any, model: str, tensor: Any, threads: int) -> Infer:
@@ -69,6 +106,8 @@ ENGINES: dict[str, tuple[str, Callable[[Any, str, Any, int], Infer]]] = {
     "onnxruntime": ("onnxruntime", load_onnxruntime),
     "onnxruntime-lean": ("onnxruntime", load_onnxruntime_lean),
     "openvino": ("openvino", load_openvino),
+    "openvino-default": ("openvino", load_openvino_default),
+    "litert": ("ai_edge_litert.interpreter", load_litert),
     "ncnn": ("ncnn", load_ncnn),
 }
 
@@ -84,6 +123,17 @@ def milliseconds(action: Callable[[], Any]) -> float:
     return (time.perf_counter() - start) * 1e3
 
 
+def latencies(infer: Infer, runs: int) -> dict[str, float]:
+    times = [milliseconds(infer) for _ in range(WARM_UPS + runs)][WARM_UPS:]
+    return {"latency_ms_min": min(times), "latency_ms_median": statistics.median(times)}
+
+
+def take_turns(infer: Infer) -> None:
+    print(json.dumps(chosen_settings), flush=True)
+    for line in sys.stdin:
+        print(json.dumps(latencies(infer, int(line))), flush=True)
+
+
 def main() -> None:
     engine, model, input_path, threads, runs, *output_path = sys.argv[1:]
     module_name, load = ENGINES[engine]
@@ -93,13 +143,14 @@ def main() -> None:
 
     start = time.perf_counter()
     infer = load(module, model, tensor, int(threads))
+    if runs == "-":
+        np.save(output_path[0], np.array(infer()))
+        return take_turns(infer)
     infer()
     first_result_ms = (time.perf_counter() - start) * 1e3
-    times = [milliseconds(infer) for _ in range(WARM_UPS + int(runs))][WARM_UPS:]
     result = {
         "engine": engine,
-        "latency_ms_min": min(times),
-        "latency_ms_median": statistics.median(times),
+        **latencies(infer, int(runs)),
         "first_result_ms": first_result_ms,
         "peak_rss_bytes": status_bytes("VmHWM:") - resident_before,
     }
