@@ -54,7 +54,8 @@ std::unique_ptr<Algorithm> make_direct(const Problem& problem, const kernels::Ke
 // The input must not repeat columns.
 std::unique_ptr<Algorithm> make_depthwise(const Problem& problem, const kernels::KernelSet& kernels);
 // For views of floats, and filters that have the layout. Dilations are 1, and the strides are the layout's. With
-// winograd4_folded the input is packed.
-std::unique_ptr<Algorithm> make_winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels);
+// winograd4_folded the input is packed. winograd4 can also read panels of a narrow encoding, and transform them itself.
+std::unique_ptr<Algorithm> make_winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels,
+                                         Encoding encoding = Encoding::float32);
 
 }  // namespace thimble::conv

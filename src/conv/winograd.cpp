@@ -3,10 +3,12 @@
 // Tiles are anchored to the image, not to the band, which keeps results independent of the band height.
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <vector>
 
 #include "conv/algorithm.h"
 #include "conv/panels.h"
+#include "conv/winograd_weights.h"
 
 namespace thimble::conv {
 namespace {
@@ -18,6 +20,9 @@ constexpr int kMostSpan = 6;  // The side of an input tile.
 constexpr std::size_t kCachedWeightBytes = 640 * 1024;
 constexpr int kTilesForCachedWeights = 6;
 constexpr int kTilesForLargeWeights = 16;
+// Weights that are made from narrow ones are made again for each task, and if they are large, for each block.
+constexpr int kTilesForMadeWeights = 25;
+constexpr int kTaskTilesForMadeWeights = 96;
 
 // For the cost model. Starting and storing a product costs about as much as this many more inputs.
 constexpr int kInputsPerProductStart = 4;
@@ -42,7 +47,7 @@ const Form& form_of(Layout layout) {
 
 class Winograd final : public Algorithm {
  public:
-  Winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels);
+  Winograd(const Problem& problem, Layout layout, Encoding encoding, const kernels::KernelSet& kernels);
 
   const char* name() const override { return form_of(layout_).name; }
   Layout layout() const override { return layout_; }
@@ -61,6 +66,7 @@ class Winograd final : public Algorithm {
     float* products;     // [tile][position][channel of one panel group]
     float* discard;      // Takes the pixels of a tile that lie outside the output.
     float* squares;      // For folding: [row][square][kPanel], under one row of tiles.
+    WinogradWeights::Workspace weights;
   };
 
   Buffers carve(Carver& carver) const;
@@ -89,9 +95,10 @@ class Winograd final : public Algorithm {
   const std::ptrdiff_t product_stride_;
   const View tiles_;  // Only its extents are used: a pixel for each tile.
   const std::vector<float> zeros_;
+  std::optional<WinogradWeights> made_;  // Unless the weights are stored in the layout.
 };
 
-Winograd::Winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels)
+Winograd::Winograd(const Problem& problem, Layout layout, Encoding encoding, const kernels::KernelSet& kernels)
     : problem_(problem),
       kernels_(kernels),
       layout_(layout),
@@ -103,7 +110,9 @@ Winograd::Winograd(const Problem& problem, Layout layout, const kernels::KernelS
       read_height_(std::min(problem.input.height,
                             (problem.output.height - 1) * problem.y.stride - problem.y.pad + problem.filters.height)),
       weight_bytes_(packed_floats(problem.filters, layout) * sizeof(float)),
-      block_tiles_(round_up(weight_bytes_ <= kCachedWeightBytes ? kTilesForCachedWeights : kTilesForLargeWeights,
+      block_tiles_(round_up(weight_bytes_ <= kCachedWeightBytes ? kTilesForCachedWeights
+                            : encoding == Encoding::float32     ? kTilesForLargeWeights
+                                                                : kTilesForMadeWeights,
                             kernels.tile_pixels)),
       product_channels_(std::min(kernels.tile_panels * kPanel, round_up(problem.filters.outputs, kPanel))),
       transformed_stride_(std::ptrdiff_t{positions_} * position_floats_ + kPanel),
@@ -116,13 +125,16 @@ Winograd::Winograd(const Problem& problem, Layout layout, const kernels::KernelS
   THIMBLE_CHECK(layout != Layout::winograd4_folded || problem.input.is_packed());
   THIMBLE_CHECK(problem.input.holds<float>() && problem.output.holds<float>() && problem.output.is_strided());
   THIMBLE_CHECK(problem.input.channels == filters.inputs && problem.output.channels == filters.outputs);
+  if (encoding == Encoding::float32) return;
+  THIMBLE_CHECK(layout == Layout::winograd4);
+  made_.emplace(filters, encoding, weight_bytes_ <= kCachedWeightBytes, kernels);
 }
 
 Winograd::Buffers Winograd::carve(Carver& carver) const {
-  return {
-      carver.take<float>(block_tiles_ * transformed_stride_), carver.take<float>(block_tiles_ * product_stride_),
-      carver.take<float>(product_channels_),
-      carver.take<float>(layout_ == Layout::winograd4_folded ? kMostSpan * (side_ * block_tiles_ + 2) * kPanel : 0)};
+  return {carver.take<float>(block_tiles_ * transformed_stride_), carver.take<float>(block_tiles_ * product_stride_),
+          carver.take<float>(product_channels_),
+          carver.take<float>(layout_ == Layout::winograd4_folded ? kMostSpan * (side_ * block_tiles_ + 2) * kPanel : 0),
+          made_ ? made_->carve(carver) : WinogradWeights::Workspace{}};
 }
 
 Cost Winograd::cost() const {
@@ -135,10 +147,14 @@ Cost Winograd::cost() const {
   double tile_ns = multiply_ns(kernels_, products) +
                    vector_ns(kernels_, 1.0 * positions_ * channels, kOperationsPerTransformedValue) +
                    kPointingNsPerTile;
-  if (weight_bytes_ > kCachedWeightBytes) tile_ns += fetch_ns(weight_bytes) / block_tiles_;
+  const double readying_ns = made_ ? made_->making_ns() : fetch_ns(weight_bytes);
+  if (weight_bytes_ > kCachedWeightBytes) {
+    tile_ns += readying_ns / block_tiles_;
+  } else if (made_) {
+    tile_ns += readying_ns / kTaskTilesForMadeWeights;
+  }
   const double image_ns = tile_ns * tiles_.height * tiles_.width;
-  return {image_ns / problem_.output.height,
-          tile_ns * kernels_.tile_pixels * kWastedTilesPerBand + fetch_ns(weight_bytes)};
+  return {image_ns / problem_.output.height, tile_ns * kernels_.tile_pixels * kWastedTilesPerBand + readying_ns};
 }
 
 void Winograd::transform_inputs(Cursor first_tile, int count, RowTable table, float* transformed) const {
@@ -244,16 +260,18 @@ void Winograd::run_block(Cursor first_tile, int count, int begin, int end, const
     transform_inputs(first_tile, count, operands.table, buffers.transformed);
   }
   for_each_panel_group(kernels_, begin, end, [&](int channel, int channels) {
-    kernels_.multiply_positions(
-        {.in = {buffers.transformed, transformed_stride_},
-         .out = {buffers.products, product_stride_},
-         .in_position_stride = position_floats_,
-         .out_position_stride = product_channels_,
-         .weights = static_cast<const float*>(operands.weights) + std::ptrdiff_t{channel} * positions_ * inputs,
-         .positions = positions_,
-         .depth = inputs,
-         .tiles = count,
-         .panels = divide_up(channels, kPanel)});
+    const float* weights =
+        made_ ? made_->panels_for(operands.weights, channel, channels, buffers.weights)
+              : static_cast<const float*>(operands.weights) + std::ptrdiff_t{channel} * positions_ * inputs;
+    kernels_.multiply_positions({.in = {buffers.transformed, transformed_stride_},
+                                 .out = {buffers.products, product_stride_},
+                                 .in_position_stride = position_floats_,
+                                 .out_position_stride = product_channels_,
+                                 .weights = weights,
+                                 .positions = positions_,
+                                 .depth = inputs,
+                                 .tiles = count,
+                                 .panels = divide_up(channels, kPanel)});
     transform_outputs(first_tile, count, channel, channels, buffers.products, operands, buffers.discard);
   });
   for_each_row_piece(tiles_, first_tile, count, [&](Cursor tile, int length, int /*slot*/) {
@@ -295,13 +313,15 @@ void Winograd::run(Rows rows, const Operands& operands, const Workers& workers) 
       unit += count;
     }
   };
-  workers.share(divide_up(outputs, part_channels) * groups, cost().per_row * rows.count(), run_groups, block_groups);
+  workers.share(divide_up(outputs, part_channels) * groups, cost().per_row * rows.count(), run_groups,
+                made_ ? std::min(kTaskTilesForMadeWeights / kernels_.tile_pixels, groups) : block_groups);
 }
 
 }  // namespace
 
-std::unique_ptr<Algorithm> make_winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels) {
-  return std::make_unique<Winograd>(problem, layout, kernels);
+std::unique_ptr<Algorithm> make_winograd(const Problem& problem, Layout layout, const kernels::KernelSet& kernels,
+                                         Encoding encoding) {
+  return std::make_unique<Winograd>(problem, layout, encoding, kernels);
 }
 
 }  // namespace thimble::conv

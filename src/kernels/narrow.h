@@ -129,6 +129,8 @@ struct NarrowKernels {
   void (*subtract_zero_points)(int pixels, const std::int32_t* zero_points, const float* totals, Target sums);
   // One panel as the real values that it stands for, laid out as the float32 matrix kernel reads them.
   void (*widen_panel)(Storage storage, const std::byte* panel, int taps, int inputs, float* out);
+  // Such a panel of 3 x 3 filters as Winograd's G g G' for F(4x4, 3x3), which is four times as large.
+  void (*transform_panel)(const float* panel, int inputs, float* out);
   // Each pixel's three values, and a zero after them.
   void (*pad_triples)(const float* in, int pixels, float* out);
   void (*pad_rgb)(const std::uint8_t* in, int pixels, bool swap, std::uint8_t* out);

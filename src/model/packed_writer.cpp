@@ -40,7 +40,10 @@ std::vector<StoredBlock> list_blocks(const graph::Graph& graph, const PackOption
   if (!options.winograd_copies || rounds || (half && kernels::default_set().half_dot != nullptr)) return blocks;
   for (const graph::Node& node : graph.nodes) {
     for (const program::WeightSpec& spec : program::winograd_weights_of(graph, node)) {
-      if (spec.layout != conv::Layout::winograd2) add(spec);
+      const bool is_narrow =
+          program::narrowest_encoding(graph, *program::packed_weights_of(graph, node), half) != conv::Encoding::float32;
+      if (spec.layout == conv::Layout::winograd4_folded || (spec.layout != conv::Layout::winograd2 && !is_narrow))
+        add(spec);
     }
   }
   return blocks;

@@ -54,9 +54,11 @@ void Planner::find_upgrades(int stage, WeightBytes weight_bytes) {
     for (int method = 0; method < static_cast<int>(methods.size()); ++method) {
       THIMBLE_CHECK(methods[method].weights.size() == 1);
       const std::optional<std::size_t> bytes = weight_bytes(methods[method].weights[0]);
-      if (!bytes || *bytes <= current_bytes) continue;
+      if (!bytes || *bytes < current_bytes) continue;
+      // A method that needs no more weights is ranked by its workspace, which is paid only once for all stages.
+      const std::size_t price = *bytes > current_bytes ? *bytes - current_bytes : methods[method].workspace_bytes + 1;
       const double saved_ns = time_of(stage, current, kRankingLevel) - time_of(stage, method, kRankingLevel);
-      const double worth = saved_ns / static_cast<double>(*bytes - current_bytes);
+      const double worth = saved_ns / static_cast<double>(price);
       if (worth > best.ns_per_byte) best = {stage, method, *bytes - current_bytes, worth};
     }
     if (best.method == current) return;

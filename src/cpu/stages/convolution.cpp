@@ -13,11 +13,17 @@
 namespace thimble::cpu {
 namespace {
 
-std::unique_ptr<conv::Algorithm> make_algorithm(const conv::Problem& problem, const program::WeightSpec& weights,
+// An algorithm, by the layout that it computes with, and the block that it reads.
+struct Way {
+  conv::Layout layout;
+  program::WeightSpec weights;
+};
+
+std::unique_ptr<conv::Algorithm> make_algorithm(const conv::Problem& problem, const Way& way,
                                                 const kernels::KernelSet& kernels) {
-  if (weights.layout == conv::Layout::panels) return conv::make_direct(problem, kernels, weights.encoding);
-  if (weights.layout == conv::Layout::depthwise) return conv::make_depthwise(problem, kernels);
-  return conv::make_winograd(problem, weights.layout, kernels);
+  if (way.layout == conv::Layout::panels) return conv::make_direct(problem, kernels, way.weights.encoding);
+  if (way.layout == conv::Layout::depthwise) return conv::make_depthwise(problem, kernels);
+  return conv::make_winograd(problem, way.layout, kernels, way.weights.encoding);
 }
 
 // Nothing unless a dot kernel runs the layer.
@@ -38,18 +44,22 @@ std::optional<kernels::Clamp> leading_clamp(const program::Conv& convolution) {
   return kernels::Clamp{first->function.a, first->function.b};
 }
 
-std::vector<program::WeightSpec> usable_weights(const program::Conv& convolution) {
+std::vector<Way> ways_of(const program::Conv& convolution) {
+  const program::WeightSpec& own = convolution.weights;
   const conv::Axis y = convolution.y;
   const conv::Axis x = convolution.x;
-  std::vector<program::WeightSpec> specs;
-  if (convolution.may_vary && y.dilation == 1 && x.dilation == 1 && y.stride == x.stride) {
-    specs = program::winograd_weights_of(convolution.weights, x.stride);
+  std::vector<Way> ways{{own.layout, own}};
+  if (!convolution.may_vary || y.dilation != 1 || x.dilation != 1 || y.stride != x.stride) return ways;
+  for (const program::WeightSpec& copy : program::winograd_weights_of(own, x.stride)) {
+    if (copy.layout == conv::Layout::winograd4_folded && !convolution.input.is_packed()) continue;
+    // Narrow weights stay narrow: they are transformed as they are needed. Only a stem's few have a copy.
+    if (own.encoding == conv::Encoding::float32 || copy.layout == conv::Layout::winograd4_folded) {
+      ways.push_back({copy.layout, copy});
+    } else if (copy.layout == conv::Layout::winograd4) {
+      ways.push_back({copy.layout, own});
+    }
   }
-  if (!convolution.input.is_packed()) {
-    std::erase_if(specs, [](const program::WeightSpec& spec) { return spec.layout == conv::Layout::winograd4_folded; });
-  }
-  specs.insert(specs.begin(), convolution.weights);
-  return specs;
+  return ways;
 }
 
 class ConvStage final : public ImageStage {
@@ -61,8 +71,8 @@ class ConvStage final : public ImageStage {
         clamp_(clamp) {
     THIMBLE_CHECK(convolution.weights.filters == convolution.filters && conv::is_lossless(convolution.weights.layout));
     THIMBLE_CHECK(std::ssize(convolution.bias) == convolution.filters.outputs + kernels::kPanel);
-    for (const program::WeightSpec& spec : usable_weights(convolution)) {
-      algorithms_.push_back(make_algorithm(convolution, spec, kernels));
+    for (const Way& way : ways_of(convolution)) {
+      algorithms_.push_back(make_algorithm(convolution, way, kernels));
     }
   }
 
@@ -72,14 +82,14 @@ class ConvStage final : public ImageStage {
         1.0 * output_.rows() * output_.width * filters.outputs * static_cast<double>(filters.floats_each());
     std::vector<plan::Method> methods;
     methods.reserve(algorithms_.size());
-    for (const program::WeightSpec& spec : usable_weights(convolution_)) {
+    for (const Way& way : ways_of(convolution_)) {
       const conv::Algorithm& algorithm = *algorithms_[methods.size()];
       methods.push_back(with_epilogue({.name = algorithm.name(),
                                        .cost = algorithm.cost(),
                                        .multiply_adds = multiply_adds,
                                        .workspace_bytes = algorithm.workspace_bytes(),
                                        .row_multiple = algorithm.row_multiple(),
-                                       .weights = {spec}}));
+                                       .weights = {way.weights}}));
     }
     return methods;
   }

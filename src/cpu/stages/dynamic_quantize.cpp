@@ -54,7 +54,8 @@ class QuantizeToRangeStage final : public ImageStage {
 
   void run(conv::Rows rows, const Context& context) const override {
     const auto* range = context.whole<const float>(quantize_.range_row);
-    const float scale = range[1] > range[0] ? (range[1] - range[0]) / kTopLevel : 1;
+    const float step = (range[1] - range[0]) / kTopLevel;  // A run flushes one that is subnormal to 0.
+    const float scale = step > 0 ? step : 1;
     const float zero_point = std::nearbyint(std::clamp(-range[0] / scale, 0.0F, kTopLevel));
     const kernels::Unary round{kernels::Function::quantize, -zero_point, kTopLevel - zero_point, scale};
     fill_pieces(rows, context, [&](conv::Cursor start, int pixels, kernels::Target out) {

@@ -33,6 +33,7 @@ constexpr NarrowKernels kKernels{.finish = finish,
                                  .scale_sums = scale_sums,
                                  .subtract_zero_points = subtract_zero_points,
                                  .widen_panel = widen_panel,
+                                 .transform_panel = transform_panel,
                                  .pad_triples = pad_triples,
                                  .pad_rgb = pad_rgb};
 

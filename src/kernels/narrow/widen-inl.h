@@ -72,6 +72,33 @@ void widen_panel(Storage storage, const std::byte* panel, int taps, int inputs, 
   });
 }
 
+// G is kWinograd4 of conv/weights.cpp. Its middle rows come in pairs that differ in the sign of one term.
+HWY_INLINE void transform_filter_line(Vector first, Vector middle, Vector last, Vector (&t)[6]) {
+  const Vector ends1 = hn::Mul(hn::Add(first, last), splat(-1.0F / 6));
+  const Vector ends2 = hn::MulAdd(first, splat(1.0F / 24), hn::Mul(last, splat(1.0F / 6)));
+  t[0] = hn::Mul(first, splat(1.0F / 4));
+  t[1] = hn::NegMulAdd(middle, splat(1.0F / 6), ends1);
+  t[2] = hn::MulAdd(middle, splat(1.0F / 6), ends1);
+  t[3] = hn::MulAdd(middle, splat(1.0F / 12), ends2);
+  t[4] = hn::NegMulAdd(middle, splat(1.0F / 12), ends2);
+  t[5] = last;
+}
+
+void transform_panel(const float* panel, int inputs, float* out) {
+  const std::ptrdiff_t stride = std::ptrdiff_t{inputs} * kPanel;  // From one tap, or position, to the next.
+  for (std::ptrdiff_t at = 0; at < stride; at += kLanes) {
+    const auto tap = [&](int y, int x) THIMBLE_LAMBDA { return Whole().load(panel + (3 * y + x) * stride + at); };
+    Vector columns[3][6];
+    THIMBLE_UNROLL for (int x = 0; x < 3; ++x) transform_filter_line(tap(0, x), tap(1, x), tap(2, x), columns[x]);
+    float* to = out + at;
+    THIMBLE_UNROLL for (int y = 0; y < 6; ++y) {
+      Vector row[6];
+      transform_filter_line(columns[0][y], columns[1][y], columns[2][y], row);
+      THIMBLE_UNROLL for (int x = 0; x < 6; ++x, to += stride) Whole().store(row[x], to);
+    }
+  }
+}
+
 template <class Tag, class T>
 HWY_INLINE void pad_pixels(Tag tag, const T* in, int pixels, bool swap, T* out) {
   constexpr int kAtOnce = static_cast<int>(hn::MaxLanes(Tag()));

@@ -106,7 +106,8 @@ struct Levels {
 Levels levels_spanning(const TensorRef& tensor) {
   const float least = std::min(least_of_row(floats_of(tensor), count_of(tensor)), 0.0F);
   const float most = std::max(most_of_row(floats_of(tensor), count_of(tensor)), 0.0F);
-  const float scale = most == least ? 1 : (most - least) / 255;
+  const float step = (most - least) / 255;  // A run flushes one that is subnormal to 0.
+  const float scale = step == 0 ? 1 : step;
   const float zero_point = std::nearbyint(-least / scale);
   return {scale, zero_point > 0 ? static_cast<std::int64_t>(std::min(zero_point, 255.0F)) : 0};
 }
