@@ -204,12 +204,18 @@ void Winograd::fold_inputs(Cursor first_tile, int count, RowTable table, const B
       const int width = y >= 0 && y < read_height_ ? input.width : 0;
       const float* row = width > 0 ? input.segments[0].row<float>(table, corner.image, y) : nullptr;
       float* to = buffers.squares + i / 2 * squares * kPanel + i % 2 * kPairFloats;
-      for (int x = left; x < left + 2 * squares; x += 2, to += kPanel) {
-        if (x >= 0 && x + 2 <= width) {
-          std::memcpy(to, row + 3 * x, sizeof(float) * kPairFloats);
-          continue;
+      // The squares that lie wholly inside the row.
+      const int begin = std::min(divide_up(std::max(-left, 0), 2), squares);
+      const int end = std::clamp((width - left) / 2, begin, squares);
+      for (int j = begin; j < end && width > 0; ++j)
+        std::memcpy(to + j * kPanel, row + 3 * (left + 2 * j), sizeof(float) * kPairFloats);
+      for (const Rows edge : {Rows{0, width > 0 ? begin : end}, Rows{end, squares}}) {
+        for (int j = edge.begin; j < edge.end; ++j) {
+          for (int k = 0; k < kPairFloats; ++k) {
+            const int x = left + 2 * j + k / 3;
+            to[j * kPanel + k] = x >= 0 && x < width ? row[3 * x + k % 3] : 0;
+          }
         }
-        for (int k = 0; k < kPairFloats; ++k) to[k] = x + k / 3 >= 0 && x + k / 3 < width ? row[3 * x + k] : 0;
       }
     }
     const float* pixels[kMostSpan * kMostSpan];

@@ -24,6 +24,9 @@ set_property(SOURCE dot/x86_64/avx512.cpp dot/x86_64/avx512_vnni.cpp dot/x86_64/
              PROPERTY COMPILE_OPTIONS -mavx512bw)
 set_property(SOURCE dot/aarch64/neon_dot.cpp dot/aarch64/neon_half.cpp
              PROPERTY COMPILE_OPTIONS -march=armv8.2-a+dotprod+fp16)
+# At -O2, GCC 12 keeps the sums of the longer ones on the stack. tests/checks/x86_code.py would notice.
+set_property(SOURCE dot/x86_64/sse4.cpp dot/x86_64/avx2.cpp dot/x86_64/avx512.cpp APPEND
+             PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # thimble_separate_kernels(PROGRAM) is for a program that uses only the default set; see unused_families.h.
 # GNU ld and lld can add to their own script, and other linkers leave the kernels where they fall.

@@ -78,7 +78,19 @@ HWY_INLINE Vector exp(Vector x) {
 
 // numerator * sigmoid(x)
 HWY_INLINE Vector times_sigmoid(Vector numerator, Vector x) {
-  return hn::Div(numerator, exp2_plus(hn::Mul(x, splat(-kLog2E)), 1));
+  const Vector t = hn::Mul(x, splat(-kLog2E));
+#if HWY_TARGET == HWY_AVX3
+  // A division of 16 lanes takes longer than all the rest. One of Newton's steps from a 14-bit estimate does as well.
+  const Vector fraction{_mm512_reduce_ps(t.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC)};
+  const Vector power{_mm512_scalef_ps(exp2_fraction(fraction).raw, hn::Sub(t, fraction).raw)};
+  const Vector sum = hn::Add(power, splat(1));
+  const Vector estimate = hn::ApproximateReciprocal(sum);
+  // An infinite sum has an estimate of 0 and an error of NaN, which Min() drops.
+  const Vector error = hn::Min(hn::NegMulAdd(sum, estimate, splat(1)), splat(1));
+  return hn::Mul(numerator, hn::MulAdd(estimate, error, estimate));
+#else
+  return hn::Div(numerator, exp2_plus(t, 1));
+#endif
 }
 
 // tanh |x| = 1 - 2 / (e^(2 |x|) + 1). Near 0 that difference cancels, so x times a polynomial in x^2 stands in.

@@ -15,12 +15,23 @@ HWY_INLINE void widen_block(Block block, const NarrowSource& source, Target out)
     block = {1, block.pixels * block.channels};
   }
   const int whole = block.channels / kLanes * kLanes;
-  for (int p = 0; p < block.pixels; ++p, in += stride, out.data += out.stride) {
-    for (int c = 0; c < whole; c += kLanes) Whole().store(real(in + c * kValueBytes<kStorage>), out.data + c);
-    if (whole == block.channels) continue;
+  if (whole == kLanes) {  // The usual part of a wide layer, for which an inner loop would double the time.
+    for (int p = 0; p < block.pixels; ++p) Whole().store(real(in + p * stride), out.data + p * out.stride);
+  } else {
+    for (int p = 0; p < block.pixels; ++p) {
+      for (int c = 0; c < whole; c += kLanes)
+        Whole().store(real(in + p * stride + c * kValueBytes<kStorage>), out.data + p * out.stride + c);
+    }
+  }
+  // What is left of a pixel is read on into the next ones, as long as there are enough of them.
+  const Part rest{block.channels - whole};
+  const std::ptrdiff_t rest_bytes = rest.count * kValueBytes<kStorage>;
+  in += whole * kValueBytes<kStorage>;
+  for (int p = 0; rest.count > 0 && p < block.pixels; ++p, in += stride) {
     std::byte last[kLanes * kValueBytes<kStorage>] = {};
-    std::memcpy(last, in + whole * kValueBytes<kStorage>, (block.channels - whole) * kValueBytes<kStorage>);
-    Part{block.channels - whole}.store(real(last), out.data + whole);
+    const bool has_room = (block.pixels - 1 - p) * stride + rest_bytes >= std::ssize(last);
+    if (!has_room) std::memcpy(last, in, rest_bytes);
+    rest.store(real(has_room ? in : last), out.data + p * out.stride + whole);
   }
 }
 

@@ -90,8 +90,7 @@ conv::View Builder::view_of(graph::TensorId id, Order order) {
   if (!forms_[id].image.segments.empty() && forms_[id].order == order) return forms_[id].image;
   const int whole_row = whole_row_of(id);
   conv::View image = new_view(id, order);
-  add(FromWhole{whole_row, order == Order::nhwc, image}, graph_.tensor(id).name, "ToRows");
-  set_view(id, image, order);
+  set_written(add(FromWhole{whole_row, order == Order::nhwc, image}, graph_.tensor(id).name, "ToRows"), id, order);
   return image;
 }
 

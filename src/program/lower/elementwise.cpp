@@ -19,6 +19,8 @@ Stage* fusable_writer(const Builder& builder, graph::TensorId input, Order order
 
 void add_function(Builder& builder, graph::TensorId input, Order order, Function function) {
   const graph::TensorId output = function.nodes.back()->outputs[0];
+  // If the input has yet to be made into rows, the stage that does it can take the function.
+  if (order != Order::flat) builder.view_of(input, order);
   Stage* stage = fusable_writer(builder, input, order, function.nodes);
   std::span<const graph::Node* const> unnamed = function.nodes;
   if (stage == nullptr) {

@@ -3,6 +3,6 @@
 
 namespace thimble::kernels {
 
-constinit const DotKernel kAvx2Bytes = TileWalk<PairedSums, 4, 1>::kernel(5);
+constinit const DotKernel kAvx2Bytes = paired_kernel<4, 1>(5);
 
 }  // namespace thimble::kernels

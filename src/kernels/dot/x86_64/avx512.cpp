@@ -3,6 +3,6 @@
 
 namespace thimble::kernels {
 
-constinit const DotKernel kAvx512Bytes = TileWalk<PairedSums, 8, 2>::kernel(2.5);
+constinit const DotKernel kAvx512Bytes = paired_kernel<8, 2>(2.5);
 
 }  // namespace thimble::kernels

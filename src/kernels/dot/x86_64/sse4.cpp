@@ -3,6 +3,6 @@
 
 namespace thimble::kernels {
 
-constinit const DotKernel kSse4Bytes = TileWalk<PairedSums, 2, 1>::kernel(10);
+constinit const DotKernel kSse4Bytes = paired_kernel<2, 1>(10);
 
 }  // namespace thimble::kernels

@@ -51,13 +51,14 @@ THIMBLE_INLINE Shorts pair_products(Words inputs, Words weights) {
 
 // The last addition is in assembly, because GCC would otherwise reorder the additions and spill the sums.
 THIMBLE_INLINE void add_pairs(Words& sums, Shorts pairs) {
-  const Shorts ones = Shorts{} + 1;
+  static constexpr Shorts kOnes = Shorts{} + 1;
 #if defined(__AVX512BW__)
-  asm("vpaddd %1, %0, %0" : "+v"(sums) : "v"(_mm512_madd_epi16(__m512i(pairs), __m512i(ones))));
+  asm("vpaddd %1, %0, %0" : "+v"(sums) : "v"(_mm512_madd_epi16(__m512i(pairs), __m512i(kOnes))));
 #elif defined(__AVX2__)
-  asm("vpaddd %1, %0, %0" : "+x"(sums) : "x"(_mm256_madd_epi16(__m256i(pairs), __m256i(ones))));
+  // The ones stay in memory, since the tile takes every register.
+  asm("vpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0" : "+x"(sums), "+x"(pairs) : "m"(kOnes));
 #else
-  asm("paddd %1, %0" : "+x"(sums) : "x"(_mm_madd_epi16(__m128i(pairs), __m128i(ones))));
+  asm("paddd %1, %0" : "+x"(sums) : "x"(_mm_madd_epi16(__m128i(pairs), __m128i(kOnes))));
 #endif
 }
 
@@ -119,7 +120,8 @@ class FusedSums : public SumsInRegisters<kPixels, kPanels, Instruction::kOfBytes
   }
 };
 
-template <int kPixels, int kPanels>
+// `kRoomy` is for panels that have no pair which overflows, and few steps that cannot be added to the next.
+template <bool kRoomy, int kPixels, int kPanels>
 class PairedSums : public SumsInRegisters<kPixels, kPanels, true> {
   using Base = SumsInRegisters<kPixels, kPanels, true>;
   using Inputs = const float* const[kPixels];
@@ -132,26 +134,24 @@ class PairedSums : public SumsInRegisters<kPixels, kPanels, true> {
     const std::byte* weights = this->panels_.weights + (step - k) * kStepBytes;
     const std::uint8_t* hazards = hazards_of(this->panels_) + (step - k);
     const std::ptrdiff_t stride = this->panels_.stride_bytes;
-    const unsigned summary = any_of(hazards_of(this->panels_) + this->panels_.steps, stride);
-    if ((summary & (kPairOverflows | kTwoStepsOverflow)) == 0) {
-      const auto two_fit = [&] {
-        return __builtin_expect(k + 1 < end && (any_of(hazards + k, stride) & kTwoStepsOverflow) == 0, 1);
-      };
+    if constexpr (kRoomy) {
       do {
-        for (; two_fit(); k += 2) add_two_steps(inputs, k, weights + k * kStepBytes, stride);
+        for (; __builtin_expect(k + 1 < end && (any_of(hazards + k, stride) & kTwoStepsOverflow) == 0, 1); k += 2) {
+          add_two_steps(inputs, k, weights + k * kStepBytes, stride);
+        }
         if (k == end) return;
         add_step<0, kPanels>(inputs, k, weights + k * kStepBytes, stride, [](int) { return -1; });
       } while (++k < end);
-      return;
+    } else {
+      constexpr std::int32_t kEven = 0x00ff00ff;
+      static constexpr std::int32_t kKept[] = {-1, kEven};
+      std::ptrdiff_t at = k;
+      do {
+        add_step<0, kPanels>(inputs, at, weights + at * kStepBytes, stride,
+                             [&](int panel) { return kKept[hazards[at + panel * stride] & kPairOverflows]; });
+      } while (++at < end);
+      add_odd_weights(inputs, k, end, weights, hazards, stride, ~kEven);
     }
-
-    constexpr std::int32_t kEven = 0x00ff00ff;
-    static constexpr std::int32_t kKept[] = {-1, kEven};
-    for (std::ptrdiff_t at = k; at < end; ++at) {
-      add_step<0, kPanels>(inputs, at, weights + at * kStepBytes, stride,
-                           [&](int panel) { return kKept[hazards[at + panel * stride] & kPairOverflows]; });
-    }
-    if ((summary & kPairOverflows) != 0) add_odd_weights(inputs, k, end, weights, hazards, stride, ~kEven);
   }
 
  private:
@@ -211,6 +211,25 @@ class PairedSums : public SumsInRegisters<kPixels, kPanels, true> {
     }
   }
 };
+
+template <int kPixels, int kPanels>
+using RoomySums = PairedSums<true, kPixels, kPanels>;
+template <int kPixels, int kPanels>
+using TightSums = PairedSums<false, kPixels, kPanels>;
+
+// The two ways are two functions, which leaves each of them more general registers.
+template <int kTilePixels, int kTilePanels>
+constexpr DotKernel paired_kernel(double instructions_per_step) {
+  const auto multiply = [](const Tile* tiles, int count, const DotPanels& panels, Target sums) {
+    unsigned summary = 0;
+    for (int panel = 0; panel < panels.count; ++panel)
+      summary |= hazards_of(panels)[panel * panels.stride_bytes + panels.steps];
+    constexpr auto kRoomy = TileWalk<RoomySums, kTilePixels, kTilePanels>::kernel(0).multiply;
+    constexpr auto kTight = TileWalk<TightSums, kTilePixels, kTilePanels>::kernel(0).multiply;
+    (summary == 0 ? kRoomy : kTight)(tiles, count, panels, sums);
+  };
+  return {kTilePixels, kTilePanels, instructions_per_step, multiply};
+}
 
 }  // namespace
 }  // namespace thimble::kernels
