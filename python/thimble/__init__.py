@@ -20,6 +20,7 @@ if _typing.TYPE_CHECKING:
     from thimble._model import Input, Model
     from thimble._model_options import Preprocessing
     from thimble._plates import Plate, PlateReader, Vehicle
+    from thimble._quantize import Quantization, quantize
     from thimble._validate import Accuracy, ClassAccuracy, validate
     from thimble._video import Frame, Video
 
@@ -40,9 +41,11 @@ __all__ = [
     "Plate",
     "PlateReader",
     "Preprocessing",
+    "Quantization",
     "Vehicle",
     "Video",
     "measure_memory",
+    "quantize",
     "validate",
 ]
 __version__: str = _native.version
@@ -68,5 +71,5 @@ if not _typing.TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        _publish("_video", "_model_options", "_classifier", "_detector", "_model", "_plates", "_validate")
+        _publish("_video", "_model_options", "_classifier", "_detector", "_model", "_plates", "_quantize", "_validate")
         return globals()[name]

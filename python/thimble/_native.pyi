@@ -20,6 +20,18 @@ def list_sources(source: bytes, /) -> list[bytes]: ...
 def needs_ffmpeg(path: bytes, /) -> bool: ...
 def pack(model: bytes, output: bytes, /) -> None: ...
 def parse_size(size: bytes, /) -> int: ...
+def quantize(
+    model: bytes,
+    sources: list[bytes],
+    output: bytes,
+    weight_bits: int,
+    max_pictures: int,
+    min_agreement: float | None,
+    threads: int,
+    head: bytes,
+    options: ModelOptions,
+    /,
+) -> tuple[float, str, int, int, int, list[str], float, int, list[str]]: ...
 def validate(
     network: Network,
     other: Network | None,

@@ -8,7 +8,17 @@ namespace thimble::onnx {
 inline constexpr std::int64_t kNewestOpset = 29;
 
 struct ModelField {
-  enum : std::uint32_t { ir_version = 1, graph = 7, opset_import = 8, metadata = 14, function = 25 };
+  enum : std::uint32_t {
+    ir_version = 1,
+    producer_name = 2,
+    domain = 4,
+    model_version = 5,
+    description = 6,
+    graph = 7,
+    opset_import = 8,
+    metadata = 14,
+    function = 25,
+  };
 };
 
 struct OpsetField {

@@ -73,5 +73,6 @@ NB_MODULE(_native, module) {
   define_detector(module);
   define_plates(module);
   define_validate(module);
+  define_quantize(module);
   define_memory(module);
 }

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/format.h"
 
@@ -31,13 +32,14 @@ bool draw(std::string_view text) { return write(STDERR_FILENO, text.data(), text
 
 }  // namespace
 
-ProgressBar::ProgressBar(std::size_t total) : total_(total), is_enabled_(total > 1 && can_redraw_a_line()) {}
+ProgressBar::ProgressBar(std::size_t total, std::string label)
+    : total_(total), label_(std::move(label)), is_enabled_(total > 1 && can_redraw_a_line()) {}
 
 void ProgressBar::show(std::size_t done) {
   if (!is_enabled_) return;
   std::string bar(done * kBarColumns / total_, '#');
   bar.resize(kBarColumns, '-');
-  std::string line = format("[{}] {}/{}", bar, done, total_);
+  std::string line = format("{}{}[{}] {}/{}", label_, label_.empty() ? "" : " ", bar, done, total_);
   if (done > 0) {
     const double rate = static_cast<double>(done) / std::chrono::duration<double>(Clock::now() - start_).count();
     const long seconds_left = std::lround(static_cast<double>(total_ - done) / rate);

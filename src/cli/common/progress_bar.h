@@ -3,12 +3,14 @@
 
 #include <chrono>
 #include <cstddef>
+#include <string>
 
 namespace thimble::cli {
 
 class ProgressBar {
  public:
-  explicit ProgressBar(std::size_t total);
+  // `label` names the stage, if the work has several.
+  explicit ProgressBar(std::size_t total, std::string label = {});
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { hide(); }
@@ -22,6 +24,7 @@ class ProgressBar {
   using Clock = std::chrono::steady_clock;
 
   std::size_t total_;
+  std::string label_;
   bool is_enabled_;
   bool is_shown_ = false;
   Clock::time_point start_ = Clock::now();

@@ -41,6 +41,7 @@ void define_thimble(Command& program) {
   add_if_present(program, "pack", "Write a model as one file whose weights all processes share", kEdition.define_pack);
   define_bench(program.subcommand("bench", "Time a model, as a whole or layer by layer"));
   add_helper(program, "val", "Measure a detector's mAP on a data set, or its agreement with another");
+  add_helper(program, "quantize", "Make an 8-bit model, calibrated on your pictures");
   add_helper(program, "serve", "Be the detector of Frigate or Home Assistant, over HTTP and ZeroMQ");
   add_helper(program, "mem", "Measure the heap and the resident set of any process");
   add_helper(program, "cow", "Count the copy-on-write bytes of objects, libraries and programs");

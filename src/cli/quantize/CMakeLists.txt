@@ -1,0 +1,3 @@
+thimble_program(thimble_quantize libexec/thimble/thimble-quantize main.cpp)
+target_link_libraries(thimble_quantize PRIVATE thimble_command_parts)
+thimble_loads_plugins(thimble_quantize)
