@@ -45,7 +45,8 @@ def quantize(
     """Calibrates an ONNX model on pictures, videos or folders of them, and writes it as an 8-bit QDQ file.
 
     `weight_bits` is 8 or 7. Layers are left in float until the agreement reaches `min_agreement`, which unless given is
-    0.93 for a detector and 0.99 for any other model. The last four arguments are as for Detector.
+    0.93 for a detector and 0.99 for any other model. Of more than `max_pictures`, that many are taken evenly.
+    The other arguments are as for Detector.
     """
     sources = [pictures] if isinstance(pictures, str | bytes | os.PathLike) else list(pictures)
     agreement, measure, calibrating, checking, integers, floats, share, size, warnings = _native.quantize(

@@ -48,9 +48,15 @@ std::string as_text(const Quantization& result, const std::string& output) {
 
 Quantization quantize_with_bar(const QuantizeArguments& arguments) {
   std::optional<ProgressBar> bar;
+  std::string shown_stage;
+  std::size_t shown_done = 0;
   const auto progress = [&](std::string_view stage, std::size_t done, std::size_t total) {
+    // Every frame of a video reports the same count.
+    if (stage == shown_stage && done == shown_done) return;
     if (done == 0) bar.emplace(total, std::string(stage));
-    bar->show(done);
+    bar.value().show(done);
+    shown_stage = stage;
+    shown_done = done;
   };
   return tasks::quantize(arguments.model, arguments.sources, arguments.output, arguments.request, progress);
 }

@@ -7,7 +7,7 @@
 
 namespace thimble::tasks::quantizer {
 
-// Called before each picture. `done` is 0 whenever a stage begins. It may throw, which ends the work.
+// Called before each picture or frame. `done` is 0 whenever a stage begins. It may throw, which ends the work.
 using Progress = FunctionRef<void(std::string_view stage, std::size_t done, std::size_t total)>;
 
 // Counts the pictures of one stage.

@@ -50,7 +50,10 @@ void give_exact_input_grid(const Workshop& shop, Grids& grids) {
   if (grid.zero_point == 0 && std::abs(grid.scale / scale - 1) < 1e-4F) grid.scale = scale;
 }
 
-Recipe calibrate(const Workshop& shop, int weight_bits) {
+Recipe calibrate(const Workshop& shared, int weight_bits) {
+  // The planner picks its algorithms by the number of threads, and their last bits would change the file.
+  const Context alone({.threads = 1});
+  const Workshop shop{shared.subject, shared.layers, shared.flow, shared.samples, alone, shared.pool, shared.progress};
   Recipe recipe{choose_grids(shop, measure_ranges(shop))};
   give_exact_input_grid(shop, recipe.grids);
   recipe.weights = round_weights(shop, recipe.grids, (1 << (weight_bits - 1)) - 1);
@@ -91,6 +94,10 @@ void check_file(const Workshop& shop, std::span<const Sample> aside, const std::
         "the model finds nothing in the pictures that were kept aside, so the agreement says little; calibrate on "
         "pictures of what it detects");
   }
+  const graph::Graph& shapes = shop.subject.shapes();
+  const auto varies = [&](const graph::Port& port) { return shapes.tensor(port.tensor).shape_is_bound; };
+  if (!shop.subject.detector && std::ranges::any_of(shapes.outputs, varies))
+    result.warnings.emplace_back("the size of an output depends on the picture, so the cosine says little");
 }
 
 }  // namespace

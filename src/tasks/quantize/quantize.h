@@ -8,7 +8,8 @@
 //   ranges        Runs the float model for the range of each channel of those tensors.
 //   grids         Chooses a grid for each tensor and a factor for each channel.
 //   moments       Runs it again for the covariance of each layer's inputs,
-//   rounding      through which the weights are rounded so that their errors cancel.
+//   integer_weights, error_feedback
+//                 through which the weights are rounded so that their errors cancel.
 //   rewrite       Makes the QDQ graph, for any choice of layers.
 //   float_layers  If the judge finds too little agreement, looks for the layers that hurt.
 //

@@ -10,8 +10,12 @@
 namespace thimble::tasks::quantizer {
 namespace {
 
-// False if a value is not finite. A float's bits are greatest as a signed integer for the greatest positive number,
-// and as an unsigned one for the least negative. Unlike comparisons of floats, these vectorise, and do not skip NaN.
+// Sums of squares of values below this fit a float.
+constexpr float kMostMagnitude = 1e15F;
+
+// False if a value is NaN or too large. A float's bits are greatest as a signed integer for the greatest positive
+// number, and as an unsigned one for the least negative. Unlike comparisons of floats, these vectorise, and do not skip
+// NaN.
 bool widen(Range& range, std::span<const float> values) {
   auto high = std::bit_cast<std::int32_t>(range.high);
   auto low = std::bit_cast<std::uint32_t>(-std::abs(range.low));
@@ -20,7 +24,7 @@ bool widen(Range& range, std::span<const float> values) {
     low = std::max(low, std::bit_cast<std::uint32_t>(value));
   }
   range = {std::bit_cast<float>(low), std::bit_cast<float>(high)};
-  return std::isfinite(range.low) && std::isfinite(range.high);
+  return range.low > -kMostMagnitude && range.high < kMostMagnitude;
 }
 
 // Stripes of the eight corners of the colour cube.
@@ -60,7 +64,7 @@ std::vector<std::vector<Range>> measure_ranges(const Workshop& shop) {
         const std::size_t plane = channels.size() == 1 ? values.size() : tensor.shape[2] * tensor.shape[3];
         for (std::size_t at = 0; at < values.size(); at += plane) {
           if (!widen(channels[at / plane % channels.size()], values.subspan(at, plane))) {
-            fail("on {} the model makes NaN or infinity in \"{}\"; check its weights and the preprocessing",
+            fail("on {} the model makes NaN or huge values in \"{}\"; check its weights and the preprocessing",
                  sample.name, tensor.name);
           }
         }

@@ -14,7 +14,7 @@ struct Range {
 };
 
 // For each of the flow's sources, one for each of its lanes. Those of the picture cover every colour, whether the
-// samples have it or not. Throws if the model makes a NaN or an infinity.
+// samples have it or not. Throws if the model makes a NaN or a huge value.
 std::vector<std::vector<Range>> measure_ranges(const Workshop& shop);
 
 }  // namespace thimble::tasks::quantizer

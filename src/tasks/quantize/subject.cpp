@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/function_ref.h"
 #include "graph/ranks.h"
 #include "inspect/classifier.h"
 #include "model/packed_format.h"
@@ -33,24 +34,28 @@ graph::Graph import_float_model(const std::shared_ptr<const InputFile>& file) {
 
 // Each inspection refuses a model that is not of its kind. What is wrong with the options or the input, the last says.
 void inspect_subject(Subject& subject, const inspect::PictureOptions& options, std::optional<inspect::HeadKind> head) {
-  try {
-    subject.picture = inspect::inspect_detector(subject.graph(), options, head);
+  const auto is_accepted = [&](FunctionRef<inspect::PictureModel()> inspection) {
+    try {
+      subject.picture = inspection();
+      return true;
+    } catch (const Error&) {
+      if (head) throw;
+      return false;
+    }
+  };
+  const graph::Graph& graph = subject.graph();
+  if (is_accepted([&] { return inspect::inspect_detector(graph, options, head); })) {
     subject.detector = {.head = head, .picture = options};
     subject.detector->picture.fit = "stretch";
     return;
-  } catch (const Error&) {
-    if (head) throw;
   }
-  try {
-    subject.picture = inspect::inspect_classifier(subject.graph(), options);
-  } catch (const Error&) {
-    subject.picture = inspect::inspect_picture_model(subject.graph(), options, kUsualInputSide);
-    subject.picture.preprocessing = inspect::overridden(inspect::preset_named("yolo"), options);
-    if (subject.picture.input.type == DataType::float32 && !options.sets_normalisation()) {
-      subject.picture.warnings.emplace_back(
-          "the model is no detector or classifier that thimble knows; assuming --preprocess yolo, and the file is "
-          "useless if it takes other values");
-    }
+  if (graph.outputs.size() == 1 && is_accepted([&] { return inspect::inspect_classifier(graph, options); })) return;
+  subject.picture = inspect::inspect_picture_model(graph, options, kUsualInputSide);
+  subject.picture.preprocessing = inspect::overridden(inspect::preset_named("yolo"), options);
+  if (subject.picture.input.type == DataType::float32 && !options.sets_normalisation()) {
+    subject.picture.warnings.emplace_back(
+        "the model is no detector or classifier that thimble knows; assuming --preprocess yolo, and the file is "
+        "useless if it takes other values");
   }
 }
 

@@ -16,6 +16,7 @@ from colorimeter import THIMBLE
 from command_case import PLATE_PICTURE, CommandCase
 
 PINNED = Path(__file__).with_name("interface.txt")
+PLATE_DETECTOR = PINNED.parents[3] / "models" / "plate-detector.onnx"
 RECORDS = PINNED.parents[2] / "heap" / "records"
 OPTION = re.compile(r"^  (?:(-\w), |    )(--[\w-]+)(?: (\S+))?", re.MULTILINE)
 JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "text"}
@@ -56,6 +57,7 @@ class InterfaceTest(CommandCase):
             "classify": [*self.classify, "a.png"],
             "plates": ["plates", PLATE_PICTURE],
             "val": ["val", "-m", *detector, "--against", detector[0], "a.png", "--json"],
+            "quantize": ["quantize", PLATE_DETECTOR, *[PLATE_PICTURE] * 2, "-o", "q.onnx", "--imgsz=64", "--json"],
             "plan": ["plan", *detector, "--budget", "1G", "--json"],
             "bench": ["bench", "means.onnx", "--runs", "1", "--profile", "--json"],
             "bench --image": ["bench", *detector, "--runs", "1", "--image", "a.png", "--json"],
