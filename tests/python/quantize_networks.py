@@ -121,7 +121,9 @@ class RandomNetwork(Network):
             weights = self.constant(self.weights(depth, 6, 2, 2, inputs=depth))
             return self.concat(x, self.node("ConvTranspose", small, weights, strides=[2, 2], channels=6))
         mode = str(self.random.choice(["nearest", "linear"]))
-        return self.concat(self.node("Resize", small, "", self.constant(np.float32([1, 1, 2, 2])), mode=mode), x)
+        return self.concat(
+            self.node("Resize", small, "", self.constant(np.array([1, 1, 2, 2], np.float32)), mode=mode), x
+        )
 
     def block_excitation(self, x: str) -> str:
         gate = self.conv(self.node("GlobalAveragePool", x), self.channels[x], kernel=1)

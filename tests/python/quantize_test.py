@@ -84,7 +84,7 @@ class QuantizeTest(PythonCase):
 
     def quantize(self, network: Network, **options: Any) -> thimble.Quantization:
         self.model = network.save(self.folder / "float.onnx")
-        return thimble.quantize(self.model, self.pictures, self.output, **{"preprocessing": PLAIN} | options)
+        return thimble.quantize(self.model, self.pictures, self.output, preprocessing=PLAIN, **options)
 
     def errors(self, tensor: NDArray[Any]) -> list[float]:
         pairs = zip(run_in_onnxruntime(self.output, tensor), run_in_onnxruntime(self.model, tensor), strict=True)
@@ -259,7 +259,7 @@ class QuantizeTest(PythonCase):
         self.assertEqual(again.read_bytes(), self.output.read_bytes())
         # The check of the file, unlike the file, can depend on the threads.
         self.assertAlmostEqual(printed["agreement"], result.agreement, delta=0.03)
-        expected = dataclasses.asdict(result) | {"agreement": printed["agreement"], "float_layers": []}
+        expected: dict[str, Any] = dataclasses.asdict(result) | {"agreement": printed["agreement"], "float_layers": []}
         self.assertEqual(printed, expected)
         self.assertEqual((result.measure, result.file_bytes), ("map50_95", again.stat().st_size))
         aside = [self.pictures / f"{number}.png" for number in (3, 7, 11, 15)]
@@ -281,7 +281,7 @@ class QuantizeTest(PythonCase):
         self.model = random_network(1).save(self.folder / "float.onnx")
         ours, theirs = pty.openpty()
         self.addCleanup(os.close, ours)
-        words = [
+        words: list[Any] = [
             THIMBLE,
             "quantize",
             self.model,
@@ -325,7 +325,12 @@ class QuantizeTest(PythonCase):
         (self.folder / "link.onnx").symlink_to(good)
         self.output.write_text("an older file")
         before = {path: path.read_bytes() for path in self.folder.rglob("*.*")}
-        usual = {"model": good, "pictures": self.pictures, "output": self.output, "preprocessing": PLAIN}
+        usual: dict[str, Any] = {
+            "model": good,
+            "pictures": self.pictures,
+            "output": self.output,
+            "preprocessing": PLAIN,
+        }
         cases: list[tuple[str, dict[str, Any]]] = [
             ("already quantised", {"model": quantised}),
             ("is a packed model", {"model": self.folder / "packed.thimble"}),

@@ -132,7 +132,8 @@ void Flow::find_roles() {
         std::ranges::any_of(node.outputs, [&](TensorId id) { return id != kNone && !lanes_[id].empty(); });
     if (const Layer* layer = layer_of(node); layer != nullptr && layer->reads_image()) {
       reach(layer->input);
-    } else if (is_reached && (roles_[index_of(node)] = possible_role(node)) != Role::none) {
+    } else if (is_reached && possible_role(node) != Role::none) {
+      roles_[index_of(node)] = possible_role(node);
       std::ranges::for_each(passed_inputs(node), reach);
       std::ranges::for_each(node.outputs, reach);
     }

@@ -17,6 +17,9 @@ using graph::Node;
 using graph::Shape;
 using graph::TensorId;
 
+// A product with vectors this short gains nothing from integers, and is how YOLOv7 turns its boxes into corners.
+constexpr int kBoxCoordinates = 4;
+
 bool is_float_constant(const Graph& graph, TensorId id) {
   return id != kNone && graph.tensor(id).constant && graph.tensor(id).type == DataType::float32 &&
          graph.tensor(id).shape.element_count() > 0;
@@ -47,6 +50,7 @@ std::optional<Layer> matrix_of(const Node& node, const Shape& weights) {
   const bool is_plain = node.integer("transA", 0) == 0 && node.real("alpha", 1) == 1 && node.real("beta", 1) == 1;
   if (weights.rank() != 2 || !is_plain) return std::nullopt;
   const bool is_by_column = node.integer("transB", 0) == 0;
+  if (extent(is_by_column ? 0 : 1) <= kBoxCoordinates) return std::nullopt;
   return Layer{.kind = node.op == "Gemm" ? Layer::Kind::gemm : Layer::Kind::mat_mul,
                .rows = extent(is_by_column ? 1 : 0),
                .columns = extent(is_by_column ? 0 : 1),

@@ -61,8 +61,8 @@ class Rewriter {
   }
 
   template <class T>
-  TensorId add_constant(std::string name, DataType type, const Shape& shape, const std::vector<T>& values) {
-    return graph_.add({.name = std::move(name),
+  TensorId add_constant(const std::string& name, DataType type, const Shape& shape, const std::vector<T>& values) {
+    return graph_.add({.name = name,
                        .type = type,
                        .shape = shape,
                        .constant = graph::make_constant(std::as_bytes(std::span(values)))});
