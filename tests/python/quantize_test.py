@@ -352,7 +352,8 @@ class QuantizeTest(PythonCase):
         for message, changes in cases:
             with self.subTest(message), self.assertRaisesRegex(thimble.Error, message):
                 thimble.quantize(**usual | changes)
-        for name, value in ("weight_bits", 4), ("max_pictures", 1), ("min_agreement", float("nan")):
+        out_of_range: dict[str, Any] = {"weight_bits": 4, "max_pictures": 1, "min_agreement": float("nan")}
+        for name, value in out_of_range.items():
             with self.subTest(name), self.assertRaisesRegex(ValueError, name):
                 thimble.quantize(**usual | {name: value})
         self.assertEqual({path: path.read_bytes() for path in self.folder.rglob("*.*")}, before)
