@@ -3,15 +3,13 @@
 
 #include <gtest/gtest.h>
 
-#include <numeric>
-
 namespace thimble::conv {
 namespace {
 
 template <class T>
 void expect_channels_found(Element element) {
-  T values[2][3][5];
-  std::iota(&values[0][0][0], &values[0][0][0] + 30, T{0});
+  constexpr int kStride = sizeof(T) == 1 ? 8 : 5;  // Five channels, padded to whole words.
+  T values[2][3][kStride]{};
   std::byte* const table[] = {nullptr, reinterpret_cast<std::byte*>(values[1]),
                               reinterpret_cast<std::byte*>(values[0])};
   const View view = View::whole(1, 1, 2, 3, 5, element);
@@ -21,7 +19,7 @@ void expect_channels_found(Element element) {
     ++parts;
     EXPECT_EQ(first_channel, 2);
     EXPECT_EQ(part.element, element);
-    EXPECT_EQ(part.pixel_stride<T>(), 5);
+    EXPECT_EQ(part.pixel_stride<T>(), kStride);
     EXPECT_EQ(part.pixel<T>(table, {.y = 1, .x = 2}), &values[0][2][2]);
     EXPECT_EQ(part.row<const T>(table, 0, 0), &values[1][0][2]);
   });

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <set>
 
+#include "kernels/kernel_set.h"
 #include "model/packed_format.h"
 #include "ops/interpreter.h"
 #include "passes/simplify.h"
@@ -210,7 +211,6 @@ TEST_F(PackedModel, KeepsWeightsNarrowAndRemembersItsPrecision) {
   const conv::Encoding half = kernels::default_set().half_dot != nullptr ? conv::kHalfEncoding : float16;
   EXPECT_EQ(expect_every_encoding(load_model(path_)), (std::set{half, int8, offset_int8}));
   EXPECT_EQ(load_model(path_).weights.precision, Precision::half);
-  if (const char* to = std::getenv("FIXTURE")) write_packed_model(every_encoding(), to, {.precision = Precision::half});
 }
 
 TEST_F(PackedModel, RefusesAWeightTooLargeForFloat16) {

@@ -39,13 +39,13 @@ class CountingConstant final : public graph::Constant {
 class Simplify : public ::testing::Test, public testing::GraphSketch {
  protected:
   // The operators that remain, once it is checked that the results are the same and a second pass changes nothing.
-  std::string simplified(TensorId result) {
+  std::string simplified(TensorId result, double tolerance = 1e-5) {
     graph::Graph original = graph;
     original.outputs.push_back({"result", result});
     graph::remove_unused(original);
     simple_ = original;
     simplify(simple_);
-    EXPECT_LT(testing::relative_error(run(simple_), run(original)), 1e-5);
+    EXPECT_LT(testing::relative_error(run(simple_), run(original)), tolerance);
 
     graph::Graph again = simple_;
     simplify(again);
@@ -206,7 +206,11 @@ TEST_F(Simplify, TurnsADynamicallyQuantisedConvolutionIntoAFloatOne) {
                                       node("DequantizeLinear", {int8_weights(), number(1)})});
   const TensorId floats = node("Cast", {node("Cast", {sums}, {{"to", std::int64_t{6}}})}, {{"to", std::int64_t{1}}});
   const TensorId scaled = node("Mul", {floats, node("Mul", {quantised + 1, number(0.002F)})});
-  EXPECT_EQ(simplified(node("Add", {scaled, random({1, 4, 1, 1})})), "DynamicFakeQuantize Conv");
+  // The input's rounding to 256 levels is left out, and the weights keep their 8 bits through the scaling.
+  EXPECT_EQ(simplified(node("Add", {scaled, random({1, 4, 1, 1})}), 2.0 / 255), "Conv");
+  const graph::StoredForm form = simple_.tensor(simple_.nodes[0].inputs[1]).constant->stored_form().value();
+  EXPECT_EQ(form.type, DataType::int8);
+  EXPECT_EQ(form.scales->to_vector<float>(), std::vector{0.002F});
 }
 
 TEST_F(Simplify, ReadsNoWeightsAndLeavesThemReadableInParts) {
