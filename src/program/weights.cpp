@@ -18,7 +18,7 @@ constexpr std::int64_t kLeastPairsForWinograd2 = 128 * 128;
 // With fewer channels, the transforms take what the arithmetic saves.
 constexpr int kLeastWinogradChannels = 8;
 // The same two limits with a stride of 2, where less is saved.
-constexpr std::int64_t kMostPairsForStrided = 128 * 128;
+constexpr std::int64_t kMostPairsForStrided = 64 * 128;
 constexpr int kLeastStridedChannels = 32;
 
 bool all_are(std::int64_t wanted, std::span<const std::int64_t> values) {

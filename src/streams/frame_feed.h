@@ -1,5 +1,5 @@
-// The frames of one video file, or of several cameras, as a sequence of events. It is the only code that opens a
-// stream: the stride, the choice of a hardware decoder, and what is said about an outage are the same everywhere.
+// The frames of one video file, or of several cameras, as a sequence of events. Every task that follows a stream
+// opens it here: the stride, the choice of a hardware decoder, and what is said about an outage are the same for all.
 //
 // Each source gives frames, perhaps with interruptions between them, and then exactly one end:
 //

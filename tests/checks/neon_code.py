@@ -53,7 +53,9 @@ def multiplying_loops(body: list[Instruction], names: set[str]) -> Iterator[list
         whole = [each for each in body if start <= each.address < last.address]
         loop = [each for each in whole if branch_target(each) is None]
         exits = [each for each in whole if each not in loop]
-        only_leaves = all(each.name != "b" and not start <= (branch_target(each) or 0) <= last.address for each in exits)
+        only_leaves = all(
+            each.name != "b" and not start <= (branch_target(each) or 0) <= last.address for each in exits
+        )
         if any(each.name in names for each in loop) and only_leaves:
             yield loop
 
@@ -68,7 +70,9 @@ def wastes_work(instruction: Instruction) -> bool:
 
 def check_loops(tally: Tally, functions: dict[str, list[Instruction]]) -> None:
     for kernel in ("convolve_tile", "multiply_position"):
-        loops = [loop for name, body in functions.items() if kernel in name for loop in multiplying_loops(body, {"fmla"})]
+        loops = [
+            loop for name, body in functions.items() if kernel in name for loop in multiplying_loops(body, {"fmla"})
+        ]
         multiplies = sorted({sum(each.name == "fmla" for each in loop) for loop in loops})
         tally.check(FULL_TILE_MULTIPLIES in multiplies, f"{kernel}: a whole tile in one loop", f"FMLAs: {multiplies}")
         waste = [f"{each.name} {each.operands}" for loop in loops for each in loop if wastes_work(each)]

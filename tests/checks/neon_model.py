@@ -1,8 +1,8 @@
 """Models the inner loop of each aarch64 matrix kernel with llvm-mca, for the cores of the Raspberry Pi 3, 4 and 5.
 
-The share of peak is the cycles for which the loop's multiplications fill their pipelines, over those of the loop. It is a
-model of the pipeline with every load a hit in the first-level cache, and no timing. LLVM has no model of its own for the
-Cortex-A72 or the A76, so they stand as the A57, which the first revises, and the Neoverse N1, which is the second's twin.
+The share of peak is the cycles for which the loop's multiplications fill their pipelines, over those of the loop. It
+is a model with every load a hit in the first-level cache, and no timing. LLVM has no model of its own for the
+Cortex-A72 or the A76, so the A57, which the first revises, and the Neoverse N1, the second's twin, stand for them.
 """
 
 import re
@@ -14,7 +14,7 @@ from product import Tally
 
 CORES = {"Cortex-A53": "cortex-a53", "Cortex-A72": "cortex-a57", "Cortex-A76": "neoverse-n1"}
 ITERATIONS = 100
-# A third of the ARMv8.0 loop adds up products, and on the A53 that takes turns with the multiplications in one pipeline.
+# A third of the ARMv8.0 loop adds up products, which on the A53 shares one pipeline with multiplying.
 LEAST_SHARE = {"Cortex-A53": 0.3, "Cortex-A72": 0.8, "Cortex-A76": 0.8}
 
 # The kernel, part of its function's name, its multiplications, and the cores that run it.
@@ -41,7 +41,9 @@ def main() -> int:
         loop = max(loops, key=lambda each: (sum(one.name in names for one in each), -len(each)))
         multiplications = [each for each in loop if each.name in names]
         spills = [each for each in loop if each.name.startswith("st") or "[sp" in each.operands]
-        tally.check(not spills, f"{kernel}: in registers", f"{len(multiplications)} of {len(loop)} instructions multiply")
+        tally.check(
+            not spills, f"{kernel}: in registers", f"{len(multiplications)} of {len(loop)} instructions multiply"
+        )
         for core in cores:
             share = model(multiplications, core, "Block RThroughput") * ITERATIONS / model(loop, core, "Total Cycles")
             tally.check(share >= LEAST_SHARE[core], f"{kernel} on a modelled {core}", f"{share:.0%} of peak")

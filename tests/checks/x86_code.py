@@ -37,7 +37,9 @@ def main() -> int:
         if hot:
             spills = max(sum(bool(re.search(r"%[yz]mm\d+,.*\(%r[sb]p\)", each)) for each in block) for block in hot)
             copies = max(sum(bool(re.match(r"vmov\S+ +%[yz]mm\d+,%[yz]mm", each)) for each in block) for block in hot)
-            tally.check(spills == 0, f"{file}: sums in registers", f"at most {spills} spills and {copies} copies in a block")
+            tally.check(
+                spills == 0, f"{file}: sums in registers", f"at most {spills} spills and {copies} copies in a block"
+            )
     return tally.close()
 
 
