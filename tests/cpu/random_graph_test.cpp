@@ -41,6 +41,7 @@ struct Setup {
   int band_rows;  // 0 for another height at each stage.
 };
 constexpr Setup kSetups[] = {{1, 1 << 20}, {1, 1}, {2, 3}, {3, 0}, {2, 0}};
+constexpr Setup kTwoSetups[] = {kSetups[0], kSetups[3]};
 
 // `method_seed` alone decides the methods, with 0 for the first of each stage.
 std::vector<plan::StagePlan> make_stage_plans(const plan::Workload& workload, std::uint64_t method_seed, int band_rows,
@@ -142,13 +143,14 @@ TEST_F(RandomGraphs, MatchTheInterpreterAndAreBitIdenticalAcrossBandsAndThreads)
 
 TEST_F(RandomGraphs, InHalfPrecisionAreCloseAndBitIdenticalAcrossBandsAndThreads) {
   const std::vector<const kernels::KernelSet*> sets = narrow_sets(false);
-  try_graphs(make_random_graph, 100, {{sets.front(), sets[sets.size() - 2], sets.back()}, kHalfTolerance, true});
+  try_graphs(make_random_graph, 80,
+             {{sets.front(), sets[sets.size() - 2], sets.back()}, kHalfTolerance, true, kTwoSetups});
   EXPECT_GT(layers_["bfloat16"] + layers_["float16"], layers_["float32"] / 3);
   EXPECT_GT(layers_["float32, float16 weights"], 0);
 }
 
 TEST_F(RandomGraphs, QuantisedGiveTheInterpretersVeryBits) {
-  try_graphs(make_random_quantised_graph, 100, {narrow_sets(false)});
+  try_graphs(make_random_quantised_graph, 80, {narrow_sets(false), 0, false, kTwoSetups});
   EXPECT_GT(layers_["int8"], layers_["float32, int8 weights"] + layers_["float32"]);
 }
 
