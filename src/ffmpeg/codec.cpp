@@ -52,7 +52,7 @@ Owned<AVCodecContext> open_codec(const AVStream& stream, const video::DecoderSet
     if (on_device != nullptr && try_codec(*on_device, stream, settings, pool, context) >= 0) return context;
   }
   const AVCodec* codec = avcodec_find_decoder(stream.codecpar->codec_id);
-  if (codec == nullptr) fail("the installed FFmpeg has no decoder for {}", name);
+  if (codec == nullptr) fail_unsupported(format("the installed FFmpeg has no decoder for {}", name));
   check(try_codec(*codec, stream, settings, pool, context), format("open the decoder for {}", name));
   return context;
 }

@@ -69,7 +69,7 @@ void Demuxer::open_file() {
   input_->pb = file;
   const int code = avformat_open_input(&input_, "", nullptr, options.get());
   if (code == AVERROR_INVALIDDATA || code == AVERROR(EINVAL) || code == AVERROR_EOF) {
-    fail("this is not a video or picture of a known format, or its header is damaged or was never written");
+    fail_unsupported("this is not a video or picture of a known format, or its header is damaged or was never written");
   }
   check(code, "read the file");
 }

@@ -108,7 +108,7 @@ class Mp4Encoder final : public video::Encoder {
   void open_codec(vision::Size size) {
     const AVCodec* x264 = avcodec_find_encoder_by_name("libx264");
     const AVCodec* codec = x264 != nullptr ? x264 : avcodec_find_encoder(AV_CODEC_ID_MPEG4);
-    if (codec == nullptr) fail("the installed FFmpeg has no encoder for H.264 or MPEG-4");
+    if (codec == nullptr) fail_unsupported("the installed FFmpeg has no encoder for H.264 or MPEG-4");
     codec_.reset(allocated(avcodec_alloc_context3(codec)));
     codec_->width = size.width;
     codec_->height = size.height;

@@ -20,7 +20,10 @@ std::string describe_error(int code) {
   return text;
 }
 
+void fail_unsupported(std::string cause) { throw video::Outcome{video::Status::unsupported, std::move(cause)}; }
+
 void check(int code, std::string_view action) {
+  if (code == AVERROR_PROTOCOL_NOT_FOUND) fail_unsupported("the installed FFmpeg lacks the protocol of this address");
   if (code < 0) fail("cannot {}: {}", action, describe_error(code));
 }
 

@@ -49,6 +49,9 @@ class Options {
 
 std::string describe_error(int code);
 
+// Throws an Outcome of Status::unsupported.
+[[noreturn]] void fail_unsupported(std::string cause);
+
 // Throws "cannot <action>: <cause>" if `code` is an error.
 void check(int code, std::string_view action);
 

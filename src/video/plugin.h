@@ -21,6 +21,9 @@ enum class Status {
   ended,  // There are no more frames, or the caller asked to stop.
   failed,
   denied,  // The camera refused the user name or the password.
+  // This build of FFmpeg lacks the protocol, demuxer or codec, and another may have it. A file of no format at all
+  // looks the same.
+  unsupported,
   over_budget,
 };
 
