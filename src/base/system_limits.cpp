@@ -115,19 +115,30 @@ std::vector<std::string> cgroup_folders(const std::string& root, std::string_vie
   return folders;
 }
 
+// Version 1 gives a group's kernel memory as one sum, which is part of its usage. The share of it that is caches of
+// names and inodes is taken to be that of the whole machine.
+std::uint64_t reclaimable_slab_v1(const std::string& root, const std::string& folder) {
+  std::uint64_t reclaimable = 0;
+  std::uint64_t all = 0;
+  for_each_line(root + "/proc/meminfo", [&](std::string_view line) {
+    if (line.starts_with("SReclaimable:")) reclaimable = size_in(line);
+    if (list_holds("SReclaimable:,SUnreclaim:,KernelStack:,PageTables:", word(line, 0))) all += size_in(line);
+  });
+  const auto own = static_cast<double>(read_number(folder + "memory.kmem.usage_in_bytes").value_or(0));
+  return all > 0 ? static_cast<std::uint64_t>(own * static_cast<double>(reclaimable) / static_cast<double>(all)) : 0;
+}
+
 // What the kernel cannot take back from a group without killing something.
-std::uint64_t unreclaimable_bytes(const std::string& folder) {
+std::uint64_t unreclaimable_bytes(const std::string& root, const std::string& folder) {
   const std::optional<std::uint64_t> usage_v2 = read_number(folder + "memory.current");
   const std::uint64_t usage = usage_v2 ? *usage_v2 : read_number(folder + "memory.usage_in_bytes").value_or(0);
-  std::uint64_t file_cache = 0;
+  std::uint64_t caches = usage_v2 ? 0 : reclaimable_slab_v1(root, folder);
   for_each_line(folder + "memory.stat", [&](std::string_view line) {
-    const std::string_view key = word(line, 0);
-    if (usage_v2 ? key == "active_file" || key == "inactive_file"
-                 : key == "total_active_file" || key == "total_inactive_file") {
-      file_cache += to_number(word(line, 1)).value_or(0);
-    }
+    const char* keys =
+        usage_v2 ? "active_file,inactive_file,slab_reclaimable" : "total_active_file,total_inactive_file";
+    if (list_holds(keys, word(line, 0))) caches += to_number(word(line, 1)).value_or(0);
   });
-  return usage - std::min(usage, file_cache);
+  return usage - std::min(usage, caches);
 }
 
 int cores_in_affinity_mask() {
@@ -152,7 +163,8 @@ std::optional<MemoryLimit> cgroup_memory_limit(const std::string& root) {
                                           read_number(folder + "memory.limit_in_bytes").value_or(kNoLimit)});
     if (limit >= kNoLimit) continue;
     tightest.limit_bytes = std::min(tightest.limit_bytes, limit);
-    tightest.available_bytes = std::min(tightest.available_bytes, limit - std::min(limit, unreclaimable_bytes(folder)));
+    tightest.available_bytes =
+        std::min(tightest.available_bytes, limit - std::min(limit, unreclaimable_bytes(root, folder)));
   }
   if (tightest.limit_bytes == kNoLimit) return std::nullopt;
   return tightest;

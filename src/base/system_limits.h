@@ -13,7 +13,7 @@ int default_thread_count();
 
 struct MemoryLimit {
   std::uint64_t limit_bytes = 0;
-  std::uint64_t available_bytes = 0;  // What the group can still take, counting file cache as free.
+  std::uint64_t available_bytes = 0;  // What the group can still take, counting the kernel's caches as free.
 };
 
 // These two look at the process's cgroup and all above it, in version 1 or 2, and give the tightest.

@@ -57,6 +57,27 @@ TEST(SystemLimits, Version1InAContainerThatMountsItsOwnGroup) {
   EXPECT_FALSE(cgroup_memory_limit(root.path()));
 }
 
+TEST(SystemLimits, ReclaimableSlabIsNotUsedMemory) {
+  const TemporaryFolder root;
+  root.write("proc/self/cgroup", "0::/\n");
+  root.write("proc/self/mountinfo",
+             "1 0 0:1 / /v2 rw - cgroup2 cgroup2 rw\n2 0 0:2 / /v1 rw - cgroup cgroup rw,memory\n");
+  root.write("v2/memory.max", "1000\n");
+  root.write("v2/memory.current", "990\n");
+  root.write("v2/memory.stat", "anon 50\ninactive_file 40\nslab_reclaimable 800\nslab_unreclaimable 100\nslab 900\n");
+  EXPECT_EQ(cgroup_memory_limit(root.path()).value().available_bytes, 850U);
+
+  root.write("proc/self/cgroup", "4:memory:/\n");
+  root.write("v1/memory.limit_in_bytes", "1000\n");
+  root.write("v1/memory.usage_in_bytes", "990\n");
+  root.write("v1/memory.kmem.usage_in_bytes", "800\n");
+  root.write("v1/memory.stat", "total_inactive_file 40\n");
+  EXPECT_EQ(cgroup_memory_limit(root.path()).value().available_bytes, 50U);
+  root.write("proc/meminfo",
+             "Slab:  900 kB\nSReclaimable:  750 kB\nSUnreclaim:  150 kB\nKernelStack:  60 kB\nPageTables:  40 kB\n");
+  EXPECT_EQ(cgroup_memory_limit(root.path()).value().available_bytes, 650U);
+}
+
 TEST(SystemLimits, NoProcMeansNoLimit) {
   const TemporaryFolder root;
   EXPECT_FALSE(cgroup_cpu_quota(root.path()));
