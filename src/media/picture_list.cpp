@@ -26,7 +26,9 @@ bool is_picture(const std::string& path, bool takes_video) {
   return S_ISREG(status.st_mode) && (is_named_so || has_picture_signature(path));
 }
 
-bool is_folder_itself(const std::string& path) {
+// The entry tells even in a folder that can be listed but not entered. Some file systems leave it blank.
+bool is_folder_itself(const dirent& entry, const std::string& path) {
+  if (entry.d_type != DT_UNKNOWN) return entry.d_type == DT_DIR;
   struct stat status{};
   return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
@@ -63,10 +65,11 @@ bool is_naturally_before(std::string_view a, std::string_view b) {
   return a.empty() && b.empty() ? is_before_if_equal : a.empty();
 }
 
-std::size_t PictureList::add(const std::string& source, bool is_recursive, bool takes_video) {
+std::size_t PictureList::add(const std::string& source, bool is_recursive, bool takes_video,
+                             std::vector<std::string>* warnings) {
   const std::size_t before = size();
   if (is_folder(source)) {
-    add_folder(source, is_recursive, takes_video);
+    add_folder(source, is_recursive, takes_video, warnings);
   } else {
     const std::string_view base = file_name(source);
     entries_.push_back({keep(source.substr(0, source.size() - base.size())), keep(base)});
@@ -89,7 +92,8 @@ std::uint32_t PictureList::keep(std::string_view text) {
   return offset;
 }
 
-void PictureList::add_folder(const std::string& folder, bool is_recursive, bool takes_video) {
+void PictureList::add_folder(const std::string& folder, bool is_recursive, bool takes_video,
+                             std::vector<std::string>* warnings) {
   std::unique_ptr<DIR, CloseFolder> stream(opendir(folder.c_str()));
   if (!stream) fail_with_errno("read the folder", folder);
   const std::uint32_t folder_offset = keep(folder);
@@ -100,7 +104,7 @@ void PictureList::add_folder(const std::string& folder, bool is_recursive, bool 
     std::string entry_path = join_path(folder, entry->d_name);
     if (is_picture(entry_path, takes_video)) {
       entries_.push_back({folder_offset, keep(entry->d_name)});
-    } else if (is_recursive && is_folder_itself(entry_path)) {
+    } else if (is_recursive && is_folder_itself(*entry, entry_path)) {
       subfolders.push_back(std::move(entry_path));
     }
   }
@@ -110,7 +114,14 @@ void PictureList::add_folder(const std::string& folder, bool is_recursive, bool 
   std::sort(entries_.begin() + first, entries_.end(),
             [&](Entry a, Entry b) { return is_naturally_before(name(a), name(b)); });
   std::ranges::sort(subfolders, is_naturally_before);
-  for (const std::string& subfolder : subfolders) add_folder(subfolder, true, takes_video);
+  for (const std::string& subfolder : subfolders) {
+    try {
+      add_folder(subfolder, true, takes_video, warnings);
+    } catch (const Error& error) {
+      if (warnings == nullptr) throw;
+      warnings->emplace_back(error.what());
+    }
+  }
 }
 
 }  // namespace thimble::media

@@ -15,8 +15,10 @@ class PictureList {
  public:
   // A file is taken as it is, to be judged when it is opened. A folder gives, in natural order ("2" before "10"),
   // what has a picture's extension or signature and is not hidden. Links to folders are not followed.
-  // `takes_video` adds the extensions that FFmpeg reads. Returns the number added. Throws if a folder cannot be read.
-  std::size_t add(const std::string& source, bool is_recursive, bool takes_video = false);
+  // `takes_video` adds the extensions that FFmpeg reads. Returns the number added. Throws if a folder cannot be read;
+  // with `warnings`, one below `source` gets a line there instead, and the rest are still listed.
+  std::size_t add(const std::string& source, bool is_recursive, bool takes_video = false,
+                  std::vector<std::string>* warnings = nullptr);
 
   std::size_t size() const { return entries_.size(); }
   std::string path(std::size_t index) const;
@@ -33,7 +35,7 @@ class PictureList {
 
   std::uint32_t keep(std::string_view text);
   std::string_view name(Entry entry) const { return &text_[entry.name_offset]; }
-  void add_folder(const std::string& folder, bool is_recursive, bool takes_video);
+  void add_folder(const std::string& folder, bool is_recursive, bool takes_video, std::vector<std::string>* warnings);
 
   std::string text_;  // Each name ends in a NUL.
   std::vector<Entry> entries_;

@@ -30,7 +30,9 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 nb::list list_sources(const nb::bytes& source) {
   media::PictureList files;
-  files.add(string_of(source), /*is_recursive=*/true, /*takes_video=*/true);
+  std::vector<std::string> warnings;
+  files.add(string_of(source), /*is_recursive=*/true, /*takes_video=*/true, &warnings);
+  for (const std::string& warning : warnings) nb::module_::import_("warnings").attr("warn")(text(warning));
   nb::list paths;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::string path = files.path(i);

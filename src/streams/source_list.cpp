@@ -59,7 +59,7 @@ void SourceList::add(const std::string& source, const ListingOptions& options) {
   if (options.takes_video && media::is_camera_address(source)) return cameras_.push_back(source);
   if (options.takes_video && source.ends_with(".streams")) return add_cameras_listed_in(source);
   const std::string listed = is_address(source) ? media::without_secrets(source) : source;
-  if (files_.add(listed, options.is_recursive, options.takes_video) > 0) return;
+  if (files_.add(listed, options.is_recursive, options.takes_video, &warnings_) > 0) return;
   warnings_.push_back(format("{} holds no {}{}", source,
                              options.takes_video ? "pictures or videos" : "JPEG or PNG pictures",
                              options.is_recursive ? "" : "; --recursive looks in the folders below it"));

@@ -38,8 +38,9 @@ void end_at_once(int signal) {
   end_by(signal);
 }
 
+// A second hang-up is no sign of impatience: a closing terminal and its shell each send one.
 void ask_to_stop(int signal) {
-  if (stopping_signal.exchange(signal) == signal) end_at_once(signal);
+  if (stopping_signal.exchange(signal) == signal && signal != SIGHUP) end_at_once(signal);
   is_stopping = true;
 }
 
@@ -52,6 +53,7 @@ void handle_signals() {
 
 const std::atomic<bool>& defer_interruptions() {
   for (const int signal : {SIGINT, SIGTERM}) set_handler(signal, ask_to_stop);
+  handle_unless_ignored(SIGHUP, ask_to_stop);
   return is_stopping;
 }
 

@@ -9,7 +9,8 @@ namespace thimble::cli {
 // sizes makes the write fail. Signals that the parent ignores stay ignored, and children inherit none of this.
 void handle_signals();
 
-// From now on the first SIGINT or SIGTERM only sets this flag, so that the caller can finish its output.
+// From now on the first SIGINT or SIGTERM only sets this flag, so that the caller can finish its output. So does any
+// SIGHUP, unless the program runs under nohup.
 const std::atomic<bool>& defer_interruptions();
 
 // 128 plus the signal that set the flag.

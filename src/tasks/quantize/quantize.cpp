@@ -112,11 +112,11 @@ Quantization quantize(const std::string& model_path, std::span<const std::string
   if (layers.empty()) fail("{} has no convolution or matrix product with constant weights to quantise", model_path);
   // Bad weights are the cause of any NaN that a run would find later.
   for (const Layer& layer : layers) read_weights(subject.graph(), layer);
-  const media::PictureList files = list_sources(sources);
+  Quantization result{.warnings = subject.picture.warnings};
+  const media::PictureList files = list_sources(sources, result.warnings);
   check_replaces_no_input(output_path, subject, files);
   AtomicFile output(output_path);
 
-  Quantization result{.warnings = subject.picture.warnings};
   std::vector<Sample> samples = read_samples(files, subject.picture, request.max_pictures, progress, result.warnings);
   if (samples.size() < kLeastQuantizePictures)
     fail("one picture is too few: some calibrate and others check the result, and 24 or more are best");

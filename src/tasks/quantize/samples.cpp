@@ -79,12 +79,12 @@ std::vector<Sample> read_video(const std::string& path, const inspect::PictureMo
 
 }  // namespace
 
-media::PictureList list_sources(std::span<const std::string> sources) {
+media::PictureList list_sources(std::span<const std::string> sources, std::vector<std::string>& warnings) {
   media::PictureList files;
   for (const std::string& source : sources) {
     if (media::is_camera_address(source) || media::is_piped(source))
       fail("{} is no file; record it first, so that the result can be repeated", media::without_secrets(source));
-    if (files.add(source, /*is_recursive=*/true, /*takes_video=*/true) == 0)
+    if (files.add(source, /*is_recursive=*/true, /*takes_video=*/true, &warnings) == 0)
       fail("{} holds no pictures or videos", source);
   }
   if (files.size() == 0) fail("there are no pictures to calibrate on");

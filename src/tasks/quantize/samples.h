@@ -22,7 +22,7 @@ struct Sample {
 };
 
 // The picture and video files in `sources` and all folders below them. Throws if a source has none.
-media::PictureList list_sources(std::span<const std::string> sources);
+media::PictureList list_sources(std::span<const std::string> sources, std::vector<std::string>& warnings);
 
 // At most `most` pictures, spread evenly over the files and over the frames of each video. Throws if a file that it
 // takes cannot be read.

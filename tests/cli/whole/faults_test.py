@@ -8,13 +8,14 @@ import shutil
 import signal
 import subprocess
 import threading
+import time
 import unittest
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
 from colorimeter import THIMBLE
-from command_case import PLATE_PICTURE, CommandCase
+from command_case import PLATE_PICTURE, CommandCase, lines_of
 
 MANY_PICTURES = ["a.png"] * 900  # Their results are more than a pipe holds.
 EARLIER = b"an earlier result"
@@ -88,10 +89,12 @@ class WritingTest(CommandCase):
 
 
 class BatchTest(CommandCase):
-    def start(self, *words: str) -> tuple[subprocess.Popen[bytes], Any]:
+    def start(self, *words: str, under: tuple[str, ...] = ()) -> tuple[subprocess.Popen[bytes], Any]:
         """Gives the process and its output, once the first of that has come."""
         pipe = subprocess.PIPE
-        process = subprocess.Popen([THIMBLE, *self.detect, *words], cwd=self.folder, stdout=pipe, stderr=pipe)
+        process = subprocess.Popen(
+            [*under, THIMBLE, *self.detect, *words], cwd=self.folder, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+        )
         self.addCleanup(process.kill)
         output: Any = process.stdout
         output.peek()
@@ -111,6 +114,48 @@ class BatchTest(CommandCase):
         self.assertEqual(process.returncode, -signal.SIGINT)
         saved = list(self.contents("out").values())
         self.assertEqual(saved, [saved[0]] * done)
+
+    def test_hanging_up_twice_completes_the_saved_video(self) -> None:
+        if not (Path(THIMBLE).parent / "libexec" / "thimble" / "thimble-ffmpeg.so").exists():
+            self.skipTest("this build reads no video")
+        (self.folder / "long.y4m").write_bytes(b"YUV4MPEG2 W16 H16 F25:1 C420\n" + (b"FRAME\n" + b"\x80" * 384) * 900)
+        process, output = self.start("long.y4m", "--save", "out")
+        for _ in range(2):
+            time.sleep(0.2)  # By then it waits for the pipe, so the first signal cannot have ended it.
+            process.send_signal(signal.SIGHUP)
+        frames = len(output.readlines())
+        process.communicate()
+        self.assertEqual(process.returncode, -signal.SIGHUP)
+        self.assertEqual(list(self.contents("out")), ["long.mp4"])
+        self.assertEqual(len(lines_of(self.thimble(*self.detect, "out/long.mp4"))), frames)
+        self.assertLess(frames, 900)
+
+    def test_under_nohup_it_goes_on(self) -> None:
+        process, output = self.start(*MANY_PICTURES, under=("nohup",))
+        process.send_signal(signal.SIGHUP)
+        self.assertEqual(len(output.readlines()), 900)
+        process.communicate()
+        self.assertEqual(process.returncode, 0)
+
+    def test_an_unreadable_subfolder_gets_a_warning_and_the_rest_their_results(self) -> None:
+        for name in ("disk/a", "disk/lost+found", "disk/photos", "disk/unentered/below"):
+            (self.folder / name).mkdir(parents=True)
+            shutil.copy(self.folder / "a.png", self.folder / name)
+        for name, mode in (("disk/lost+found", 0), ("disk/unentered", 0o400)):
+            (self.folder / name).chmod(mode)
+            self.addCleanup((self.folder / name).chmod, 0o700)
+        # Without these two capabilities, root is held to the modes too.
+        held = ("setpriv", "--bounding-set=-dac_override,-dac_read_search") if os.getuid() == 0 else ()
+        result = self.thimble(*self.detect, "-r", "disk", under=held)
+        self.assertEqual([line["source"] for line in lines_of(result)], ["disk/a/a.png", "disk/photos/a.png"])
+        self.assertEqual(
+            result.stderr.decode().splitlines(),
+            [
+                f"warning: cannot read the folder disk/{name}: Permission denied"
+                for name in ("lost+found", "unentered/below")
+            ],
+        )
+        self.thimble(*self.detect, "-r", "disk/lost+found", "a.png", status=1, under=held)
 
 
 class CacheTest(CommandCase):
