@@ -6,6 +6,7 @@
 #include "kernels/kernel_set.h"
 #include "ops/evaluate.h"
 #include "ops/registry.h"
+#include "ops/set_up.h"
 #include "ops/value_range.h"
 
 namespace thimble::ops {
@@ -51,6 +52,10 @@ class Inference {
     ranges_.resize(inputs_.size());
     least_.resize(inputs_.size());
     if (tensor.constant) {
+      if (!is_cheap_to_read(tensor.constant)) {
+        fail("computing input {} (\"{}\") takes {}, and the limit for a list of sizes or axes is {}", index,
+             tensor.name, format_byte_size(reading_bytes(*tensor.constant)), format_byte_size(kMostSetUpBytes));
+      }
       ranges_[index].most = read_constant(tensor);
       inputs_[index] = least_[index] = ref_of(ranges_[index].most);
       return;

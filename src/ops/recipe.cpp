@@ -7,6 +7,7 @@
 #include "ops/evaluate.h"
 #include "ops/families/families.h"
 #include "ops/registry.h"
+#include "ops/set_up.h"
 
 namespace thimble::ops {
 namespace {
@@ -14,11 +15,6 @@ namespace {
 constexpr int kMaxEvaluations = 256;
 constexpr std::size_t kBatchBytes = 32 * 1024;
 constexpr std::size_t kMaxSlabBytes = 256 * 1024;
-
-bool is_elementwise(Op op) {
-  const auto run = definition_of(op).run;
-  return run == define_unary(op).run || run == define_binary(op).run || op == Op::Cast || op == Op::FakeQuantize;
-}
 
 // A slab is one position on a tensor's first axis. For each input: whether slab i of the result needs only slab i of
 // it, rather than all of it. Empty if the operator does not go slab by slab.
@@ -29,7 +25,7 @@ std::vector<bool> inputs_by_slab(const graph::Graph& graph, const graph::Node& n
   const std::int64_t axis = node.integer("axis", has_scales ? 1 : 0);
   const bool on_first_axis = axis == 0 || axis == -result.rank();
   const bool keeps_first_axis = op == Op::Transpose && !node.integers("perm").empty() && node.integers("perm")[0] == 0;
-  const bool goes_by_slab = is_elementwise(op) || keeps_first_axis || (op == Op::Concat && !on_first_axis) ||
+  const bool goes_by_slab = is_elementwise(node) || keeps_first_axis || (op == Op::Concat && !on_first_axis) ||
                             (has_scales && node.integer("block_size", 0) == 0);
   if (!goes_by_slab) return {};
   std::vector<bool> by_slab(node.inputs.size());
@@ -52,7 +48,7 @@ std::int64_t run_of(const Shape& shape, int axis) {
 std::optional<graph::StoredForm> scaled_form(const graph::Tensor& weights, const graph::Tensor& factors) {
   std::optional<graph::StoredForm> form = weights.constant->stored_form();
   const int extra_axes = weights.shape.rank() - factors.shape.rank();
-  if (!form || !form->scales || extra_axes < 0) return std::nullopt;
+  if (!form || !form->scales || extra_axes < 0 || !is_cheap_to_read(factors.constant)) return std::nullopt;
   const std::int64_t count = factors.shape.element_count();
   const std::size_t scale_count = form->scales->size_bytes() / sizeof(float);
   if (count != 1) {
@@ -91,6 +87,20 @@ class Recipe final : public graph::Constant {
 
   int evaluations() const { return evaluations_; }
 
+  graph::Graph as_graph() const {
+    graph::Graph graph{.tensors = inputs_, .nodes = {node_}};
+    graph::Node& node = graph.nodes[0];
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      if (node.inputs[index] != graph::kNone) node.inputs[index] = static_cast<graph::TensorId>(index);
+    }
+    for (graph::TensorId& id : node.outputs) {
+      if (id != graph::kNone) id = graph.add({});
+    }
+    infer(graph, node);
+    graph.outputs.push_back({.tensor = node.outputs[output_]});
+    return graph;
+  }
+
   std::size_t size_bytes() const override { return size_bytes_; }
   bool reads_in_parts() const override { return slabs_ > 1 && slab_bytes() <= kMaxSlabBytes; }
   std::size_t read_scratch_bytes() const override { return scratch_bytes_; }
@@ -98,6 +108,10 @@ class Recipe final : public graph::Constant {
   std::optional<graph::StoredForm> stored_form() const override {
     if (node_.op == "Mul") return scaled_form(inputs_[0], inputs_[1]);
     if (node_.op != "DequantizeLinear" || node_.integer("block_size", 0) != 0) return std::nullopt;
+    const auto is_costly = [](const graph::Tensor& input) {
+      return input.constant && !is_cheap_to_read(input.constant);
+    };
+    if (std::any_of(inputs_.begin() + 1, inputs_.end(), is_costly)) return std::nullopt;
     const graph::Tensor& values = inputs_[0];
     const bool is_by_axis = inputs_[1].shape.element_count() > 1;
     return graph::StoredForm{
@@ -180,6 +194,17 @@ class Recipe final : public graph::Constant {
 };
 
 }  // namespace
+
+bool is_elementwise(const graph::Node& node) {
+  const Op op = checked_op(node);
+  const auto run = definition_of(op).run;
+  return run == define_unary(op).run || run == define_binary(op).run || op == Op::Cast || op == Op::FakeQuantize;
+}
+
+std::optional<graph::Graph> unfold(const graph::Constant& constant) {
+  const auto* recipe = dynamic_cast<const Recipe*>(&constant);
+  return recipe != nullptr ? std::optional(recipe->as_graph()) : std::nullopt;
+}
 
 graph::ConstantPtr make_recipe(const graph::Graph& graph, const graph::Node& node, std::size_t output) {
   auto recipe = std::make_shared<Recipe>(graph, node, output);

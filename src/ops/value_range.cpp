@@ -5,6 +5,7 @@
 
 #include "ops/evaluate.h"
 #include "ops/registry.h"
+#include "ops/set_up.h"
 
 namespace thimble::ops {
 namespace {
@@ -42,6 +43,7 @@ class RangeFinder {
   std::optional<ValueRange> find(graph::TensorId id) {
     const graph::Tensor& tensor = graph_.tensor(id);
     if (--visits_left_ < 0 || tensor.shape_is_bound || tensor.shape.element_count() > kMaxListElements) return {};
+    if (tensor.constant && !is_cheap_to_read(tensor.constant)) return {};
     if (tensor.constant) return ValueRange{read_constant(tensor), read_constant(tensor)};
     if (tensor.type == DataType::boolean) {
       ValueRange range{make_value(tensor.type, tensor.shape), make_value(tensor.type, tensor.shape)};

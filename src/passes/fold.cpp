@@ -5,6 +5,7 @@
 #include "ops/call.h"
 #include "ops/evaluate.h"
 #include "ops/recipe.h"
+#include "ops/set_up.h"
 
 namespace thimble::passes {
 namespace {
@@ -16,16 +17,32 @@ using graph::TensorId;
 
 // Shapes, axes and scales are evaluated at once. Anything larger may be weights, which must stay unread.
 constexpr std::int64_t kSmallElements = 2 * std::int64_t{graph::Shape::kMaxRank};
-// A result whose shape depends on its value cannot wait, so it is evaluated up to this size.
-constexpr std::int64_t kDataDependentElements = 1 << 18;
 
 bool all_constant(const Graph& graph, const Node& node) {
   return std::ranges::all_of(node.inputs, [&](TensorId id) { return id == kNone || graph.tensor(id).constant; });
 }
 
-bool operands_within(const Graph& graph, const Node& node, std::int64_t elements) {
-  const auto fits = [&](TensorId id) { return id == kNone || graph.tensor(id).shape.element_count() <= elements; };
+bool has_small_operands(const Graph& graph, const Node& node) {
+  const auto fits = [&](TensorId id) {
+    return id == kNone || graph.tensor(id).shape.element_count() <= kSmallElements;
+  };
   return std::ranges::all_of(node.inputs, fits) && std::ranges::all_of(node.outputs, fits);
+}
+
+std::size_t output_bytes(const Graph& graph, const Node& node) {
+  std::size_t bytes = 0;
+  for (const TensorId id : node.outputs) {
+    if (id != kNone) bytes += graph::tensor_bytes(graph.tensor(id).type, graph.tensor(id).shape);
+  }
+  return bytes;
+}
+
+bool is_cheap_to_evaluate(const Graph& graph, const Node& node) {
+  std::size_t bytes = output_bytes(graph, node) + ops::make_kernel(graph, node)->scratch_bytes(1);
+  for (const TensorId id : node.inputs) {
+    if (id != kNone) bytes += ops::reading_bytes(*graph.tensor(id).constant);
+  }
+  return bytes <= ops::kMostSetUpBytes;
 }
 
 void set_outputs(Graph& graph, const Node& node, const std::vector<ops::Value>& values) {
@@ -52,8 +69,9 @@ void evaluate_when_read(Graph& graph, const Node& node) {
   }
 }
 
-// Makes the outputs of an inferred node constant if they can be.
-void fold(Graph& graph, const Node& node) {
+// Makes the outputs of an inferred node constant if they can be. A result whose shape depends on its value cannot wait
+// to be read, so it is either evaluated and added to `kept_bytes`, or left to run in the arena.
+void fold(Graph& graph, const Node& node, std::size_t& kept_bytes) {
   const graph::Tensor& first = graph.tensor(node.inputs[0]);
   graph::Tensor& result = graph.tensor(node.outputs[0]);
   if ((node.op == "Shape" || node.op == "Size") && !first.shape_is_bound) {
@@ -63,10 +81,13 @@ void fold(Graph& graph, const Node& node) {
   if (!all_constant(graph, node)) return;
   if (ops::only_reshapes(node) || (node.op == "Cast" && first.type == result.type)) {
     result.constant = first.constant;
-  } else if (operands_within(graph, node, result.shape_is_bound ? kDataDependentElements : kSmallElements)) {
+  } else if (has_small_operands(graph, node) && is_cheap_to_evaluate(graph, node)) {
     evaluate_now(graph, node);
   } else if (!result.shape_is_bound) {
     evaluate_when_read(graph, node);
+  } else if (kept_bytes + output_bytes(graph, node) <= ops::kMostSetUpBytes && is_cheap_to_evaluate(graph, node)) {
+    evaluate_now(graph, node);
+    kept_bytes += output_bytes(graph, node);
   }
 }
 
@@ -112,10 +133,11 @@ void set_input_shape(graph::Tensor& input, const graph::Port& port, const graph:
 
 void fold_constants(Graph& graph) {
   drop_unused(graph);
+  std::size_t kept_bytes = 0;
   for (const Node& node : graph.nodes) {
     if (!all_constant(graph, node) || is_folded(graph, node) || !ops::is_supported(node.op)) continue;
     ops::infer(graph, node);
-    fold(graph, node);
+    fold(graph, node, kept_bytes);
   }
   drop_unused(graph);
 }
@@ -129,9 +151,10 @@ Graph specialise(const Graph& graph, std::span<const graph::Shape> input_shapes)
     set_input_shape(result.tensor(graph.inputs[index].tensor), graph.inputs[index], input_shapes[index]);
   }
   drop_unused(result);
+  std::size_t kept_bytes = 0;
   for (const Node& node : result.nodes) {
     ops::infer(result, node);
-    fold(result, node);
+    fold(result, node, kept_bytes);
   }
   drop_unused(result);
   return result;

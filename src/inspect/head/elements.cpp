@@ -17,6 +17,8 @@ using graph::Node;
 using graph::Shape;
 using graph::TensorId;
 
+constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
+
 bool is_constant(const Graph& graph, TensorId id) { return id == kNone || graph.tensor(id).constant != nullptr; }
 
 // The elements in one step along `axis`.
@@ -83,8 +85,8 @@ bool only_moves(const Graph& graph, const Node& node) {
          std::all_of(node.inputs.begin() + 1, node.inputs.end(), [&](TensorId id) { return is_constant(graph, id); });
 }
 
-ElementFinder::ElementFinder(const Graph& graph)
-    : graph_(graph), producers_(graph.tensors.size()), is_moved_(graph.tensors.size()) {
+ElementFinder::ElementFinder(const Graph& graph, ConstantReader& constants)
+    : graph_(graph), constants_(constants), producers_(graph.tensors.size()), is_moved_(graph.tensors.size()) {
   for (const Node& node : graph.nodes) {
     const bool moves = only_moves(graph, node);
     for (const TensorId id : node.outputs) {
@@ -97,7 +99,12 @@ ElementFinder::ElementFinder(const Graph& graph)
 
 std::optional<Element> ElementFinder::source(Element element) {
   if (!is_moved_[static_cast<std::size_t>(element.tensor)]) return std::nullopt;
-  const Node& node = *producer(element.tensor);
+  has_missed_integer_ = false;
+  const Element earlier = through(*producer(element.tensor), element);
+  return has_missed_integer_ ? std::nullopt : std::optional(earlier);
+}
+
+Element ElementFinder::through(const Node& node, Element element) {
   const std::string_view op = node.op;
   const auto position = [&] { return position_of(element.index, graph_.tensor(element.tensor).shape); };
   if (op == "Transpose") return through_transpose(graph_, node, position());
@@ -117,29 +124,19 @@ Element ElementFinder::origin(Element element) {
 
 double ElementFinder::constant(Element element) {
   const graph::Tensor& tensor = graph_.tensor(element.tensor);
-  const std::size_t size = graph::element_bytes(tensor.type);
-  const std::size_t offset = static_cast<std::size_t>(element.index) * size;
   std::byte bytes[sizeof(double)];
-  if (tensor.constant->reads_in_parts()) {
-    tensor.constant->read(offset, {bytes, size});
-  } else {
-    auto known = std::ranges::find(evaluated_, element.tensor, [](const auto& entry) { return entry.first; });
-    if (known == evaluated_.end()) {
-      known = evaluated_.emplace(known, element.tensor, Pages(tensor.constant->size_bytes()));
-      tensor.constant->read(0, known->second.bytes());
-    }
-    std::memcpy(bytes, known->second.data() + offset, size);
-  }
+  if (!constants_.read(tensor.constant, element.index, {bytes, graph::element_bytes(tensor.type)})) return kUnknown;
   if (tensor.type == DataType::float32) return load<float>(bytes);
   if (tensor.type == DataType::float64) return load<double>(bytes);
   if (tensor.type == DataType::int32) return load<std::int32_t>(bytes);
   if (tensor.type == DataType::int64) return load<std::int64_t>(bytes);
-  return std::numeric_limits<double>::quiet_NaN();
+  return kUnknown;
 }
 
 // Slice bounds can be as large as their type allows, so they are cut to a size that no tensor reaches.
 std::int64_t ElementFinder::integer(TensorId id, std::int64_t index) {
   const double value = constant({id, index});
+  has_missed_integer_ = has_missed_integer_ || std::isnan(value);
   return std::isnan(value) ? 0 : static_cast<std::int64_t>(std::clamp(value, -0x1p50, 0x1p50));
 }
 

@@ -3,11 +3,10 @@
 
 #include <cstdint>
 #include <optional>
-#include <utility>
 #include <vector>
 
-#include "base/pages.h"
 #include "graph/graph.h"
+#include "inspect/head/constant_reader.h"
 
 namespace thimble::inspect {
 
@@ -39,23 +38,26 @@ bool only_moves(const graph::Graph& graph, const graph::Node& node);
 
 class ElementFinder {
  public:
-  explicit ElementFinder(const graph::Graph& graph);
+  // It borrows both.
+  ElementFinder(const graph::Graph& graph, ConstantReader& constants);
 
   const graph::Graph& graph() const { return graph_; }
 
   // Null for graph inputs and constants.
   const graph::Node* producer(graph::TensorId id) const { return producers_[static_cast<std::size_t>(id)]; }
 
-  // The element that this one is a copy of, one node back. Nothing unless its producer only moves.
+  // The element that this one is a copy of, one node back. Nothing unless its producer only moves, by
+  // indices that can be read.
   std::optional<Element> source(Element element);
 
   // The same, as far back as it goes.
   Element origin(Element element);
 
-  // An element of a constant. Not a number if its type is none that decoding uses.
+  // An element of a constant. Not a number if its type is none that decoding uses, or if it costs too much.
   double constant(Element element);
 
  private:
+  Element through(const graph::Node& node, Element element);
   std::int64_t integer(graph::TensorId id, std::int64_t index);
   Element through_split(const graph::Node& node, Element element) const;
   Element through_slice(const graph::Node& node, Position position);
@@ -63,9 +65,10 @@ class ElementFinder {
   Element through_scatter(const graph::Node& node, Element element);
 
   const graph::Graph& graph_;
+  ConstantReader& constants_;
   std::vector<const graph::Node*> producers_;
   std::vector<bool> is_moved_;
-  std::vector<std::pair<graph::TensorId, Pages>> evaluated_;  // Constants that cannot be read in parts.
+  bool has_missed_integer_ = false;  // Within one call of source().
 };
 
 }  // namespace thimble::inspect

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/set_up.h"
+
 namespace thimble::inspect {
 namespace {
 
@@ -25,7 +27,7 @@ bool is_pointwise_conv(const Graph& graph, const Node& node) {
   const auto all_are = [&](std::string_view key, std::int64_t expected) {
     return std::ranges::all_of(node.integers(key), [&](std::int64_t value) { return value == expected; });
   };
-  return weights.constant && (node.input(2) == kNone || graph.tensor(node.input(2)).constant) &&
+  return weights.constant && (node.input(2) == kNone || ops::is_cheap_to_read(graph.tensor(node.input(2)).constant)) &&
          weights.shape.rank() == 4 && weights.shape[2] == 1 && weights.shape[3] == 1 && node.integer("group", 1) == 1 &&
          all_are("strides", 1) && all_are("pads", 0);
 }
@@ -39,7 +41,7 @@ bool reads_a_softmax(const ElementFinder& finder, const Node& conv) {
 
 }  // namespace
 
-Tracer::Tracer(const Graph& graph) : finder_(graph), holds_logits_(graph.tensors.size()) {
+Tracer::Tracer(const Graph& graph) : finder_(graph, constants_), holds_logits_(graph.tensors.size()) {
   for (const Node& node : graph.nodes) {
     const Node* conv = node.op == "FakeQuantize" ? finder_.producer(node.input(0)) : &node;
     if (conv != nullptr && is_pointwise_conv(graph, *conv) && !reads_a_softmax(finder_, *conv)) {

@@ -41,6 +41,7 @@ class Tracer {
   double weighted_sum(const graph::Node& node, Element element, int depth);
   double reduce_sum(const graph::Node& node, Element element, int depth);
 
+  ConstantReader constants_;
   ElementFinder finder_;
   std::vector<bool> holds_logits_;
   bool met_rounding_ = false;

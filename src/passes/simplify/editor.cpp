@@ -5,6 +5,7 @@
 #include "graph/ranks.h"
 #include "ops/operator.h"
 #include "ops/recipe.h"
+#include "ops/set_up.h"
 
 namespace thimble::passes {
 
@@ -66,13 +67,15 @@ const graph::Tensor* Editor::constant(TensorId id, DataType type) const {
 
 std::optional<float> Editor::single_float(TensorId id) const {
   const graph::Tensor* tensor = constant(id, DataType::float32);
-  if (tensor == nullptr || tensor->shape.element_count() != 1) return std::nullopt;
+  if (tensor == nullptr || tensor->shape.element_count() != 1 || !ops::is_cheap_to_read(tensor->constant))
+    return std::nullopt;
   return tensor->constant->to_vector<float>().front();
 }
 
 std::optional<std::vector<std::int64_t>> Editor::integers(TensorId id) const {
   const graph::Tensor* tensor = constant(id, DataType::int64);
   if (tensor == nullptr || tensor->shape.element_count() > 2 * graph::Shape::kMaxRank) return std::nullopt;
+  if (!ops::is_cheap_to_read(tensor->constant)) return std::nullopt;
   return tensor->constant->to_vector<std::int64_t>();
 }
 

@@ -4,6 +4,7 @@
 
 #include "graph/edit.h"
 #include "graph/ranks.h"
+#include "ops/set_up.h"
 #include "passes/simplify/editor.h"
 #include "passes/simplify/passes.h"
 
@@ -43,7 +44,8 @@ bool pads_with_constant(const Node& node) { return node.op == "Pad" && node.text
 std::optional<std::int64_t> single_integer(const Editor& editor, TensorId id) {
   if (id == kNone) return 0;
   const graph::Tensor* tensor = editor.constant(id);
-  if (tensor == nullptr || tensor->shape.element_count() != 1) return std::nullopt;
+  if (tensor == nullptr || tensor->shape.element_count() != 1 || !ops::is_cheap_to_read(tensor->constant))
+    return std::nullopt;
   if (tensor->type == DataType::uint8) return tensor->constant->to_vector<std::uint8_t>().front();
   if (tensor->type == DataType::int8) return tensor->constant->to_vector<std::int8_t>().front();
   if (tensor->type == DataType::uint16) return tensor->constant->to_vector<std::uint16_t>().front();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "ops/set_up.h"
 
 namespace thimble::program {
 
@@ -20,7 +21,7 @@ conv::View extents_of(const graph::Shape& shape, Order order) {
 std::optional<std::vector<float>> constant_floats(const graph::Graph& graph, graph::TensorId id, std::int64_t most) {
   if (id == graph::kNone) return std::nullopt;
   const graph::Tensor& tensor = graph.tensor(id);
-  if (!tensor.constant || tensor.type != DataType::float32) return std::nullopt;
+  if (!ops::is_cheap_to_read(tensor.constant) || tensor.type != DataType::float32) return std::nullopt;
   if (tensor.shape.element_count() == 0 || tensor.shape.element_count() > most) return std::nullopt;
   return tensor.constant->to_vector<float>();
 }

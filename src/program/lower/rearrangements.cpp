@@ -5,6 +5,7 @@
 
 #include "ops/evaluate.h"
 #include "ops/resize_rule.h"
+#include "ops/set_up.h"
 #include "program/lower/builder.h"
 
 namespace thimble::program {
@@ -12,6 +13,8 @@ namespace {
 
 // A view with more segments is stored, which bounds what reading it can cost.
 constexpr std::size_t kMostSegments = 16;
+// A stage that lists a source for each row or column of a longer side would take too much before it is planned.
+constexpr std::int64_t kMostPositions = ops::kMostSetUpBytes / sizeof(kernels::Between);
 
 struct Axes {
   int channel;
@@ -25,7 +28,7 @@ Axes axes_of(Order order) { return order == Order::nchw ? Axes{1, 2, 3} : Axes{3
 std::optional<graph::Shape> integer_operand(const graph::Graph& graph, graph::TensorId id,
                                             const graph::Shape& fallback) {
   if (id == graph::kNone) return fallback;
-  if (!graph.tensor(id).constant) return std::nullopt;
+  if (!ops::is_cheap_to_read(graph.tensor(id).constant)) return std::nullopt;
   return ops::integer_list(ops::ref_of(ops::read_constant(graph.tensor(id))));
 }
 
@@ -99,9 +102,11 @@ bool lower_slice(Builder& builder, const graph::Node& node, Order order) {
   return true;
 }
 
-// Nothing if a position is outside the input or before the one before it.
+// Nothing if a position is outside the input or before the one before it, or if there are too many.
 std::optional<std::vector<kernels::Between>> positions_of(const ops::ResizeRule& rule, int axis, std::int64_t extent) {
+  if (rule.output_shape()[axis] > kMostPositions) return std::nullopt;
   std::vector<kernels::Between> positions;
+  positions.reserve(rule.output_shape()[axis]);
   const auto last = static_cast<int>(extent - 1);
   for (std::int64_t i = 0; i < rule.output_shape()[axis]; ++i) {
     const std::optional<double> source = rule.changes(axis) ? rule.source_of(axis, i) : static_cast<double>(i);
@@ -133,7 +138,7 @@ bool lower_resize(Builder& builder, const graph::Node& node, Order order) {
   inputs[0].shape = shape;
   for (std::size_t i = 1; i < node.inputs.size(); ++i) {
     if (node.input(i) == graph::kNone) continue;
-    if (!builder.graph().tensor(node.input(i)).constant) return false;
+    if (!ops::is_cheap_to_read(builder.graph().tensor(node.input(i)).constant)) return false;
     values[i] = ops::read_constant(builder.graph().tensor(node.input(i)));
     inputs[i] = ops::ref_of(values[i]);
   }
@@ -187,6 +192,7 @@ bool lower_pad(Builder& builder, const graph::Node& node, Order order) {
 
 bool lower_depth_to_space(Builder& builder, const graph::Node& node, Order order) {
   if (order != Order::nchw || node.text("mode", "DCR") != "DCR") return false;
+  if (builder.shape_of(node.outputs[0])[2] > kMostPositions) return false;
   DepthToSpace spread{builder.unrepeated_view_of(node.input(0), order), builder.new_view(node.outputs[0], order)};
   spread.block = spread.output.height / spread.input.height;
   for (int y = 0; y < spread.output.height; ++y) spread.rows.push_back({y / spread.block, y / spread.block});

@@ -1,4 +1,5 @@
 // Lowers the operators that slide a window over an image: convolutions, matrix products with weights, and pools.
+#include "ops/set_up.h"
 #include "ops/window.h"
 #include "program/lower/builder.h"
 
@@ -51,7 +52,8 @@ std::optional<std::vector<float>> common_taps(const Builder& builder, const grap
 
 bool lower_convolution(Builder& builder, const graph::Node& node) {
   const std::optional<WeightSpec> packed = packed_weights_of(builder.graph(), node);
-  if (!packed) return false;
+  // The stage holds a bias for each output, even if the node has none.
+  if (!packed || packed->filters.outputs * sizeof(float) > ops::kMostSetUpBytes) return false;
   std::optional<std::vector<float>> bias = bias_of(builder.graph(), node, packed->filters.outputs);
   if (!bias) return false;
 
