@@ -5,12 +5,17 @@
 #include <optional>
 #include <tuple>
 
+#include "base/byte_size.h"
 #include "base/error.h"
 #include "media/source_kind.h"
 #include "tasks/drawing.h"
 
 namespace thimble::tasks {
 namespace {
+
+// The process is measured again for each input size, and by then has grown: malloc keeps up to seven freed blocks of
+// each small size, and those hold on to their pages. Over 150 pictures of 39 sizes that came to about 100 KiB.
+constexpr std::size_t kDriftBytes = 256 * kKiB;
 
 // Null for a bad picture, which is reported in its turn, and for a pipe, which can be read only once.
 std::unique_ptr<media::Picture> peek_at(const std::string& source) {
@@ -31,11 +36,12 @@ struct BatchBudget::Group {
 };
 
 void BatchBudget::prepare_for(const media::PictureList& pictures) {
+  pictures_ = &pictures;
   for (std::size_t index = 0; index < pictures.size(); ++index) {
     const std::unique_ptr<media::Picture> picture = peek_at(pictures.path(index));
     if (!picture) continue;
     try {
-      std::ignore = admit(*picture);
+      std::ignore = prepare(*picture);
     } catch (const BudgetError&) {
       require_any_to_fit(pictures);
     }
@@ -44,9 +50,47 @@ void BatchBudget::prepare_for(const media::PictureList& pictures) {
 }
 
 budget::Claim BatchBudget::admit(const media::Picture& picture) {
-  budget::Claim saving(task_.ledger(), "saving", budget::Hold::in_turn, saving_bytes(picture));
+  budget::Claim saving = claim_saving(picture);
+  try {
+    task_.prepare(picture);
+  } catch (const BudgetError&) {
+    if (pictures_ == nullptr || task_.ledger().limit().kind != budget::Limit::Kind::budget) throw;
+    budget::Refusal refusal = task_.ledger().draft_refusal();
+    saving.resize(0);
+    if (budget_for_all() <= refusal.needed_bytes) throw;
+    refusal.needed_bytes = budget_for_all();
+    refusal.notes.emplace_back("that budget also does for the other pictures");
+    budget::refuse(refusal);
+  }
+  return saving;
+}
+
+budget::Claim BatchBudget::prepare(const media::Picture& picture) {
+  budget::Claim saving = claim_saving(picture);
   task_.prepare(picture);
   return saving;
+}
+
+budget::Claim BatchBudget::claim_saving(const media::Picture& picture) const {
+  return {task_.ledger(), "saving", budget::Hold::in_turn, saving_bytes(picture)};
+}
+
+budget::Claim BatchBudget::claim_drift(std::size_t input_sizes) const {
+  return {task_.ledger(), "code and graph", budget::Hold::standing, input_sizes > 1 ? kDriftBytes : 0};
+}
+
+std::size_t BatchBudget::budget_for_all() {
+  if (budget_for_all_) return *budget_for_all_;
+  const std::vector<Group> groups = group_by_input_size(*pictures_);
+  const budget::Claim drift = claim_drift(groups.size());
+  std::size_t bytes = 0;
+  for (const Group& group : groups) {
+    const media::Picture costliest(pictures_->path(group.costliest.second));
+    const budget::Claim saving = claim_saving(costliest);
+    task_.expect(costliest);
+    bytes = std::max(bytes, task_.ledger().draft_refusal().needed_bytes);
+  }
+  return budget_for_all_.emplace(bytes);
 }
 
 std::size_t BatchBudget::saving_bytes(const media::Picture& picture) const {
@@ -74,11 +118,13 @@ std::vector<BatchBudget::Group> BatchBudget::group_by_input_size(const media::Pi
 void BatchBudget::require_all_to_fit(const media::PictureList& pictures) {
   budget::Ledger& ledger = task_.ledger();
   if (ledger.limit().kind == budget::Limit::Kind::none) return;
+  const std::vector<Group> groups = group_by_input_size(pictures);
+  const budget::Claim drift = claim_drift(groups.size());
   std::optional<BudgetError> worst;
-  for (const Group& group : group_by_input_size(pictures)) {
+  for (const Group& group : groups) {
     try {
       const media::Picture costliest(pictures.path(group.costliest.second));
-      const budget::Claim saving(ledger, "saving", budget::Hold::in_turn, saving_bytes(costliest));
+      const budget::Claim saving = claim_saving(costliest);
       task_.expect(costliest);
       ledger.choose();
     } catch (const BudgetError& error) {
@@ -91,18 +137,21 @@ void BatchBudget::require_all_to_fit(const media::PictureList& pictures) {
 }
 
 void BatchBudget::require_any_to_fit(const media::PictureList& pictures) {
-  std::optional<BudgetError> worst;
-  for (const Group& group : group_by_input_size(pictures)) {
+  const std::vector<Group> groups = group_by_input_size(pictures);
+  std::pair<std::size_t, std::size_t> worst;  // The budget, and the picture's index.
+  for (const Group& group : groups) {
     for (const std::size_t index : {group.cheapest.second, group.costliest.second}) {
       try {
-        std::ignore = admit(media::Picture(pictures.path(index)));
+        std::ignore = prepare(media::Picture(pictures.path(index)));
         return;
       } catch (const BudgetError& error) {
-        if (!worst || error.needed_bytes() > worst->needed_bytes()) worst = error;
+        worst = std::max(worst, {error.needed_bytes(), index});
       }
     }
   }
-  if (worst) throw BudgetError(*worst);
+  // Its refusal is the job's.
+  const budget::Claim drift = claim_drift(groups.size());
+  if (!groups.empty()) std::ignore = prepare(media::Picture(pictures.path(worst.second)));
 }
 
 }  // namespace thimble::tasks

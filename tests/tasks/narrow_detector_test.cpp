@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/byte_size.h"
 #include "graph/edit.h"
 #include "program/narrow.h"
 #include "support/emulated_sets.h"
@@ -96,6 +97,33 @@ TEST(NarrowDetectors, FindTheSceneWithAGatedHeadInEachArithmetic) {
                 Types{set->half_dot != nullptr ? half : "float32, float16 weights"});
     }
   }
+}
+
+TEST(NarrowDetectors, GiveTheSameBitsAtEveryBudget) {
+  const YoloSpec spec{.family = YoloFamily::yolov5};
+  const YoloScene scene = make_yolo_scene(spec);
+  const model::NetworkPtr network = model::make_network("test", quantised(make_yolo_model(spec), Form::symmetric, 1));
+  std::set<std::size_t> plan_bytes;
+  const auto numbers_at = [&](std::size_t budget_bytes) {
+    DetectTask task(Context({.budget_bytes = budget_bytes, .threads = 2}), network, {.confidence = 0});
+    std::vector<float> numbers;
+    for (const Detection& box : task.find(scene.view()))
+      numbers.insert(numbers.end(), {box.score, box.x1, box.y1, box.x2, box.y2});
+    plan_bytes.insert(task.session().option().bytes());
+    return numbers;
+  };
+  const std::vector<float> roomy = numbers_at(kGiB);
+  ASSERT_GT(roomy.size(), 100U);
+  for (std::size_t budget_bytes = 64 * kKiB; budget_bytes < 4 * kMiB; budget_bytes += budget_bytes / 64) {
+    try {
+      EXPECT_EQ(numbers_at(budget_bytes), roomy) << budget_bytes;
+    } catch (const BudgetError& error) {
+      // The named budget is rounded up, and the tightest plans lie just below it.
+      budget_bytes = std::max(budget_bytes, error.needed_bytes() - std::min(error.needed_bytes(), 384 * kKiB));
+    }
+    if (plan_bytes.size() >= 3) break;
+  }
+  EXPECT_GE(plan_bytes.size(), 2U);
 }
 
 }  // namespace

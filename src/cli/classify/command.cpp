@@ -54,12 +54,14 @@ int classify(ClassifyArguments& arguments) {
   arguments.classify.labels = inspect::read_labels_file(arguments.labels);
   tasks::ClassifyTask task(tasks::Context(arguments.settings), network, std::move(arguments.classify));
   print_warnings(task.warnings());
-  tasks::BatchBudget(task).prepare_for(batch.sources().files());
+  tasks::BatchBudget batch_budget(task);
+  batch_budget.prepare_for(batch.sources().files());
   stats.finish_loading();
 
   const auto print_scores = chosen_format(arguments.batch) == "table" ? print_table : print_json_line;
   batch.run([&](const BatchItem& item) {
     const media::Picture picture(item.path);
+    const budget::Claim nothing_to_save = batch_budget.admit(picture);
     print_scores(item, picture.size(), task.classify(picture), task.names(),
                  [&](std::string_view text) { batch.print_result(text); });
     stats.add_picture(task);
