@@ -6,6 +6,7 @@ usage: budget_sweep.py [MODEL...]
 import json
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -134,15 +135,25 @@ def check_sharing(tally: Tally, packed: Path) -> None:
     tally.check(0 < private <= MAX_PRIVATE_BYTES, "each of three processes", f"{mib(private)} private")
 
 
+def mapped_file_bytes(pid: int) -> int:
+    mappings = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
+    ranges = [fields[0].split("-") for fields in mappings if fields[4] != "0"]
+    return sum(int(end, 16) - int(start, 16) for start, end in ranges)
+
+
 def check_flatness(tally: Tally, model: Path) -> None:
-    """The first half brings in the code that the pictures need and settles the heap; the second may add nothing."""
+    """The first half settles the heap; the second may add nothing.
+
+    Pages of files come and go as the kernel likes, 64 KiB at a fault, so it is their mappings that must not grow. A
+    reading can fall within the decoding of the next picture, so each half counts by the median of its last round.
+    """
     mixed = [path for path in sorted((CORPUS / "images").rglob("*")) if path.suffix in (".jpg", ".png")][::2]
     # The surplus keeps the process alive until the last reading.
     with detecting(model, *(mixed * (1000 // len(mixed) + 2))) as (pid, lines):
-        resident = [proc_bytes(pid, "Rss:") for _ in range(1000) if lines.readline()]
-    first, last = max(resident[:500]), max(resident[500:])
+        held = [proc_bytes(pid, "Anonymous:") + mapped_file_bytes(pid) for _ in range(1000) if lines.readline()]
+    first, last = (statistics.median(half[-len(mixed) :]) for half in (held[:500], held[500:]))
     finding = f"{mib(first)} in the first half, {mib(last)} in the second"
-    tally.check(len(resident) == 1000 and last - first <= MAX_GROWTH_BYTES, "1,000 pictures", finding)
+    tally.check(len(held) == 1000 and last - first <= MAX_GROWTH_BYTES, "1,000 pictures", finding)
 
 
 def check_headline(tally: Tally, model: Path, packed: Path) -> None:
