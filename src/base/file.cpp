@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
@@ -31,6 +32,11 @@ std::string temporary_name_beside(const std::string& path) {
   return format("{}/.thimble-{}-{}.tmp", folder_of(path), getpid(), count++);
 }
 
+std::int64_t in_ns(const timespec& time) {
+  // It may wrap, because times are only compared.
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);
+}
+
 template <class Write>
 void write_fully(std::span<const std::byte> bytes, const std::string& path, Write write_some) {
   for (std::size_t done = 0; done < bytes.size();) {
@@ -54,13 +60,17 @@ FileDescriptor::~FileDescriptor() {
 int FileDescriptor::release() noexcept { return std::exchange(descriptor_, -1); }
 
 // O_NONBLOCK keeps a named pipe from blocking the open.
-InputFile::InputFile(std::string path)
-    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+InputFile::InputFile(std::string path, Changes changes)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), changes_(changes) {
   struct stat status{};
   if (descriptor() < 0 || fstat(descriptor(), &status) != 0) fail_with_errno("open", path_);
   if (S_ISDIR(status.st_mode)) fail("{} is a folder, not a file", path_);
   if (!S_ISREG(status.st_mode)) fail("{} is not a regular file", path_);
   size_ = static_cast<std::uint64_t>(status.st_size);
+  if (changes == Changes::ignored) return;
+  modified_ns_ = in_ns(status.st_mtim);
+  status_changed_ns_ = in_ns(status.st_ctim);
+  samples_ = hash_of_samples();
 }
 
 // There is no seal against writing: before Linux 6.7, a file with one cannot be mapped shared, even for reading.
@@ -86,9 +96,33 @@ std::size_t InputFile::read_some(std::uint64_t offset, std::span<std::byte> out)
 }
 
 void InputFile::read(std::uint64_t offset, std::span<std::byte> out) const {
-  if (read_some(offset, out) != out.size()) {
-    fail("{} is cut short: it ends before the {} bytes at offset {}", path_, out.size(), offset);
+  const bool is_whole = read_some(offset, out) == out.size();
+  require_unchanged();
+  if (!is_whole) fail("{} is cut short: it ends before the {} bytes at offset {}", path_, out.size(), offset);
+}
+
+std::size_t InputFile::hash_of_samples() const {
+  constexpr std::size_t kSamples = 32;
+  constexpr std::size_t kSampleBytes = 32;
+  char bytes[kSamples * kSampleBytes]{};
+  const std::uint64_t last_offset = size_ - std::min<std::uint64_t>(size_, kSampleBytes);
+  for (std::size_t i = 0; i < kSamples; ++i) {
+    read_some(last_offset * i / (kSamples - 1),
+              std::as_writable_bytes(std::span(bytes + i * kSampleBytes, kSampleBytes)));
   }
+  return std::hash<std::string_view>()({bytes, sizeof bytes});
+}
+
+// A write sets the time of modification before it changes a byte, so what was read before this check passes is sound.
+// `cp -p` then sets that time back, and files from images and packages often all have the same one. It cannot set back
+// the time of the last change of status, but a rename moves that too, so then only the contents can tell.
+void InputFile::require_unchanged() const {
+  if (changes_ == Changes::ignored) return;
+  struct stat status{};
+  if (fstat(descriptor(), &status) != 0) fail_with_errno("read", path_);
+  const bool looks_the_same = std::cmp_equal(status.st_size, size_) && in_ns(status.st_mtim) == modified_ns_;
+  if (looks_the_same && (in_ns(status.st_ctim) == status_changed_ns_ || hash_of_samples() == samples_)) return;
+  fail("{} changed while it was in use; load it again, and replace it with mv, not cp, while it is in use", path_);
 }
 
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)) {

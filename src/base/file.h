@@ -26,7 +26,12 @@ class FileDescriptor {
 // A regular file, open for reading at any offset from any thread.
 class InputFile {
  public:
-  explicit InputFile(std::string path);
+  enum class Changes {
+    ignored,
+    refused,  // For a file that is read long after it was opened, and is of no use unless it is still the same.
+  };
+
+  explicit InputFile(std::string path, Changes changes = Changes::ignored);
   // A copy of `bytes` in a file of fixed size that exists only in memory. `name` stands for its path in messages.
   InputFile(std::span<const std::byte> bytes, std::string name);
 
@@ -35,16 +40,27 @@ class InputFile {
   int descriptor() const { return descriptor_.get(); }
   bool is_in_memory() const { return is_in_memory_; }
 
-  // Fills `out`, or throws if the file ends first.
+  // Fills `out`, or throws if the file ends first. It includes require_unchanged().
   void read(std::uint64_t offset, std::span<std::byte> out) const;
   // Returns the bytes read, fewer than asked only at the end of the file.
   std::size_t read_some(std::uint64_t offset, std::span<std::byte> out) const;
 
+  // With Changes::refused, throws if the file has been written to since it was opened. Renaming or deleting it, or
+  // moving another file into its place, is no change. It allocates only to throw.
+  void require_unchanged() const;
+
  private:
+  std::size_t hash_of_samples() const;
+
   std::string path_;
   FileDescriptor descriptor_;
   std::uint64_t size_ = 0;
   bool is_in_memory_ = false;
+
+  Changes changes_ = Changes::ignored;
+  std::int64_t modified_ns_ = 0;
+  std::int64_t status_changed_ns_ = 0;
+  std::size_t samples_ = 0;
 };
 
 // A file that appears under its name, whole, on commit(). Until then an older file of that name is untouched.

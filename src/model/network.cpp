@@ -15,12 +15,15 @@ constexpr std::size_t kBytesPerMetadataEntry = 96;
 
 NetworkPtr read_network(const std::shared_ptr<const InputFile>& file) {
   LoadedModel model = load_model(file);
+  file->require_unchanged();
   return std::make_shared<Network>(file->path(), std::move(model.graph), std::move(model.weights));
 }
 
 }  // namespace
 
-NetworkPtr load_network(const std::string& path) { return read_network(std::make_shared<const InputFile>(path)); }
+NetworkPtr load_network(const std::string& path) {
+  return read_network(std::make_shared<const InputFile>(path, InputFile::Changes::refused));
+}
 
 NetworkPtr load_network(std::span<const std::byte> bytes, std::string name) {
   return read_network(std::make_shared<const InputFile>(bytes, std::move(name)));

@@ -145,7 +145,9 @@ LoadedModel assemble(Description description, const std::shared_ptr<const InputF
 
 }  // namespace
 
-LoadedModel load_model(const std::string& path) { return load_model(std::make_shared<const InputFile>(path)); }
+LoadedModel load_model(const std::string& path) {
+  return load_model(std::make_shared<const InputFile>(path, InputFile::Changes::refused));
+}
 
 LoadedModel load_model(const std::shared_ptr<const InputFile>& file) {
   if (!is_packed(*file)) {

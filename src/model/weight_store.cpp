@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <new>
 
+#include "base/error.h"
 #include "base/pages.h"
+#include "model/guarded_mapping.h"
 
 namespace thimble::model {
 namespace {
@@ -12,12 +14,6 @@ constexpr std::size_t kAlignment = 64;
 
 // Smaller blocks come from the heap, where they do not each waste part of a page.
 bool takes_own_pages(std::size_t bytes) { return bytes >= 4 * page_bytes(); }
-
-Block share(Pages pages, std::size_t offset) {
-  pages.name("weights");
-  const auto owner = std::make_shared<Pages>(std::move(pages));
-  return {owner, owner->data() + offset};
-}
 
 }  // namespace
 
@@ -49,13 +45,17 @@ Block WeightStore::load(const graph::Graph& graph, const program::WeightSpec& sp
   if (const StoredBlock* stored = find_stored(spec)) {
     // A mapping for each block keeps the kernel from making its neighbours resident along with it.
     const std::size_t lead = stored->offset % page_bytes();
-    return share(Pages(*stored_.file, stored->offset - lead, lead + bytes), lead);
+    const auto mapping =
+        std::make_shared<GuardedMapping>(Pages(*stored_.file, stored->offset - lead, lead + bytes), has_failed_);
+    mapping->pages().name("weights");
+    return {mapping, mapping->pages().data() + lead};
   }
   if (takes_own_pages(bytes)) {
-    Pages pages(bytes);
-    pages.touch();
-    program::pack_block(graph, spec, pages.data());
-    return share(std::move(pages), 0);
+    const auto pages = std::make_shared<Pages>(bytes);
+    pages->name("weights");
+    pages->touch();
+    program::pack_block(graph, spec, pages->data());
+    return {pages, pages->data()};
   }
   const std::shared_ptr<std::byte> block(new (std::align_val_t{kAlignment}) std::byte[bytes](), [](std::byte* data) {
     operator delete[](data, std::align_val_t{kAlignment});
@@ -82,6 +82,30 @@ std::vector<Block> WeightStore::acquire(const graph::Graph& graph, std::span<con
     blocks.push_back(std::move(block));
   }
   return blocks;
+}
+
+std::optional<FileExtent> WeightStore::extent_of(const graph::Graph& graph, const program::WeightSpec& spec) const {
+  const StoredBlock* stored = find_stored(spec);
+  if (stored == nullptr || stored_.file->is_in_memory()) return std::nullopt;
+  return FileExtent{stored->offset, program::block_bytes(graph, spec)};
+}
+
+bool WeightStore::stream(std::uint64_t offset, std::span<std::byte> out) const noexcept {
+  bool is_whole = false;
+  try {
+    is_whole = stored_.file->read_some(offset, out) == out.size();
+  } catch (const std::exception&) {
+    is_whole = false;
+  }
+  if (!is_whole) *has_failed_ = true;
+  return is_whole;
+}
+
+void WeightStore::require_sound() const {
+  if (!stored_.file) return;
+  stored_.file->require_unchanged();
+  if (*has_failed_)
+    fail("cannot read the weights in {} any more: its storage has failed or is gone", stored_.file->path());
 }
 
 }  // namespace thimble::model

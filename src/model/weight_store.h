@@ -1,11 +1,14 @@
 // Gives plans their blocks of weights: mapped from a `.thimble` file where it has them, and packed from the graph's
-// constants otherwise. A block is shared by all its users and is released with the last of them.
+// constants otherwise. A block is shared by all its users and is released with the last of them. A plan that has no
+// room for a stored block can instead read it from the file whenever it is needed.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -38,6 +41,11 @@ struct WeightBytes {
   std::size_t resident() const { return mapped + packed; }
 };
 
+struct FileExtent {
+  std::uint64_t offset = 0;
+  std::size_t bytes = 0;
+};
+
 // Safe to use from many threads. Each call takes the specialised graph that the specs refer to.
 class WeightStore {
  public:
@@ -53,6 +61,15 @@ class WeightStore {
   // One block for each spec.
   std::vector<Block> acquire(const graph::Graph& graph, std::span<const program::WeightSpec> specs);
 
+  // Where a block can be streamed from. Nothing if the model's file lacks it, or is itself in memory.
+  std::optional<FileExtent> extent_of(const graph::Graph& graph, const program::WeightSpec& spec) const;
+  // Fills `out` from such an extent. False if it cannot, and require_sound() then says why.
+  bool stream(std::uint64_t offset, std::span<std::byte> out) const noexcept;
+
+  // Throws unless all that has been read from mapped and streamed blocks so far was the model's own. A run's results
+  // count only if this passes after it.
+  void require_sound() const;
+
  private:
   struct Loaded {
     program::WeightSpec spec;
@@ -66,6 +83,8 @@ class WeightStore {
   StoredWeights stored_;
   std::mutex mutex_;
   std::vector<Loaded> loaded_;
+  // Whether a read of the file has failed. Blocks can outlive the store.
+  const std::shared_ptr<std::atomic<bool>> has_failed_ = std::make_shared<std::atomic<bool>>(false);
 };
 
 }  // namespace thimble::model

@@ -72,7 +72,9 @@ graph::Graph convert(const Message& model, ModelFiles& files) {
 
 }  // namespace
 
-graph::Graph import_model(const std::string& path) { return import_model(std::make_shared<const InputFile>(path)); }
+graph::Graph import_model(const std::string& path) {
+  return import_model(std::make_shared<const InputFile>(path, InputFile::Changes::refused));
+}
 
 graph::Graph import_model(std::shared_ptr<const InputFile> file) {
   ModelFiles files(std::move(file));

@@ -40,7 +40,7 @@ FilePtr ModelFiles::open_external(const std::string& location) {
   for (const FilePtr& file : external_) {
     if (file->path() == path) return file;
   }
-  return external_.emplace_back(std::make_shared<InputFile>(path));
+  return external_.emplace_back(std::make_shared<InputFile>(path, InputFile::Changes::refused));
 }
 
 }  // namespace thimble::onnx

@@ -56,7 +56,13 @@ const engine::Executable& Session::executable() const {
 void Session::run(engine::Run run) {
   THIMBLE_CHECK(has_current_);
   run.stage_ns = stage_ns_;
-  compiled_.back().executable->run(run);
+  try {
+    compiled_.back().executable->run(run);
+  } catch (const Error&) {
+    network_->weights.require_sound();  // Another file's weights can make an operator fail, and are the real cause.
+    throw;
+  }
+  network_->weights.require_sound();
 }
 
 engine::PlanReport Session::release_and_report() {

@@ -74,7 +74,7 @@ void complete_ports(Subject& subject) {
 }  // namespace
 
 Subject load_subject(const std::string& path, inspect::PictureOptions options, std::optional<inspect::HeadKind> head) {
-  const auto file = std::make_shared<const InputFile>(path);
+  const auto file = std::make_shared<const InputFile>(path, InputFile::Changes::refused);
   Subject subject{model::make_network(path, import_float_model(file))};
   subject.outline = onnx::read_outline(*file);
   options.keeps_one_size = true;
