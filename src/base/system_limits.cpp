@@ -199,7 +199,9 @@ std::uint64_t untouched_file_bytes() {
   bool is_readable_file = false;
   for_each_line("/proc/self/smaps", [&](std::string_view line) {
     // A mapping opens with "start-end permissions offset device inode path", and then has lines of "Key: value".
-    if (!word(line, 0).ends_with(':')) is_readable_file = word(line, 1).starts_with('r') && word(line, 4) != "0";
+    // One that is shared and writable is no code, but such as the sparse record of `thimble mem run`.
+    if (!word(line, 0).ends_with(':'))
+      is_readable_file = word(line, 1).starts_with('r') && word(line, 1) != "rw-s" && word(line, 4) != "0";
     if (is_readable_file && line.starts_with("Size:")) mapped += size_in(line);
     if (is_readable_file && line.starts_with("Rss:")) resident += size_in(line);
   });
