@@ -34,6 +34,10 @@ void explain(const engine::PlanReport& plan, Refusal& refusal) {
     refusal.notes.push_back(format("the arena is fullest at \"{}\" ({}); {} of it is \"{}\"", layer.name,
                                    layer.operators, format_byte_size(plan.holders[0].bytes), plan.holders[0].tensor));
   }
+  const bool is_packed = plan.shared_weight_bytes > 0 || plan.read_bytes > 0;
+  if (!is_packed && refusal.limit.device.empty() &&
+      plan.weight_bytes > minus_or_zero(refusal.needed_bytes, refusal.limit.bytes))
+    refusal.notes.emplace_back("a packed model need not keep its weights in memory; see `thimble pack`");
   if (plan.threads > 2)
     refusal.notes.push_back(
         format("each of the {} threads has a stack and a workspace, so fewer need less", plan.threads));
@@ -41,7 +45,9 @@ void explain(const engine::PlanReport& plan, Refusal& refusal) {
 
 }  // namespace
 
-Ledger::Ledger(std::size_t budget_bytes, Scope scope) : budget_bytes_(budget_bytes), scope_(scope) {
+Ledger::Ledger(std::size_t budget_bytes, Scope scope, const StaticTwin& twin)
+    : budget_bytes_(budget_bytes), scope_(scope), twin_(twin) {
+  THIMBLE_CHECK(!twin.is_running || (scope == Scope::process && budget_bytes < kTightBudgetBytes));
   claims_.reserve(kUsualMostClaims);
 }
 
@@ -77,6 +83,7 @@ void Ledger::measure_if_due() {
   const bool sees_process = scope_ == Scope::process;
   footprint_ = sees_process ? measure_process(weight_bytes) : Footprint();
   footprint_.code_bytes += stack_bytes_;
+  if (twin_.is_running) footprint_.earlier_peak_bytes = std::max(footprint_.earlier_peak_bytes, twin_.launch_bytes);
   for (const Tenant* tenant : tenants_) {
     footprint_.code_bytes += (tenant->copies_ - 1) * tenant->program_bytes_;
     if (!sees_process) footprint_.code_bytes += model::heap_bytes(tenant->network_.graph) + tenant->program_bytes_;
@@ -123,11 +130,19 @@ std::size_t Ledger::sum_of_claims() const {
   return bytes;
 }
 
-std::size_t Ledger::room_bytes() const { return minus_or_zero(limit_.bytes, footprint_.code_bytes + sum_of_claims()); }
+std::size_t Ledger::room_bytes() const {
+  return minus_or_zero(limit_.bytes, footprint_.code_bytes + sum_of_claims() + twin_.forgone_bytes(limit_.bytes));
+}
 
 std::size_t Ledger::smallest_bytes() const {
   std::size_t bytes = 0;
   for (const Tenant* tenant : offering_tenants()) bytes += tenant->cost_of(tenant->executable_->smallest());
+  return bytes;
+}
+
+std::size_t Ledger::smallest_resident_bytes() const {
+  std::size_t bytes = 0;
+  for (const Tenant* tenant : offering_tenants()) bytes += tenant->cost_of(tenant->executable_->smallest_resident());
   return bytes;
 }
 
@@ -149,10 +164,15 @@ std::size_t Ledger::spare_bytes() {
   return minus_or_zero(room_bytes(), smallest_bytes());
 }
 
+std::size_t Ledger::spare_bytes_without_streaming() {
+  measure_if_due();
+  return minus_or_zero(room_bytes(), smallest_resident_bytes());
+}
+
 std::size_t Ledger::budget_for(std::size_t tenant_bytes) const {
   const std::size_t bytes = footprint_.code_bytes + last_claimed_bytes_ + tenant_bytes;
   const std::size_t variation = scope_ == Scope::device ? 0 : kVariationBytes;
-  return round_up(std::max(bytes, footprint_.earlier_peak_bytes) + variation, kBudgetStepBytes);
+  return round_up(twin_.budget_for(std::max(bytes, footprint_.earlier_peak_bytes) + variation), kBudgetStepBytes);
 }
 
 void Ledger::choose_within(std::size_t room) {
@@ -161,8 +181,10 @@ void Ledger::choose_within(std::size_t room) {
   const std::vector<Tenant*> tenants = offering_tenants();
   // Finding the smallest option takes time, and a lone tenant never needs to.
   std::vector<plan::Option> options(tenants.size());
-  for (std::size_t i = 1; i < tenants.size() && limit_.kind != Limit::Kind::none; ++i) {
-    options[i] = tenants[i]->executable_->smallest();
+  const bool must_share = tenants.size() > 1 && limit_.kind != Limit::Kind::none;
+  const bool must_stream = must_share && smallest_resident_bytes() > room;
+  for (std::size_t i = 1; i < tenants.size() && must_share; ++i) {
+    options[i] = must_stream ? tenants[i]->executable_->smallest() : tenants[i]->executable_->smallest_resident();
     room = minus_or_zero(room, tenants[i]->cost_of(options[i]));
   }
   const double slack = scope_ == Scope::device ? 0 : (has_budget() ? kSlackWithBudget : kSlackWithoutBudget);
@@ -210,7 +232,8 @@ void Ledger::settle() {
 
 void Ledger::close(std::size_t speed_one_part_in) {
   THIMBLE_CHECK(!is_closed_ && speed_one_part_in >= 1);
-  const std::size_t spare = spare_bytes();
+  const std::size_t resident_spare = spare_bytes_without_streaming();
+  const std::size_t spare = smallest_resident_bytes() <= room_bytes() ? resident_spare : spare_bytes();
   choose_within(room_bytes() - spare + spare / speed_one_part_in);
   for (const Tenant* tenant : offering_tenants()) close_with(tenant->network_, tenant->option_.dials);
   is_closed_ = true;
@@ -245,6 +268,12 @@ Refusal Ledger::draft_refusal() {
     if (claim->hold_ == Hold::in_turn && claim != turn) continue;
     refusal.add_part(claim->name_, claim->copies_ * claim->bytes_);
     if (!claim->note_.empty()) refusal.notes.push_back(claim->note_);
+  }
+  if (footprint_.earlier_peak_bytes > footprint_.code_bytes + last_claimed_bytes_ + smallest_bytes())
+    refusal.notes.push_back(format("starting and loading take {}", format_byte_size(footprint_.earlier_peak_bytes)));
+  if (twin_.is_running && refusal.needed_bytes >= kTightBudgetBytes) {
+    refusal.notes.push_back(format("from {} on, the C library is shared, which adds {}",
+                                   as_flag_value(kTightBudgetBytes), format_byte_size(twin_.saved_bytes)));
   }
   return refusal;
 }

@@ -9,7 +9,8 @@
 //
 // What the first two leave is the tenants' room. They choose in the order in which they came, and each takes its
 // fastest option that leaves the later ones their smallest. If even the smallest do not fit, the ledger refuses, before
-// any of them has loaded a weight, and names the budget at which they would.
+// any of them has loaded a weight, and names the budget at which they would. If all could keep their weights in
+// memory, none is left so little that it must stream them.
 //
 // For example, `plates --budget 16M` on a photograph, in MiB:
 //
@@ -32,6 +33,7 @@
 #include "budget/claim.h"
 #include "budget/limit.h"
 #include "budget/refusal.h"
+#include "budget/static_twin.h"
 #include "budget/tenant.h"
 
 namespace thimble::budget {
@@ -39,7 +41,7 @@ namespace thimble::budget {
 class Ledger {
  public:
   // `budget_bytes` is 0 for none. A cgroup's limit, or the device's free memory, holds in any case.
-  Ledger(std::size_t budget_bytes, Scope scope);
+  Ledger(std::size_t budget_bytes, Scope scope, const StaticTwin& twin = {});
   Ledger(const Ledger&) = delete;
   Ledger& operator=(const Ledger&) = delete;
 
@@ -72,6 +74,8 @@ class Ledger {
   const Limit& limit();
   // What the limit leaves over when every tenant has its smallest option.
   std::size_t spare_bytes();
+  // The part of that which is left if no tenant streams its weights. Whoever takes more makes one do so.
+  std::size_t spare_bytes_without_streaming();
   // Those smallest options and all else, part by part, for a caller that has more to add.
   Refusal draft_refusal();
 
@@ -93,6 +97,7 @@ class Ledger {
   std::size_t sum_of_claims() const;
   std::size_t room_bytes() const;
   std::size_t smallest_bytes() const;
+  std::size_t smallest_resident_bytes() const;
   std::size_t chosen_bytes() const;
   std::size_t unclaimed_bytes() const;
   bool choice_still_suits() const;
@@ -102,6 +107,7 @@ class Ledger {
 
   const std::size_t budget_bytes_;
   const Scope scope_;
+  const StaticTwin twin_;
   std::string subject_;
   std::string advice_;
 

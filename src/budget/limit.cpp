@@ -18,7 +18,8 @@ constexpr std::size_t kCgroupMarginBytes = 2 * kGrowthBytes;
 
 Limit tighter(std::size_t budget_bytes, Limit other) {
   if (budget_bytes == 0 || other.bytes < budget_bytes) return other;
-  return {budget_bytes, Limit::Kind::budget, std::move(other.device)};
+  return {budget_bytes, Limit::Kind::budget, std::move(other.device),
+          other.kind == Limit::Kind::cgroup ? other.bytes - budget_bytes : SIZE_MAX};
 }
 
 }  // namespace
@@ -40,7 +41,7 @@ Limit host_limit(std::size_t budget_bytes, std::size_t held_bytes) {
   const std::optional<MemoryLimit> group = cgroup_memory_limit();
   if (!group) return tighter(budget_bytes, {});
   const std::size_t room = group->available_bytes + held_bytes;
-  return tighter(budget_bytes, {room - std::min(room, kCgroupMarginBytes), Limit::Kind::cgroup});
+  return tighter(budget_bytes, {room - std::min(room, kCgroupMarginBytes), Limit::Kind::cgroup, {}, 0});
 }
 
 Limit device_limit(std::size_t budget_bytes, std::string device, std::size_t free_bytes, std::size_t held_bytes) {

@@ -19,7 +19,8 @@ struct Limit {
 
   std::size_t bytes = SIZE_MAX;
   Kind kind = Kind::none;
-  std::string device;  // Its name, if the limit is not on the host.
+  std::string device;                  // Its name, if the limit is not on the host.
+  std::size_t cache_bytes = SIZE_MAX;  // What a cgroup has beyond `bytes`, for the page cache.
 };
 
 // All that is neither a claim nor a network's weights and arena.

@@ -42,17 +42,28 @@ void Tenant::prepare() {
   load();
 }
 
+// Where a cgroup leaves no room to cache the file, every run would wait for the disk, so streaming is the last resort.
+std::optional<plan::Option> Tenant::best_for_one(std::size_t bytes, double slack) const {
+  const std::optional<plan::Option> best = executable_->best_within(bytes, slack);
+  if (!best || !best->dials.streams || ledger_.limit_.cache_bytes == SIZE_MAX) return best;
+  // The Winograd copies that such a plan reads can come to as much again as the weights.
+  if (ledger_.limit_.cache_bytes >= 2 * executable_->smallest_resident().weight_bytes) return best;
+  const std::optional<plan::Option> resident = executable_->best_resident_within(bytes, slack);
+  return resident ? resident : best;
+}
+
 // An executable knows of one arena. Where there are more, the bytes to offer it are found by bisection.
 std::optional<plan::Option> Tenant::best_within(std::size_t bytes, double slack) const {
-  std::optional<plan::Option> option = executable_->best_within(bytes, slack);
+  std::optional<plan::Option> option = best_for_one(bytes, slack);
   if (!option || cost_of(*option) <= bytes) return option;
-  plan::Option best = executable_->smallest();
+  plan::Option best = executable_->smallest_resident();
+  if (cost_of(best) > bytes) best = executable_->smallest();
   if (cost_of(best) > bytes) return std::nullopt;
   std::size_t low = 0;
   std::size_t high = option->bytes();
   for (int step = 1; step < kBisections; ++step) {
     const std::size_t offered = low + (high - low) / 2;
-    option = executable_->best_within(offered, slack);
+    option = best_for_one(offered, slack);
     if (option && cost_of(*option) > bytes) {
       high = option->bytes();
       continue;

@@ -47,6 +47,7 @@ class Tenant {
   // Weights once, and an arena for each copy.
   std::size_t cost_of(const plan::Option& option) const { return option.weight_bytes + copies_ * option.arena_bytes; }
   std::optional<plan::Option> best_within(std::size_t bytes, double slack) const;
+  std::optional<plan::Option> best_for_one(std::size_t bytes, double slack) const;
   void release();
   void load();
 

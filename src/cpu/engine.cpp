@@ -20,11 +20,12 @@ plan::Planner planner_for(const CompiledProgram& compiled, const model::WeightSt
   const graph::Graph& graph = compiled.program().graph;
   const std::vector<plan::StagePlan> smallest_weights(compiled.program().stages.size());
   const std::size_t packing_bytes = store.bytes_for(graph, compiled.workload().weights_of(smallest_weights)).packing;
-  const auto weight_bytes = [&](const program::WeightSpec& spec) -> std::optional<std::size_t> {
+  const auto price_of = [&](const program::WeightSpec& spec) -> std::optional<plan::BlockPrice> {
     if (!store.offers(spec)) return std::nullopt;
-    return store.bytes_for(graph, {&spec, 1}).resident();
+    const std::optional<model::FileExtent> extent = store.extent_of(graph, spec);
+    return plan::BlockPrice{store.bytes_for(graph, {&spec, 1}).resident(), extent ? bytes_in_arena(*extent) : 0};
   };
-  return {compiled.workload(), weight_bytes, packing_bytes};
+  return {compiled.workload(), price_of, packing_bytes};
 }
 
 // The one option of an engine that is prepared, if any. Its weights outlast it, for the next.
@@ -44,7 +45,8 @@ class Residence {
   void prepare(const CompiledProgram& compiled, const plan::Option& option, plan::Plan plan,
                model::WeightStore& store) {
     const graph::Graph& graph = compiled.program().graph;
-    const std::vector<program::WeightSpec> specs = compiled.workload().weights_of(plan.stages);
+    WeightStream stream(compiled, plan.stages, store);
+    const std::vector<program::WeightSpec> specs = stream.others_of(compiled.workload().weights_of(plan.stages));
     // Plain constants can be folded from the input's shape, so the same name may now mean other values.
     std::erase_if(held_, [&](const auto& held) {
       return held.first.layout == conv::Layout::plain || std::ranges::find(specs, held.first) == specs.end();
@@ -55,7 +57,7 @@ class Residence {
     for (std::size_t i = 0; i < specs.size(); ++i) held_.emplace_back(specs[i], blocks[i]);
     usage_.weight_bytes = option.weight_bytes;
 
-    executor_.emplace(compiled, std::move(plan), std::move(blocks));
+    executor_.emplace(compiled, std::move(plan), std::move(blocks), std::move(stream));
     usage_.arena_bytes = option.arena_bytes;
     compiled_ = &compiled;
   }
@@ -87,8 +89,12 @@ class CpuExecutable final : public engine::Executable {
   }
 
   plan::Option smallest() const override { return planner_.smallest(); }
+  plan::Option smallest_resident() const override { return planner_.smallest_resident(); }
   std::optional<plan::Option> best_within(std::size_t bytes, double slack) const override {
     return planner_.best_within(bytes, slack);
+  }
+  std::optional<plan::Option> best_resident_within(std::size_t bytes, double slack) const override {
+    return planner_.best_resident_within(bytes, slack);
   }
   plan::Option option_at(plan::Dials dials) const override { return planner_.option_at(dials); }
   std::vector<plan::Option> frontier() const override { return planner_.frontier(); }

@@ -18,10 +18,12 @@ EqualRows::Runs padding_of(const vision::Letterbox* letterbox) {
 
 }  // namespace
 
-Executor::Executor(const CompiledProgram& compiled, plan::Plan plan, std::vector<model::Block> weights)
+Executor::Executor(const CompiledProgram& compiled, plan::Plan plan, std::vector<model::Block> weights,
+                   WeightStream stream)
     : compiled_(compiled),
       plan_(std::move(plan)),
       weights_(std::move(weights)),
+      stream_(std::move(stream)),
       arena_(plan_.arena_bytes),
       shapes_(compiled.program().shape_slots),
       equal_rows_(compiled.workload().flow, plan_.stages) {
@@ -29,13 +31,14 @@ Executor::Executor(const CompiledProgram& compiled, plan::Plan plan, std::vector
   arena_.touch();
   table_.reserve(plan_.row_offsets.size());
   for (const std::size_t offset : plan_.row_offsets) table_.push_back(arena_.data() + offset);
-  for (const model::Block& block : weights_) weight_data_.push_back(block.get());
-  std::size_t count = 0;
+  std::size_t kept = 0;
   for (std::size_t stage = 0; stage < plan_.stages.size(); ++stage) {
-    first_weight_.push_back(count);
-    count += compiled.workload().methods[stage][plan_.stages[stage].method].weights.size();
+    first_weight_.push_back(weight_data_.size());
+    const std::size_t count = compiled.workload().methods[stage][plan_.stages[stage].method].weights.size();
+    for (std::size_t i = 0; i < count; ++i)
+      weight_data_.push_back(stream_.has(weight_data_.size()) ? nullptr : weights_.at(kept++).get());
   }
-  THIMBLE_CHECK(count == weights_.size());
+  THIMBLE_CHECK(kept == weights_.size());
 }
 
 void Executor::run_step(const plan::Step& step, const Context& context) const {
@@ -75,8 +78,13 @@ void Executor::run(const engine::Run& run, ThreadPool& pool) {
   const conv::Workers workers{pool, arena_.data(), plan_.workspace_bytes};
   BoxCollector boxes(run);
   Clock::time_point before = run.stage_ns.empty() ? Clock::time_point() : Clock::now();
+  auto read_offset = plan_.read_offsets.begin();
   for (const plan::Step& step : plan_.steps) {
     const int method = plan_.stages[step.stage].method;
+    const std::size_t first_weight = first_weight_[step.stage];
+    const std::span weights(weight_data_.data() + first_weight, workload.methods[step.stage][method].weights.size());
+    if (plan_.stages[step.stage].read_bytes > 0)
+      stream_.read(first_weight, weights, arena_.data() + *read_offset++, workers);
     const int scratch_row = workload.flow.stages[step.stage].scratch_row;
     run_step(step, {.table = table_.data(),
                     .buffers = workload.flow.buffers,
@@ -86,7 +94,7 @@ void Executor::run(const engine::Run& run, ThreadPool& pool) {
                     .shapes = shapes_.data(),
                     .method_index = method,
                     .method = workload.methods[step.stage][method],
-                    .weights = weight_data_.data() + first_weight_[step.stage],
+                    .weights = weights.data(),
                     .scratch = scratch_row >= 0 ? table_[scratch_row] : nullptr});
     if (run.stage_ns.empty()) continue;
     const Clock::time_point after = Clock::now();

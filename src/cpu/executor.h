@@ -9,6 +9,7 @@
 #include "base/thread_pool.h"
 #include "cpu/compiled_program.h"
 #include "cpu/equal_rows.h"
+#include "cpu/weight_stream.h"
 #include "model/weight_store.h"
 #include "plan/plan.h"
 
@@ -17,8 +18,10 @@ namespace thimble::cpu {
 // For one thread at a time. Executors can share a program and its weights.
 class Executor {
  public:
-  // `weights` has a block for each of the plan's Workload::weights_of(). `compiled` must outlive the executor.
-  Executor(const CompiledProgram& compiled, plan::Plan plan, std::vector<model::Block> weights);
+  // `weights` has a block for each of the plan's Workload::weights_of() that `stream` does not. `compiled` must outlive
+  // the executor.
+  Executor(const CompiledProgram& compiled, plan::Plan plan, std::vector<model::Block> weights,
+           WeightStream stream = {});
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
 
@@ -34,6 +37,7 @@ class Executor {
   const CompiledProgram& compiled_;
   const plan::Plan plan_;
   const std::vector<model::Block> weights_;
+  const WeightStream stream_;
   std::vector<const std::byte*> weight_data_;
   std::vector<std::size_t> first_weight_;  // For each stage.
   Pages arena_;

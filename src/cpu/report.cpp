@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/weight_stream.h"
 #include "plan/occupancy.h"
 #include "program/narrow.h"
 
@@ -14,6 +15,9 @@ engine::LayerReport report_layer(const CompiledProgram& compiled, std::size_t in
   const program::Stage& stage = compiled.program().stages[index];
   const plan::Method& method = workload.methods[index][plan.method];
   const int rows = workload.flow.stages[index].rows();
+  const graph::Graph& graph = compiled.program().graph;
+  std::vector<program::WeightSpec> kept = method.weights;
+  std::erase_if(kept, [&](const auto& spec) { return plan.read_bytes > 0 && store.extent_of(graph, spec); });
   return {.name = stage.name,
           .operators = stage.operators,
           .algorithm = method.name,
@@ -21,7 +25,7 @@ engine::LayerReport report_layer(const CompiledProgram& compiled, std::size_t in
           .band_rows = plan.band_rows,
           .is_banded = rows > 1,
           .is_tuned = method.is_tuned,
-          .weight_bytes = store.bytes_for(compiled.program().graph, method.weights).resident(),
+          .weight_bytes = store.bytes_for(graph, kept).resident(),
           .multiply_adds = method.multiply_adds,
           .modelled_ns = workload.stage_ns(index, plan, workload.flow.traffic_per_row(index)),
           .types = program::describe_types(stage)};
@@ -36,6 +40,8 @@ void report_occupancy(const CompiledProgram& compiled, const plan::Plan& plan, e
     engine::LayerReport& layer = report.layers[plan.steps[i].stage];
     const std::size_t live_bytes = occupancy.live_bytes[i] + report.workspace_bytes;
     ++layer.steps;
+    layer.read_bytes += plan.stages[plan.steps[i].stage].read_bytes;
+    report.read_bytes += plan.stages[plan.steps[i].stage].read_bytes;
     layer.live_bytes = std::max(layer.live_bytes, live_bytes);
     now_ns += layer.modelled_ns * plan.steps[i].rows.count() / layer.rows;
     report.timeline.push_back({plan.steps[i].stage, now_ns, live_bytes});
@@ -46,6 +52,12 @@ void report_occupancy(const CompiledProgram& compiled, const plan::Plan& plan, e
     report.holders.push_back(
         {tensor != graph::kNone ? compiled.program().graph.tensor(tensor).name : "scratch", holder.bytes});
   }
+  if (plan.steps.empty()) return;
+  if (const std::size_t bytes = plan.stages[plan.steps[occupancy.peak_step].stage].read_bytes; bytes > 0) {
+    report.holders.insert(
+        std::ranges::upper_bound(report.holders, bytes, std::greater(), &engine::PlanReport::Holder::bytes),
+        {"streamed weights", bytes});
+  }
 }
 
 }  // namespace
@@ -54,7 +66,8 @@ engine::PlanReport report_plan(const CompiledProgram& compiled, const plan::Opti
                                const model::WeightStore& store) {
   const graph::Graph& graph = compiled.program().graph;
   const plan::Workload& workload = compiled.workload();
-  const std::size_t mapped_bytes = store.bytes_for(graph, workload.weights_of(plan.stages)).mapped;
+  const WeightStream stream(compiled, plan.stages, store);
+  const std::size_t mapped_bytes = store.bytes_for(graph, stream.others_of(workload.weights_of(plan.stages))).mapped;
   engine::PlanReport report{.target = compiled.kernels().name,
                             .threads = workload.threads,
                             .weight_bytes = option.weight_bytes,

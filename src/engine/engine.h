@@ -78,11 +78,16 @@ class Executable {
   virtual std::size_t heap_bytes() const = 0;
 
   virtual plan::Option smallest() const = 0;
+  // The smallest that keeps all of its weights in memory. Other options can stream them from the model's file.
+  virtual plan::Option smallest_resident() const { return smallest(); }
   // Of the options that fit and are no more than `slack` (a fraction) slower than the fastest of them, the smallest.
   virtual std::optional<plan::Option> best_within(std::size_t bytes, double slack) const = 0;
+  virtual std::optional<plan::Option> best_resident_within(std::size_t bytes, double slack) const {
+    return best_within(bytes, slack);
+  }
   // The option with these dials, each held to its range.
   virtual plan::Option option_at(plan::Dials dials) const = 0;
-  // The options that no other beats in both time and bytes, smallest first.
+  // The options that some number of bytes would get, smallest first.
   virtual std::vector<plan::Option> frontier() const = 0;
   virtual PlanReport report(const plan::Option& option) const = 0;
 

@@ -16,10 +16,11 @@ struct LayerReport {
   int rows = 0;
   int band_rows = 0;
   int steps = 0;
-  bool is_banded = true;       // False for a node that runs on whole tensors.
-  bool is_tuned = true;        // False for one that runs on its plain implementation.
-  std::size_t live_bytes = 0;  // The most that the arena holds while it runs.
-  std::size_t weight_bytes = 0;
+  bool is_banded = true;         // False for a node that runs on whole tensors.
+  bool is_tuned = true;          // False for one that runs on its plain implementation.
+  std::size_t live_bytes = 0;    // The most that the arena holds while it runs.
+  std::size_t weight_bytes = 0;  // Those that stay in memory.
+  std::size_t read_bytes = 0;    // Those that are streamed, once for each of its steps.
   double multiply_adds = 0;
   double modelled_ns = 0;
   std::string types;  // What it computes in, such as "int8" or "float32, float16 weights".
@@ -49,6 +50,7 @@ struct PlanReport {
 
   std::size_t shared_weight_bytes = 0;  // The part of the weights that is mapped from a packed file.
   std::size_t workspace_bytes = 0;      // The part of the arena that the threads work in.
+  std::size_t read_bytes = 0;           // What each run reads from a packed file.
   double modelled_ns = 0;
 
   std::vector<Moment> timeline;  // One for each step.

@@ -7,7 +7,7 @@ namespace {
 
 class Watcher final : public ScheduleObserver {
  public:
-  explicit Watcher(const Dataflow& flow) : flow_(flow), held_(flow.buffers.size()) {}
+  Watcher(const Dataflow& flow, const Plan& plan) : flow_(flow), plan_(plan), held_(flow.buffers.size()) {}
 
   void allocate(const program::Buffer& buffer, conv::Rows rows) override {
     held_[&buffer - &flow_.buffers[0]] += buffer.row_bytes * rows.count();
@@ -19,12 +19,13 @@ class Watcher final : public ScheduleObserver {
     live_ -= buffer.row_bytes * rows.count();
   }
 
-  void step(const Step& /*step*/) override {
-    if (result.live_bytes.empty() || live_ > result.live_bytes[result.peak_step]) {
+  void step(const Step& step) override {
+    const std::size_t live = live_ + plan_.stages[step.stage].read_bytes;
+    if (result.live_bytes.empty() || live > result.live_bytes[result.peak_step]) {
       result.peak_step = result.live_bytes.size();
       held_at_peak = held_;
     }
-    result.live_bytes.push_back(live_);
+    result.live_bytes.push_back(live);
   }
 
   Occupancy result;
@@ -32,6 +33,7 @@ class Watcher final : public ScheduleObserver {
 
  private:
   const Dataflow& flow_;
+  const Plan& plan_;
   std::vector<std::size_t> held_;
   std::size_t live_ = 0;
 };
@@ -39,7 +41,7 @@ class Watcher final : public ScheduleObserver {
 }  // namespace
 
 Occupancy occupancy_of(const Dataflow& flow, const Plan& plan) {
-  Watcher watcher(flow);
+  Watcher watcher(flow, plan);
   Scheduler(flow).simulate(plan.stages, watcher);
   for (std::size_t buffer = 0; buffer < watcher.held_at_peak.size(); ++buffer) {
     if (watcher.held_at_peak[buffer] > 0)

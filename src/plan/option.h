@@ -5,10 +5,11 @@
 
 namespace thimble::plan {
 
-// What tells one of a program's plans from another. With both at 0 it is the leanest. plan/planner.h explains them.
+// What tells one of a program's plans from another. plan/planner.h explains them.
 struct Dials {
-  int band_level = 0;  // From one row a step, at 0, to whole tensors.
-  int upgrades = 0;    // How many times a stage has turned to a faster method with larger weights.
+  int band_level = 0;    // From one row a step, at 0, to whole tensors.
+  int upgrades = 0;      // How many times a stage has turned to a faster way that keeps more weights in memory.
+  bool streams = false;  // Whether the upgrades start from weights that are read from their file for each step.
 
   bool operator==(const Dials&) const = default;
 };

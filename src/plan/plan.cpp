@@ -40,7 +40,12 @@ class Recorder final : public ScheduleObserver {
   void allocate(const Buffer& buffer, conv::Rows rows) override {
     for (int row = rows.begin; row < rows.end; ++row) plan_.row_offsets[row] = placement.allocate(buffer.row_bytes);
   }
-  void step(const Step& step) override { plan_.steps.push_back(step); }
+  // Streamed weights come after the step's rows and go before anything else comes, so they displace no row.
+  void step(const Step& step) override {
+    plan_.steps.push_back(step);
+    if (const std::size_t bytes = plan_.stages[step.stage].read_bytes; bytes > 0)
+      placement.release(plan_.read_offsets.emplace_back(placement.allocate(bytes)), bytes);
+  }
   void release(const Buffer& buffer, conv::Rows rows) override {
     for (int row = rows.begin; row < rows.end; ++row) placement.release(plan_.row_offsets[row], buffer.row_bytes);
   }
@@ -66,6 +71,7 @@ Plan make_plan(const Workload& workload, const Scheduler& scheduler, std::vector
   recorder.placement.allocate(plan.workspace_bytes * workload.threads);
   scheduler.simulate(plan.stages, recorder);
   plan.steps.shrink_to_fit();
+  plan.read_offsets.shrink_to_fit();
   plan.arena_bytes = recorder.placement.extent();
   for (std::size_t stage = 0; stage < plan.stages.size(); ++stage) {
     plan.time_ns += workload.stage_ns(stage, plan.stages[stage], workload.flow.traffic_per_row(stage));

@@ -2,131 +2,100 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
+#include <iterator>
+#include <utility>
 
 #include "base/arithmetic.h"
 
 namespace thimble::plan {
 namespace {
 
-// The price of a byte, in nanoseconds, at band level 1. Each further level halves it.
-constexpr double kDearestByteNs = 2;
-// Upgrades are ranked at a level with bands of a usual height.
-constexpr int kRankingLevel = 8;
-// At each level, no more than this many positions of the other dial are considered, evenly spaced.
-constexpr int kMostUpgradeCounts = 24;
-constexpr int kMostBandDoublings = 24;
-// No plan's arena is anywhere near this many times its lower bound.
+// At each level, no more than this many positions of the other dial are considered, evenly spaced. The streaming ladder
+// is about three times as long.
+constexpr int kMostResidentPositions = 24;
+constexpr int kMostStreamingPositions = 48;
+// No plan's arena is anywhere near this many times its lower bound, unless it has streamed weights in it.
 constexpr std::size_t kSureFitFactor = 4;
+
+bool is_worth_streaming(double streaming_ns, const std::optional<Option>& resident) {
+  return !resident || streaming_ns * Planner::kStreamingGain < resident->time_ns;
+}
+
+// `frontier` has the smallest first.
+std::optional<Option> last_within(const std::vector<Option>& frontier, std::size_t bytes) {
+  const auto after = std::ranges::upper_bound(frontier, bytes, {}, &Option::bytes);
+  return after != frontier.begin() ? std::optional(after[-1]) : std::nullopt;
+}
 
 }  // namespace
 
-Planner::Planner(const Workload& workload, WeightBytes weight_bytes, std::size_t least_arena_bytes)
-    : workload_(workload), scheduler_(workload.flow), least_arena_bytes_(least_arena_bytes) {
-  THIMBLE_CHECK(workload.methods.size() == workload.flow.stages.size());
-  std::vector<program::WeightSpec> specs;
-  for (std::size_t stage = 0; stage < workload.methods.size(); ++stage) {
-    row_traffic_.push_back(workload.flow.traffic_per_row(stage));
-    find_upgrades(static_cast<int>(stage), weight_bytes);
-    const std::vector<program::WeightSpec>& own = workload.methods[stage][0].weights;
-    specs.insert(specs.end(), own.begin(), own.end());
-  }
-  std::ranges::stable_sort(upgrades_, std::greater(), &Upgrade::ns_per_byte);
-
-  // Stages that share a block pay for it once. Filters of several taps are the exception: an upgrade is priced as
-  // replacing its stage's block, which is only true if each stage has paid for one.
-  std::ranges::stable_sort(specs, {}, &program::WeightSpec::tensor);
-  std::size_t base_bytes = 0;
-  for (std::size_t i = 0; i < specs.size(); ++i) {
-    const bool is_repeat = i > 0 && specs[i] == specs[i - 1] && specs[i].filters.taps() == 1;
-    if (!is_repeat) base_bytes += weight_bytes(specs[i]).value();
-  }
-  list_estimates(base_bytes);
-}
-
-// From each method it goes on to the one that saves the most time for each further byte. A stage's later upgrades are
-// therefore worth less than its earlier ones, and stay in their order when those of all stages are ranked.
-void Planner::find_upgrades(int stage, WeightBytes weight_bytes) {
-  const std::vector<Method>& methods = workload_.methods[stage];
-  THIMBLE_CHECK(!methods.empty());
-  for (int current = 0; methods.size() > 1;) {
-    const std::size_t current_bytes = weight_bytes(methods[current].weights[0]).value();
-    Upgrade best{stage, current, 0, 0};
-    for (int method = 0; method < static_cast<int>(methods.size()); ++method) {
-      THIMBLE_CHECK(methods[method].weights.size() == 1);
-      const std::optional<std::size_t> bytes = weight_bytes(methods[method].weights[0]);
-      if (!bytes || *bytes < current_bytes) continue;
-      // A method that needs no more weights is ranked by its workspace, which is paid only once for all stages.
-      const std::size_t price = *bytes > current_bytes ? *bytes - current_bytes : methods[method].workspace_bytes + 1;
-      const double saved_ns = time_of(stage, current, kRankingLevel) - time_of(stage, method, kRankingLevel);
-      const double worth = saved_ns / static_cast<double>(price);
-      if (worth > best.ns_per_byte) best = {stage, method, *bytes - current_bytes, worth};
-    }
-    if (best.method == current) return;
-    upgrades_.push_back(best);
-    current = best.method;
-  }
-}
-
-void Planner::list_estimates(std::size_t base_weight_bytes) {
-  const int every = divide_up(upgrade_count() + 1, kMostUpgradeCounts);
+Planner::Planner(const Workload& workload, PriceOfBlock price_of, std::size_t least_arena_bytes)
+    : prices_(workload, price_of), scheduler_(workload.flow), least_arena_bytes_(least_arena_bytes) {
+  upgrades_[0] = rank_upgrades(prices_, false);
+  if (prices_.can_stream()) upgrades_[1] = rank_upgrades(prices_, true);
   for (int level = 0; level < kBandLevels; ++level) {
-    const std::vector<StagePlan> stages = stage_plans({level, 0});
-    Option option{.dials = {level, 0},
-                  .weight_bytes = base_weight_bytes,
-                  .arena_bytes = std::max(peak_live_bytes(workload_, scheduler_, stages), least_arena_bytes_)};
-    std::vector<double> times(stages.size());
-    for (std::size_t stage = 0; stage < stages.size(); ++stage) {
-      option.time_ns += times[stage] = time_of(static_cast<int>(stage), 0, level);
+    live_bytes_[level] = std::max(peak_live_bytes(workload, scheduler_, stage_plans({level, 0})), least_arena_bytes);
+  }
+}
+
+Planner::Estimates Planner::list_estimates(bool streams) const {
+  const int count = upgrade_count(streams);
+  const int every = divide_up(count + 1, streams ? kMostStreamingPositions : kMostResidentPositions);
+  Estimates estimates;
+  estimates.reserve(std::size_t{kBandLevels} * (count / every + 2));
+  std::vector<double> times(prices_.stage_count());
+  for (int level = 0; level < kBandLevels; ++level) {
+    const double byte_ns = byte_price_ns(level, streams);
+    Option option{.dials = {level, 0, streams},
+                  .weight_bytes = prices_.leanest_bytes(streams),
+                  .arena_bytes = least_live_bytes({level, 0, streams})};
+    for (int stage = 0; stage < prices_.stage_count(); ++stage) {
+      option.time_ns += times[stage] = prices_.time_ns(stage, {0, streams}, byte_ns);
     }
-    estimates_.push_back({option});
-    for (const Upgrade& upgrade : upgrades_) {
-      const double time = time_of(upgrade.stage, upgrade.method, level);
+    estimates.push_back({option});
+    for (const Upgrade& upgrade : upgrades_of(streams)) {
+      const double time = prices_.time_ns(upgrade.stage, upgrade.way, byte_ns);
       option.time_ns += time - std::exchange(times[upgrade.stage], time);
       option.weight_bytes += upgrade.added_bytes;
       // Counted from the far end, so that the plan with every upgrade is among them.
-      if ((upgrade_count() - ++option.dials.upgrades) % every == 0) estimates_.push_back({option});
+      if ((count - ++option.dials.upgrades) % every == 0) estimates.push_back({option});
     }
   }
-}
-
-StagePlan Planner::stage_plan(int stage, int method, int band_level) const {
-  const int rows = workload_.flow.stages[stage].rows();
-  int band = band_level == 0 ? 1 : rows;
-  if (band_level > 0 && band_level < kBandLevels - 1) {
-    const double price = std::ldexp(kDearestByteNs, 1 - band_level);
-    const double overhead = workload_.step_overhead_ns(workload_.methods[stage][method]);
-    const double best = std::sqrt(rows * overhead / (price * static_cast<double>(row_traffic_[stage])));
-    // The nearest power of two, so that one stage's band is a whole number of the next one's.
-    band = 1 << std::clamp(std::ilogb(best * std::sqrt(2.0)), 0, kMostBandDoublings);
-    if (band + band / 2 >= rows) band = rows;
-  }
-  return workload_.stage_plan(stage, method, band);
-}
-
-double Planner::time_of(int stage, int method, int band_level) const {
-  return workload_.stage_ns(stage, stage_plan(stage, method, band_level), row_traffic_[stage]);
+  return estimates;
 }
 
 std::vector<StagePlan> Planner::stage_plans(Dials dials) const {
-  std::vector<StagePlan> stages(workload_.methods.size());
-  for (int i = 0; i < std::min(dials.upgrades, upgrade_count()); ++i) {
-    stages[upgrades_[i].stage].method = upgrades_[i].method;
+  std::vector<Way> ways(prices_.stage_count(), {0, dials.streams});
+  for (int i = 0; i < std::min(dials.upgrades, upgrade_count(dials.streams)); ++i) {
+    const Upgrade& upgrade = upgrades_of(dials.streams)[i];
+    ways[upgrade.stage] = upgrade.way;
   }
-  for (std::size_t stage = 0; stage < stages.size(); ++stage) {
-    stages[stage] = stage_plan(static_cast<int>(stage), stages[stage].method, dials.band_level);
+  const double byte_ns = byte_price_ns(dials.band_level, dials.streams);
+  std::vector<StagePlan> stages(ways.size());
+  for (int stage = 0; stage < prices_.stage_count(); ++stage) {
+    stages[stage] = prices_.stage_plan(stage, ways[stage], byte_ns);
   }
   return stages;
 }
 
-std::size_t Planner::arena_bytes_of(const Plan& plan) const {
-  return std::max(plan.arena_bytes, least_arena_bytes_) + plan.bookkeeping_bytes();
+// That of the resident plan without upgrades at the same price, or a higher one.
+std::size_t Planner::least_live_bytes(Dials dials) const {
+  int level = dials.band_level;
+  while (byte_price_ns(level, false) < byte_price_ns(dials.band_level, dials.streams)) --level;
+  return live_bytes_[level];
 }
 
-std::optional<Option> Planner::settle(Pick pick) const {
-  std::vector<Estimate> estimates = estimates_;
+// A streaming plan's taller bands can hold a little less than that bound, but a bound has to be one.
+std::size_t Planner::arena_bytes_of(const Plan& plan, Dials dials) const {
+  const std::size_t least = dials.streams ? least_live_bytes(dials) : least_arena_bytes_;
+  return std::max(plan.arena_bytes, least) + plan.bookkeeping_bytes();
+}
+
+std::optional<Option> Planner::settle(Estimates estimates, Pick pick) const {
   for (Estimate* picked = pick(estimates); picked != nullptr; picked = pick(estimates)) {
     if (picked->is_exact) return Option(*picked);
-    picked->arena_bytes = arena_bytes_of(make(picked->dials));
+    picked->arena_bytes = arena_bytes_of(make(picked->dials), picked->dials);
     picked->is_exact = true;
     // Upgrades change the arena little, so a plan of this level with at least half as many is unlikely to need less,
     // and is spared a trial. The one without upgrades keeps its true bound, so the smallest plan is always found.
@@ -139,44 +108,94 @@ std::optional<Option> Planner::settle(Pick pick) const {
   return std::nullopt;
 }
 
-std::optional<Option> Planner::best_within(std::size_t bytes, double slack) const {
-  const auto least_by = [&](std::vector<Estimate>& estimates, double most_ns, auto key) {
+std::optional<Option> Planner::best_on_ladder(bool streams, std::size_t bytes, double slack) const {
+  const auto least_by = [&](Estimates& estimates, double most_ns, auto key) {
     Estimate* best = nullptr;
     for (Estimate& each : estimates) {
       if (each.bytes() <= bytes && each.time_ns <= most_ns && (best == nullptr || key(each) < key(*best))) best = &each;
     }
     return best;
   };
-  return settle([&](std::vector<Estimate>& estimates) {
+  return settle(list_estimates(streams), [&](Estimates& estimates) {
     Estimate* fastest = least_by(estimates, HUGE_VAL, [](const Option& option) { return option.time_ns; });
     // The slack is measured from the fastest plan that fits, so first that one must be known to.
-    if (fastest == nullptr || (!fastest->is_exact && fastest->bytes() > bytes / kSureFitFactor)) return fastest;
+    if (fastest == nullptr || (!fastest->is_exact && (streams || fastest->bytes() > bytes / kSureFitFactor)))
+      return fastest;
     return least_by(estimates, fastest->time_ns * (1 + slack), [](const Option& option) { return option.bytes(); });
   });
 }
 
+std::optional<Option> Planner::best_resident_within(std::size_t bytes, double slack) const {
+  return best_on_ladder(false, bytes, slack);
+}
+
+std::optional<Option> Planner::best_within(std::size_t bytes, double slack) const {
+  const std::optional<Option> resident = best_resident_within(bytes, slack);
+  if (!prices_.can_stream()) return resident;
+  const double least_ns = std::ranges::min(list_estimates(false), {}, &Option::time_ns).time_ns;
+  if (!is_worth_streaming(least_ns, resident)) return resident;
+  const std::optional<Option> streaming = best_on_ladder(true, bytes, slack);
+  return streaming && is_worth_streaming(streaming->time_ns, resident) ? streaming : resident;
+}
+
+Option Planner::smallest_on_ladder(bool streams) const {
+  std::optional<Option>& smallest = smallest_[streams ? 1 : 0];
+  if (smallest) return *smallest;
+  Estimates candidates = list_estimates(streams);
+  // best_within() must be sure to find this plan, and it is sure only of those at the foot of the ladder.
+  if (streams) std::erase_if(candidates, [](const Estimate& each) { return each.dials.upgrades > 0; });
+  smallest = settle(std::move(candidates),
+                    [](Estimates& estimates) { return &*std::ranges::min_element(estimates, {}, &Option::bytes); });
+  return smallest.value();
+}
+
+Option Planner::smallest_resident() const { return smallest_on_ladder(false); }
+
 Option Planner::smallest() const {
-  return *settle(
-      [](std::vector<Estimate>& estimates) { return &*std::ranges::min_element(estimates, {}, &Option::bytes); });
+  if (!prices_.can_stream()) return smallest_resident();
+  return std::ranges::min(smallest_resident(), smallest_on_ladder(true), {}, &Option::bytes);
 }
 
 Option Planner::option_at(Dials dials) const {
-  dials = {std::clamp(dials.band_level, 0, kBandLevels - 1), std::clamp(dials.upgrades, 0, upgrade_count())};
+  const bool streams = dials.streams && prices_.can_stream();
+  dials = {std::clamp(dials.band_level, 0, kBandLevels - 1), std::clamp(dials.upgrades, 0, upgrade_count(streams)),
+           streams};
   const Plan plan = make(dials);
-  Option option{dials, plan.time_ns, estimates_.front().weight_bytes, arena_bytes_of(plan)};
-  for (int i = 0; i < dials.upgrades; ++i) option.weight_bytes += upgrades_[i].added_bytes;
+  Option option{dials, plan.time_ns, prices_.leanest_bytes(streams), arena_bytes_of(plan, dials)};
+  for (int i = 0; i < dials.upgrades; ++i) option.weight_bytes += upgrades_of(streams)[i].added_bytes;
   return option;
 }
 
-std::vector<Option> Planner::frontier() const {
-  std::vector<Option> options(estimates_.begin(), estimates_.end());
-  for (Option& option : options) option.arena_bytes = arena_bytes_of(make(option.dials));
-  std::ranges::sort(options, {}, [](const Option& option) { return std::pair(option.bytes(), option.time_ns); });
-  std::vector<Option> best;
-  for (const Option& option : options) {
-    if (best.empty() || option.time_ns < best.back().time_ns) best.push_back(option);
+// From the fastest on, a plan belongs if it is smaller than all that came before. Most are ruled out by their bounds.
+std::vector<Option> Planner::frontier_of_ladder(bool streams) const {
+  Estimates estimates = list_estimates(streams);
+  std::ranges::sort(estimates, {}, &Option::time_ns);
+  std::vector<Option> options;
+  for (Option& option : estimates) {
+    const std::size_t to_beat = options.empty() ? SIZE_MAX : options.back().bytes();
+    if (option.bytes() >= to_beat) continue;
+    option.arena_bytes = arena_bytes_of(make(option.dials), option.dials);
+    if (option.bytes() >= to_beat) continue;
+    if (!options.empty() && options.back().time_ns == option.time_ns) options.pop_back();
+    options.push_back(option);
   }
-  return best;
+  std::ranges::reverse(options);
+  return options;
+}
+
+// Of the two ladders' plans, those that would be chosen at their own size.
+std::vector<Option> Planner::frontier() const {
+  std::vector<Option> resident = frontier_of_ladder(false);
+  if (!prices_.can_stream()) return resident;
+  const std::vector<Option> streaming = frontier_of_ladder(true);
+  std::vector<Option> options;
+  std::ranges::merge(resident, streaming, std::back_inserter(options), {}, &Option::bytes, &Option::bytes);
+  std::erase_if(options, [&](const Option& option) {
+    const std::optional<Option> rival = last_within(streaming, option.bytes());
+    const bool streams = rival && is_worth_streaming(rival->time_ns, last_within(resident, option.bytes()));
+    return streams != option.dials.streams;
+  });
+  return options;
 }
 
 }  // namespace thimble::plan

@@ -26,7 +26,8 @@ namespace thimble::plan {
 struct StagePlan {
   int method = 0;     // An index into the stage's methods. The scheduler does not look at it.
   int band_rows = 1;  // The usual height of a step. One can be as low as half of it, and the last half as tall again.
-  int row_multiple = 1;  // Within an image, steps start at multiples of this.
+  int row_multiple = 1;        // Within an image, steps start at multiples of this.
+  std::size_t read_bytes = 0;  // Weights that are read into the arena for each step, and released after it.
 };
 
 struct Step {

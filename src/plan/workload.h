@@ -25,6 +25,9 @@ struct Method {
   bool is_tuned = true;  // False for a plain loop.
 };
 
+// What reading so many bytes of weights from the page cache takes one thread.
+double reading_ns(std::size_t bytes);
+
 struct Workload {
   Dataflow flow;
   // For each stage. The first has the smallest weights, and where there are several, each has just one block.
@@ -32,9 +35,9 @@ struct Workload {
   int threads = 1;
 
   // With the band held between the least that the method allows and the stage's height.
-  StagePlan stage_plan(std::size_t stage, int method, int band_rows) const {
+  StagePlan stage_plan(std::size_t stage, int method, int band_rows, std::size_t read_bytes = 0) const {
     const int multiple = methods[stage][method].row_multiple;
-    return {method, std::min(std::max(band_rows, multiple), flow.stages[stage].rows()), multiple};
+    return {method, std::min(std::max(band_rows, multiple), flow.stages[stage].rows()), multiple, read_bytes};
   }
 
   // The blocks of weights, stage by stage, with repeats where stages share one.
@@ -42,7 +45,7 @@ struct Workload {
 
   // What each step costs whatever its height, and what a whole stage does. `traffic` is its
   // Dataflow::traffic_per_row().
-  double step_overhead_ns(const Method& method) const;
+  double step_overhead_ns(const Method& method, std::size_t read_bytes) const;
   double stage_ns(std::size_t stage, const StagePlan& plan, std::size_t traffic) const;
 };
 

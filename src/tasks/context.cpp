@@ -21,7 +21,7 @@ struct Context::Device {
 };
 
 Context::Context(const Settings& settings)
-    : ledger_(std::make_shared<budget::Ledger>(settings.budget_bytes, settings.scope)),
+    : ledger_(std::make_shared<budget::Ledger>(settings.budget_bytes, settings.scope, settings.twin)),
       pool_(std::make_shared<ThreadPool>(
           settings.threads != 0 ? settings.threads : std::min(default_thread_count(), ThreadPool::kMaxThreads))),
       kernels_(settings.kernels),

@@ -24,6 +24,7 @@ struct Settings {
   int threads = 0;                              // 0 for the cores allowed.
   const kernels::KernelSet* kernels = nullptr;  // Null for the best that the CPU has. Tests name others.
   Precision precision = Precision::full;
+  budget::StaticTwin twin;
 };
 
 // A copy is the same context.

@@ -26,7 +26,8 @@ struct Memory {
   int loads = 0;
 };
 
-// Option n has n + 1 MiB of weights and as much arena, and is quicker than the one before.
+// Option n has n + 1 MiB of weights and as much arena, and is quicker than the one before. One that `can_stream` has
+// another, with no weights.
 class TableEngine final : public engine::Engine, public engine::Executable {
  public:
   static constexpr int kOptions = 4;
@@ -40,12 +41,14 @@ class TableEngine final : public engine::Engine, public engine::Executable {
 
   plan::Option option_at(plan::Dials dials) const override {
     const std::size_t bytes = (dials.band_level + 1) * kMiB;
-    return {dials, 100.0 / (dials.band_level + 1), bytes, bytes};
+    return {dials, 100.0 / (dials.band_level + 1), dials.streams ? 0 : bytes, bytes};
   }
-  plan::Option smallest() const override { return option_at({}); }
+  plan::Option smallest() const override { return option_at({.streams = can_stream}); }
+  plan::Option smallest_resident() const override { return option_at({}); }
   std::optional<plan::Option> best_within(std::size_t bytes, double /*slack*/) const override {
     const int levels = static_cast<int>(std::min<std::size_t>(bytes / (2 * kMiB), kOptions));
-    return levels > 0 ? std::optional(option_at({levels - 1})) : std::nullopt;
+    if (levels > 0) return option_at({levels - 1});
+    return smallest().bytes() <= bytes ? std::optional(smallest()) : std::nullopt;
   }
   void prepare(const plan::Option& option) override {
     memory_.change(usage_.weight_bytes + usage_.arena_bytes, option.bytes());
@@ -69,6 +72,7 @@ class TableEngine final : public engine::Engine, public engine::Executable {
   }
 
   const model::Network network;
+  bool can_stream = false;
 
  private:
   Memory& memory_;
@@ -110,6 +114,21 @@ TEST(Ledger, TheFirstTenantLeavesTheNextItsSmallestAndThatGetsTheRest) {
     const TableEngine second(ledger, memory, "second");
     first.tenant.prepare();
     EXPECT_EQ(std::pair(first.level(), second.level()), std::pair(first_level, second_level)) << mebibytes;
+  }
+}
+
+TEST(Ledger, NoTenantIsMadeToStreamWhileAllCouldKeepTheirWeights) {
+  for (const bool closes : {false, true}) {
+    for (const auto& [mebibytes, streaming] : {std::pair{2, 2}, {3, 1}, {4, 0}, {5, 0}, {7, 0}}) {
+      if (closes && mebibytes == 3) continue;
+      Ledger ledger(mebibytes * kMiB, Scope::objects);
+      Memory memory;
+      TableEngine first(ledger, memory, "first");
+      TableEngine second(ledger, memory, "second");
+      first.can_stream = second.can_stream = true;
+      closes ? ledger.close(/*speed_one_part_in=*/8) : ledger.choose();
+      EXPECT_EQ(first.tenant.option().dials.streams + second.tenant.option().dials.streams, streaming) << mebibytes;
+    }
   }
 }
 

@@ -59,13 +59,13 @@ Compiled make_u_net(int threads = 1) {
   return net.lowered(net.convolve(net.test.node("Concat", {up, skip}, {{"axis", std::int64_t{1}}}), 1), threads);
 }
 
-Planner planner_for(const Compiled& compiled, bool offers_winograd = true) {
-  const auto bytes = [&](const program::WeightSpec& spec) -> std::optional<std::size_t> {
-    return offers_winograd || conv::is_lossless(spec.layout)
-               ? std::optional(program::block_bytes(compiled.program().graph, spec))
-               : std::nullopt;
+Planner planner_for(const Compiled& compiled, bool offers_winograd = true, bool can_stream = false) {
+  const auto price_of = [&](const program::WeightSpec& spec) -> std::optional<BlockPrice> {
+    if (!offers_winograd && !conv::is_lossless(spec.layout)) return std::nullopt;
+    const std::size_t bytes = program::block_bytes(compiled.program().graph, spec);
+    return BlockPrice{bytes, can_stream ? bytes : 0};
   };
-  return {compiled.workload(), bytes, 0};
+  return {compiled.workload(), price_of, 0};
 }
 
 // Keeps its own account of a plan's arena.
@@ -78,14 +78,15 @@ class Auditor final : public ScheduleObserver {
   void allocate(const Buffer& buffer, conv::Rows rows) override {
     for (int row = rows.begin; row < rows.end; ++row) {
       const std::size_t begin = plan_.row_offsets[row];
-      const auto after = live_.lower_bound(begin);
-      ASSERT_LE(begin + buffer.row_bytes, after != live_.end() ? after->first : plan_.arena_bytes);
-      ASSERT_LE(std::prev(after)->second, begin);
-      ASSERT_EQ(begin % 64, 0U);
+      expect_free(begin, buffer.row_bytes);
       live_[begin] = begin + buffer.row_bytes;
     }
   }
-  void step(const Step& step) override { EXPECT_EQ(std::exchange(done[step.stage], step.rows.end), step.rows.begin); }
+  void step(const Step& step) override {
+    EXPECT_EQ(std::exchange(done[step.stage], step.rows.end), step.rows.begin);
+    if (const std::size_t bytes = plan_.stages[step.stage].read_bytes; bytes > 0)
+      expect_free(plan_.read_offsets.at(reads_++), bytes);
+  }
   void release(const Buffer& /*buffer*/, conv::Rows rows) override {
     for (int row = rows.begin; row < rows.end; ++row) ASSERT_EQ(live_.erase(plan_.row_offsets[row]), 1U);
   }
@@ -95,7 +96,15 @@ class Auditor final : public ScheduleObserver {
   std::vector<int> done;
 
  private:
+  void expect_free(std::size_t begin, std::size_t bytes) const {
+    const auto after = live_.lower_bound(begin);
+    ASSERT_LE(begin + bytes, after != live_.end() ? after->first : plan_.arena_bytes);
+    ASSERT_LE(std::prev(after)->second, begin);
+    ASSERT_EQ(begin % 64, 0U);
+  }
+
   const Plan& plan_;
+  std::size_t reads_ = 0;
   std::map<std::size_t, std::size_t> live_;
 };
 
@@ -143,7 +152,7 @@ TEST(Schedule, NoPlanOverlapsRowsComputesOneTwiceOrKeepsOneTooLong) {
   for (const int threads : {1, 3}) {
     const Compiled compiled = make_u_net(threads);
     const Planner planner = planner_for(compiled);
-    for (int level = 0; level < Planner::kBandLevels; ++level) {
+    for (int level = 0; level < kBandLevels; ++level) {
       for (const int upgrades : {0, planner.upgrade_count()}) {
         const Plan plan = planner.make({level, upgrades});
         Auditor auditor(compiled, plan);
@@ -179,7 +188,7 @@ TEST(Planner, TheSmallestPlanIsTheLimit) {
   EXPECT_EQ(smallest.bytes(), planner.frontier().front().bytes());
   EXPECT_TRUE(planner.best_within(smallest.bytes(), 0));
   EXPECT_FALSE(planner.best_within(smallest.bytes() - 1, 0));
-  EXPECT_LT(smallest.arena_bytes, planner.option_at({Planner::kBandLevels, 0}).arena_bytes / 10);
+  EXPECT_LT(smallest.arena_bytes, planner.option_at({kBandLevels, 0}).arena_bytes / 10);
 }
 
 TEST(Planner, WhatItChoosesFitsAndMoreMemoryBuysSpeed) {
@@ -201,6 +210,50 @@ TEST(Planner, WhatItChoosesFitsAndMoreMemoryBuysSpeed) {
   const Option frugal = planner.best_within(SIZE_MAX, 0.03).value();
   EXPECT_LE(frugal.time_ns, frontier.back().time_ns * 1.03);
   EXPECT_LT(frugal.bytes(), frontier.back().bytes());
+}
+
+// Wide layers on a small image, as at the bottom of a detector.
+Compiled make_deep_net() {
+  Network net;
+  graph::TensorId last = net.convolve(net.input, 1, 4);
+  for (int layer = 0; layer < 12; ++layer) last = net.convolve(last, 3);
+  return net.lowered(last, 2);
+}
+
+TEST(Planner, StreamsOnlyWhenNoResidentPlanFitsOrComesNear) {
+  const Compiled compiled = make_deep_net();
+  const Planner planner = planner_for(compiled, true, true);
+  const Option resident = planner.smallest_resident();
+  const Option smallest = planner.smallest();
+  ASSERT_LT(smallest.bytes(), resident.bytes());
+  EXPECT_EQ(smallest.bytes(), planner.frontier().front().bytes());
+  EXPECT_FALSE(planner.best_within(smallest.bytes() - 1, 0));
+  EXPECT_FALSE(planner.best_within(SIZE_MAX, 0.03).value().dials.streams);
+  for (std::size_t bytes = smallest.bytes(); bytes < 2 * resident.bytes(); bytes += resident.bytes() / 16) {
+    const Option chosen = planner.best_within(bytes, 0).value();
+    EXPECT_LE(chosen.bytes(), bytes);
+    if (const std::optional<Option> kept = planner.best_resident_within(bytes, 0)) {
+      EXPECT_TRUE(chosen.dials == kept->dials || chosen.time_ns * Planner::kStreamingGain < kept->time_ns);
+    }
+    EXPECT_EQ(planner.option_at(chosen.dials).bytes(), chosen.bytes());
+
+    const Plan plan = planner.make(chosen.dials);
+    Auditor auditor(compiled, plan);
+    Scheduler(compiled.workload().flow).simulate(plan.stages, auditor);
+    std::size_t kept_bytes = 0;
+    for (std::size_t i = 0; i < plan.stages.size(); ++i) {
+      for (const program::WeightSpec& spec : compiled.workload().methods[i][plan.stages[i].method].weights)
+        kept_bytes += plan.stages[i].read_bytes == 0 ? program::block_bytes(compiled.program().graph, spec) : 0;
+    }
+    EXPECT_EQ(chosen.weight_bytes, kept_bytes);
+  }
+}
+
+TEST(Planner, ALayerThatStreamsGetsTallerBands) {
+  const Compiled compiled = make_deep_net();
+  const Planner planner = planner_for(compiled, false, true);
+  ASSERT_EQ(byte_price_ns(4, true), byte_price_ns(1, false));
+  EXPECT_LT(planner.make({4, 0, true}).steps.size(), planner.make({1, 0, false}).steps.size());
 }
 
 TEST(Planner, UsesOnlyWeightsThatAreOnOffer) {

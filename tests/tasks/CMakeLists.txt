@@ -1,1 +1,1 @@
-thimble_tests(tasks unit thimble_tasks test_emulated_sets test_graph test_encode_picture test_yolo_model)
+thimble_tests(tasks unit thimble_tasks test_emulated_sets test_graph test_encode_picture test_onnx_writer test_yolo_model)

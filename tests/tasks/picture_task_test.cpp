@@ -51,8 +51,8 @@ TEST(Padding, CopyingItsRowsChangesNothing) {
     for (int i = 0; i < height * kRowBytes; ++i) first[i] = static_cast<std::uint8_t>(dice.between(0, 255));
     const PixelView picture{first, 64, height};
 
-    const ops::Value computed = run_picture({padded.data(), 64, 192}, {plan::Planner::kBandLevels, 0}, 1);
-    const ops::Value with_winograd = run_picture(picture, {plan::Planner::kBandLevels, 100}, 1);
+    const ops::Value computed = run_picture({padded.data(), 64, 192}, {plan::kBandLevels, 0}, 1);
+    const ops::Value with_winograd = run_picture(picture, {plan::kBandLevels, 100}, 1);
     EXPECT_NE(with_winograd.bytes, computed.bytes);
     EXPECT_LT(relative_error(with_winograd, computed), 1e-4);
     for (const int level : {0, 4, 7}) {

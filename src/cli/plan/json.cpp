@@ -19,7 +19,7 @@ void write_layer(JsonWriter& json, const engine::LayerReport& layer) {
       .field("band_rows", layer.band_rows)
       .field("steps", layer.steps);
   json.field("tuned", layer.is_tuned).field("live_bytes", layer.live_bytes).field("weight_bytes", layer.weight_bytes);
-  json.key("multiply_adds").fixed(layer.multiply_adds, 0);
+  json.field("read_bytes", layer.read_bytes).key("multiply_adds").fixed(layer.multiply_adds, 0);
   write_time(json, layer.modelled_ns);
   json.end_object();
 }
@@ -59,6 +59,7 @@ std::string plan_json(const PlanView& view) {
       .field("arena_bytes", plan.arena_bytes)
       .field("buffer_bytes", plan.buffer_bytes);
   json.field("shared_weight_bytes", plan.shared_weight_bytes).field("workspace_bytes", plan.workspace_bytes);
+  json.field("read_bytes", plan.read_bytes);
   json.field("smallest_budget_bytes", plan.smallest_budget_bytes).field("steps", plan.timeline.size());
   write_time(json, plan.modelled_ns);
   write_peak(json.key("peak"), plan);

@@ -20,6 +20,18 @@ std::string band_of(const engine::LayerReport& layer) {
   return layer.is_banded && layer.steps > 1 ? format("{} of {}", layer.band_rows, layer.rows) : "whole";
 }
 
+std::string weights_of(const engine::LayerReport& layer) {
+  if (layer.read_bytes > 0) return format("{} read", format_byte_size(layer.read_bytes));
+  return layer.weight_bytes > 0 ? format_byte_size(layer.weight_bytes) : "";
+}
+
+std::string sharing_of(const Forecast& plan) {
+  if (plan.read_bytes > 0)
+    return format("the rest is streamed: {} are read from the file for each frame", format_byte_size(plan.read_bytes));
+  if (plan.shared_weight_bytes == 0) return "private, unless the model is packed";
+  return format("{} of them shared between processes", format_byte_size(plan.shared_weight_bytes));
+}
+
 report::Table peak_table(const PlanView& view) {
   report::Table table({{""}, {"", kRight}, {""}});
   for (const PeakPart& part : peak_parts(view)) table.add_row({part.name, format_byte_size(part.bytes), part.content});
@@ -42,13 +54,10 @@ std::string budget_hints(const PlanView& view) {
 
 std::vector<PeakPart> peak_parts(const PlanView& view) {
   const Forecast& plan = view.plan;
-  const std::string shared = plan.shared_weight_bytes > 0 ? format("{} of them shared between processes",
-                                                                   format_byte_size(plan.shared_weight_bytes))
-                                                          : "private, unless the model is packed";
   const bool decodes = view.command != "run";
   return {
       {"code", plan.code_bytes, "the program and its libraries, the graph, stacks"},
-      {"weights", plan.weight_bytes, shared},
+      {"weights", plan.weight_bytes, sharing_of(plan)},
       {"arena", plan.arena_bytes, format("rows in use, and {} of workspace", format_byte_size(plan.workspace_bytes))},
       {decodes ? "decoding" : "inputs", plan.buffer_bytes,
        decodes ? "the picture's rows and the results" : "input tensors"}};
@@ -105,9 +114,8 @@ report::Table layer_table(const Forecast& plan) {
   for (const engine::LayerReport& layer : plan.layers) total_ns += layer.modelled_ns;
   for (const engine::LayerReport& layer : plan.layers) {
     table.add_row({std::to_string(table.rows().size()), layer.operators, layer.algorithm, layer.types, band_of(layer),
-                   format_byte_size(layer.live_bytes),
-                   layer.weight_bytes > 0 ? format_byte_size(layer.weight_bytes) : "",
-                   percent(layer.modelled_ns, total_ns), layer.name});
+                   format_byte_size(layer.live_bytes), weights_of(layer), percent(layer.modelled_ns, total_ns),
+                   layer.name});
   }
   return table;
 }
