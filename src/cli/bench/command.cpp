@@ -10,6 +10,7 @@
 #include "cli/bench/workload.h"
 #include "cli/common/layer_types.h"
 #include "cli/common/model_options.h"
+#include "cli/thimble/static_twin.h"
 #include "report/table.h"
 
 namespace thimble::cli {
@@ -96,7 +97,7 @@ std::string as_json(const Workload& workload, const Measurement& result, int run
   workload.write_result(json);
   json.field("runs", runs).field("threads", result.plan.threads).field("target", result.plan.target);
   json.field("arena_bytes", result.plan.arena_bytes).field("weight_bytes", result.plan.weight_bytes);
-  write_types_in_use(json, result.plan);
+  write_types_in_use(json.field("read_bytes", result.plan.read_bytes), result.plan);
   if (!result.layer_ms.empty()) {
     json.key("layers").begin_array();
     for (std::size_t i = 0; i < result.layer_ms.size(); ++i) {
@@ -146,7 +147,8 @@ std::string as_text(const Workload& workload, const Measurement& result, int run
   return (result.layer_ms.empty() ? "" : profile_table(result)) + table.text();
 }
 
-int bench(const BenchArguments& arguments) {
+int bench(BenchArguments& arguments) {
+  restart_if_budget_is_tight(arguments.settings);
   // The kernel gives a process's start only to 10 ms. Its processor time so far covers exec and dynamic loading.
   const double start_ms = now_ms() - now_ms(CLOCK_PROCESS_CPUTIME_ID);
   const model::NetworkPtr network = model::load_network(arguments.model);

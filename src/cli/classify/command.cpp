@@ -4,6 +4,7 @@
 #include "cli/common/batch.h"
 #include "cli/common/model_options.h"
 #include "cli/common/run_stats.h"
+#include "cli/thimble/static_twin.h"
 #include "report/json.h"
 #include "report/text.h"
 #include "tasks/batch_budget.h"
@@ -48,6 +49,7 @@ void print_json_line(const BatchItem& item, vision::Size size, Scores scores, co
 }
 
 int classify(ClassifyArguments& arguments) {
+  restart_if_budget_is_tight(arguments.settings);
   Batch batch(arguments.batch);
   RunStats stats;
   const model::NetworkPtr network = model::load_network(arguments.model);

@@ -11,6 +11,7 @@
 #include "cli/detect/formats.h"
 #include "cli/detect/video.h"
 #include "cli/thimble/edition.h"
+#include "cli/thimble/static_twin.h"
 #include "tasks/batch_budget.h"
 
 namespace thimble::cli {
@@ -106,6 +107,7 @@ int detect(DetectArguments& arguments) {
   Batch batch(arguments.batch);
   const bool plays_video = batch.sources().loads_ffmpeg(arguments.settings.budget_bytes);
   if (plays_video && kEdition.detect_in_video == nullptr) become_full_program();
+  restart_if_budget_is_tight(arguments.settings);
   batch.require_apart_from_sources(arguments.picture_folder);
   const std::string path = arguments.model ? *arguments.model : default_model_path();
 

@@ -8,6 +8,7 @@
 #include "cli/args/comma_list.h"
 #include "cli/common/model_options.h"
 #include "cli/plan/output.h"
+#include "cli/thimble/static_twin.h"
 #include "media/python_literal.h"
 
 namespace thimble::cli {
@@ -103,6 +104,7 @@ void check_and_complete(PlanArguments& arguments) {
 
 int show_plan(PlanArguments& arguments) {
   check_and_complete(arguments);
+  restart_or_learn_of_twin(arguments.settings);
   PlanView view{.model = arguments.model,
                 .budget_bytes = arguments.settings.budget_bytes,
                 .precision = arguments.settings.precision,

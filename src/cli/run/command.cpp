@@ -7,6 +7,7 @@
 #include "base/paths.h"
 #include "cli/common/model_options.h"
 #include "cli/common/run_stats.h"
+#include "cli/thimble/static_twin.h"
 #include "media/npy.h"
 #include "report/table.h"
 #include "tasks/tensors.h"
@@ -86,7 +87,8 @@ void write_outputs(const graph::Graph& graph, std::span<const TensorView> output
   print(table.text());
 }
 
-int run(const RunArguments& arguments) {
+int run(RunArguments& arguments) {
+  restart_if_budget_is_tight(arguments.settings);
   RunStats stats;
   const model::NetworkPtr network = model::load_network(arguments.model);
   const std::vector<media::NpyFile> files = open_inputs(network->graph, arguments.inputs);

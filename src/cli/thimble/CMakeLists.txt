@@ -1,6 +1,6 @@
-# The lean program and the full one; see edition.h.
+# The lean program, the full one and the static one; see edition.h.
 file(GLOB sources CONFIGURE_DEPENDS ../bench/*.cpp ../classify/*.cpp ../detect/*.cpp ../pack/*.cpp ../plan/*.cpp ../run/*.cpp)
-add_library(thimble_commands STATIC ${sources})
+add_library(thimble_commands STATIC ${sources} static_twin.cpp)
 target_link_libraries(thimble_commands PUBLIC thimble_command_parts)
 
 add_library(thimble_main OBJECT main.cpp)
@@ -13,3 +13,17 @@ target_link_libraries(thimble_cli PRIVATE thimble_main)
 target_link_libraries(thimble_full PRIVATE thimble_main)
 add_dependencies(thimble_cli thimble_full)
 thimble_loads_plugins(thimble_full)
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -static-pie THIMBLE_LINKS_STATIC_PROGRAMS)
+set(shared_only ${THIMBLE_ARCHIVE_jpeg} ${THIMBLE_ARCHIVE_png} ${THIMBLE_ARCHIVE_z} ${THIMBLE_ARCHIVE_yaml})
+list(FILTER shared_only EXCLUDE REGEX "\\.a$")
+if(THIMBLE_LINKS_STATIC_PROGRAMS AND NOT shared_only AND NOT THIMBLE_SANITIZE)
+  thimble_program(thimble_static libexec/thimble/thimble-static edition_static.cpp)
+  target_link_libraries(thimble_static PRIVATE thimble_main)
+  # After libstdc++, -static-libstdc++ would switch the linker back to shared libraries.
+  get_target_property(options thimble_static LINK_OPTIONS)
+  list(REMOVE_ITEM options -static-libstdc++)
+  set_property(TARGET thimble_static PROPERTY LINK_OPTIONS ${options} -static-pie)
+  add_dependencies(thimble_cli thimble_static)
+endif()

@@ -1,5 +1,6 @@
-// The commands come in two programs, because a budget is charged for all code that is mapped. `thimble` is the lean
-// one. For what it lacks, such as the picture encoders, it starts again as libexec/thimble/thimble-full.
+// The commands come in three programs, because a budget is charged for all code that is mapped. `thimble` is the lean
+// one. For what it lacks, such as the picture encoders, it starts again as libexec/thimble/thimble-full, and for a
+// tight budget as thimble-static, which is the lean one with no shared library.
 #pragma once
 
 #include "cli/args/command_line.h"
@@ -10,8 +11,11 @@ namespace thimble::cli {
 
 struct VideoDetection;
 
-// What only the full program has. In the lean one, each is null.
 struct Edition {
+  enum class Kind { lean, full, static_twin };
+
+  Kind kind = Kind::lean;
+  // What only the full program has. In the others, each is null.
   void (*define_pack)(Command&) = nullptr;
   decltype(&media::save_annotated) save_annotated = nullptr;
   void (*detect_in_video)(const VideoDetection&) = nullptr;
@@ -21,6 +25,7 @@ struct Edition {
 extern const Edition kEdition;
 
 // Starts the command again, from its first argument. Call it before anything has been read from a pipe or written.
-[[noreturn]] void become_full_program();
+[[noreturn]] void restart_as(std::string_view edition);
+[[noreturn]] inline void become_full_program() { restart_as("full"); }
 
 }  // namespace thimble::cli

@@ -4,7 +4,8 @@
 
 namespace thimble::cli {
 
-constinit const Edition kEdition{.define_pack = define_pack,
+constinit const Edition kEdition{.kind = Edition::Kind::full,
+                                 .define_pack = define_pack,
                                  .save_annotated = media::save_annotated,
                                  .detect_in_video = detect_in_video,
                                  .open_context = tasks::open_context};

@@ -49,8 +49,8 @@ void define_thimble(Command& program) {
 
 }  // namespace
 
-void become_full_program() {
-  become_helper("full", std::vector<std::string>(program_arguments.begin(), program_arguments.end()));
+void restart_as(std::string_view edition) {
+  become_helper(edition, std::vector<std::string>(program_arguments.begin(), program_arguments.end()));
 }
 
 }  // namespace thimble::cli

@@ -40,7 +40,8 @@ OUTPUT_MARGIN = 0.001
 
 
 def output_of(*command: Any, status: int = 0, target: str = "") -> str:
-    environment = os.environ | ({"THIMBLE_TARGET": target} if target else {})
+    # With anything preloaded the static program is not used, whose size depends on the build of the C library.
+    environment = os.environ | ({"THIMBLE_TARGET": target, "LD_PRELOAD": "libc.so.6"} if target else {})
     result = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
     if "but this CPU runs only" in result.stderr:
         raise unittest.SkipTest(f"the plans are recorded for {target}")
