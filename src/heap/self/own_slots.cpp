@@ -4,10 +4,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
-#include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <map>
@@ -15,18 +12,13 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "base/pages.h"
+#include "base/own_modules.h"
 #include "heap/attach/hook_plan.h"
 #include "heap/core/record_layout.h"
 #include "heap/self/own_entries.h"
 
 namespace thimble::heap {
 namespace {
-
-struct Listed {
-  Link link;
-  std::vector<Elf64_Phdr> segments;
-};
 
 struct Patch {
   std::uintptr_t address;
@@ -40,6 +32,7 @@ struct Release {
 
 struct Module {
   std::unique_ptr<void, Release> pin;
+  OwnModule own;
   LoadedModule loaded;
   std::vector<Patch> patches;
 };
@@ -67,26 +60,17 @@ const RemoteMemory& own_memory() {
   return *memory;
 }
 
-std::vector<Listed> list_modules() {
-  std::vector<Listed> modules;
-  const auto add = [](dl_phdr_info* info, std::size_t, void* list) noexcept {
-    Listed module{{info->dlpi_addr, 0, info->dlpi_name}, {info->dlpi_phdr, info->dlpi_phdr + info->dlpi_phnum}};
-    static_cast<std::vector<Listed>*>(list)->push_back(std::move(module));
-    return 0;
-  };
-  dl_iterate_phdr(add, &modules);
-  return modules;
-}
+Link link_of(const OwnModule& module) { return {module.bias, 0, module.path}; }
 
 // Not through our own slot, which is hooked too. Null if dlopen() came after the program, and then it is not hooked.
 constinit decltype(&dlopen) real_dlopen = nullptr;
 
 HookPlan make_plan() {
   std::vector<LoadedModule> lasting;
-  for (Listed& each : list_modules()) {
-    lasting.emplace_back(own_memory(), each.link, std::move(each.segments));
+  for (OwnModule& each : own_modules()) {
+    lasting.emplace_back(own_memory(), link_of(each), std::move(each.segments));
     if (real_dlopen == nullptr) real_dlopen = reinterpret_cast<decltype(&dlopen)>(lasting.back().definition("dlopen"));
-    if (each.link.bias != 0 && each.link.bias == getauxval(AT_BASE)) break;
+    if (each.bias != 0 && each.bias == getauxval(AT_BASE)) break;
   }
   HookPlan plan = plan_functions(lasting);
   set_own_definitions(plan.control);
@@ -96,29 +80,6 @@ HookPlan make_plan() {
 const HookPlan& hook_plan() {
   static const auto* plan = new HookPlan(make_plan());
   return *plan;
-}
-
-// The loader protects the pages from the one where RELRO begins up to the one where it ends.
-bool is_read_only(const LoadedModule& module, std::uintptr_t page) {
-  return std::ranges::any_of(module.segments(), [&](const Elf64_Phdr& segment) {
-    const std::uintptr_t begin = module.link().bias + segment.p_vaddr;
-    return segment.p_type == PT_GNU_RELRO && page >= (begin & -page_bytes()) &&
-           page < ((begin + segment.p_memsz) & -page_bytes());
-  });
-}
-
-std::atomic_ref<std::uintptr_t> slot_at(std::uintptr_t address) {
-  return std::atomic_ref(*reinterpret_cast<std::uintptr_t*>(address));
-}
-
-// False if the kernel will not let the slot be written. One that no longer holds `from` is left alone.
-bool change_slot(const LoadedModule& module, std::uintptr_t address, std::uintptr_t from, std::uintptr_t to) {
-  const std::uintptr_t page = address & -page_bytes();
-  const bool is_protected = is_read_only(module, page);
-  if (is_protected && mprotect(reinterpret_cast<void*>(page), page_bytes(), PROT_READ | PROT_WRITE) != 0) return false;
-  slot_at(address).compare_exchange_strong(from, to);
-  if (is_protected) mprotect(reinterpret_cast<void*>(page), page_bytes(), PROT_READ);
-  return true;
 }
 
 void hook_new_modules(bool are_late);
@@ -165,7 +126,7 @@ bool patch(Module& module) {
     const std::uintptr_t value = slot_at(slot.address);
     const bool is_unbound = loaded.may_bind(slot, definition) && loaded.contains(value);
     if (value != definition && !is_unbound) continue;
-    if (!change_slot(loaded, slot.address, value, entry)) return false;
+    if (!module.own.change_slot(slot.address, value, entry)) return false;
     module.patches.push_back({slot.address, value, entry});
   }
   return true;
@@ -186,15 +147,16 @@ std::unique_ptr<void, Release> pin(const Link& link) {
 void hook_new_modules(bool are_late) {
   Slots& all = *slots();
   if (const std::lock_guard lock(all.mutex); !all.is_hooked) return;
-  for (Listed& each : list_modules()) {
-    const auto is_due = [&] { return all.is_hooked && !all.modules.contains(each.link); };
+  for (const OwnModule& each : own_modules()) {
+    const Link link = link_of(each);
+    const auto is_due = [&] { return all.is_hooked && !all.modules.contains(link); };
     if (const std::lock_guard lock(all.mutex); !is_due()) continue;
-    auto handle = pin(each.link);
+    auto handle = pin(link);
     const std::lock_guard lock(all.mutex);
     if (!handle || !is_due()) continue;
-    Module fresh{std::move(handle), {own_memory(), each.link, std::move(each.segments)}, {}};
-    Module& module = all.modules.emplace(each.link, std::move(fresh)).first->second;
-    const std::string name = each.link.name.empty() ? "the program" : each.link.name;
+    Module fresh{std::move(handle), each, {own_memory(), link, each.segments}, {}};
+    Module& module = all.modules.emplace(link, std::move(fresh)).first->second;
+    const std::string name = link.name.empty() ? "the program" : link.name;
     if (!patch(module)) {
       all.gaps.push_back({format("Calls from {}, which could not be hooked.", name), true});
     } else if (are_late && !module.patches.empty()) {
@@ -227,7 +189,7 @@ void restore_own_slots() noexcept {
   slots()->gaps.clear();
   modules.swap(slots()->modules);
   for (const auto& [link, module] : modules) {
-    for (const Patch& each : module.patches) change_slot(module.loaded, each.address, each.hook, each.original);
+    for (const Patch& each : module.patches) module.own.change_slot(each.address, each.hook, each.original);
   }
 }
 
