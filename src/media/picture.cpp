@@ -1,5 +1,6 @@
 #include "media/picture.h"
 
+#include <algorithm>
 #include <string_view>
 #include <utility>
 
@@ -48,6 +49,8 @@ PictureHeader read_header(const ByteSource& bytes) {
     fail("this is a Git LFS pointer, not a picture; run `git lfs pull`");
   if (start.starts_with(kPngSignature.substr(0, 4))) fail("the PNG is damaged (its signature is cut short or altered)");
   if (const char* other = name_other_format(start)) fail("this is {}; only JPEG and PNG pictures are read here", other);
+  if (std::ranges::none_of(start, [](unsigned char c) { return c < ' ' && c != '\t' && c != '\n' && c != '\r'; }))
+    fail("this is not a JPEG or PNG picture, but text; if it lists files, name those as the sources");
   fail("this is not a JPEG or PNG picture");
 }
 
