@@ -11,7 +11,9 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(thimble_ffmpeg MODULE ${sources})
 target_link_libraries(thimble_ffmpeg PRIVATE thimble_base PkgConfig::FFMPEG)
-target_link_options(thimble_ffmpeg PRIVATE LINKER:--gc-sections,--as-needed)
+# The wrappers count what FFmpeg allocates; see hooks.h.
+target_link_options(thimble_ffmpeg PRIVATE LINKER:--gc-sections,--as-needed
+                                           LINKER:--wrap=posix_memalign,--wrap=realloc,--wrap=free)
 set_property(SOURCE entry.cpp APPEND PROPERTY COMPILE_DEFINITIONS THIMBLE_VERSION="${PROJECT_VERSION}")
 set_target_properties(thimble_ffmpeg PROPERTIES PREFIX "" OUTPUT_NAME thimble-ffmpeg
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/thimble)

@@ -2,97 +2,173 @@
 //
 // Each call of next() asks the codec for a frame, and feeds it packets from the demuxer until it has one. At the end of
 // the input, a null packet makes the codec give up the frames that it holds back for reordering. Nothing is opened
-// before the first call, so every failure comes back as an Outcome.
+// before the first call, so every failure comes back as an Outcome. A file gives every frame that can be patched up; a
+// camera follows recovery.h.
 //
-// Damage is handled in two ways. A file gives every frame that can be patched up. A camera instead skips packets until
-// its next key frame, because the frames up to then are predicted from the damaged one, and would be smeared. It starts
-// in that state too, since it joins its stream at any point.
+// Memory is refused in two ways. Before the first frame of each shape, the stream reserves its forecast or is refused
+// with it. And at any time the account may refuse a block. Either ends the input there, so the frames that were already
+// decoded still come out, and then the refusal.
+//
+// A survey is the same decoder, stopped where it would reserve.
 #include "ffmpeg/decoder.h"
-
-extern "C" {
-#include <libavutil/hwcontext.h>
-#include <libswscale/swscale.h>
-}
 
 #include <algorithm>
 #include <optional>
 
 #include "base/byte_size.h"
 #include "base/error.h"
-#include "base/system_limits.h"
+#include "ffmpeg/admission.h"
 #include "ffmpeg/codec.h"
 #include "ffmpeg/demuxer.h"
 #include "ffmpeg/frame_layout.h"
+#include "ffmpeg/frame_pool.h"
+#include "ffmpeg/hooks.h"
+#include "ffmpeg/readable_frames.h"
+#include "ffmpeg/recovery.h"
+#include "ffmpeg/stream_clock.h"
 
 namespace thimble::ffmpeg {
 namespace {
 
-// What a stream holds whatever its size: the codec's state, read buffers, and a thread's stack.
-constexpr std::size_t kStreamBytes = 2 * kMiB;
-// The wait for a key frame has to end, because some cameras refresh the picture bit by bit and never send one.
-constexpr int kMostPacketsToSkip = 300;
-// After so many damaged key frames in a row, the link is unlikely to deliver a sound one, and frames pass as they are.
-constexpr int kMostDamagedKeyFrames = 3;
-// The time between frames until the stream tells its own.
-constexpr double kUsualFrameSeconds = 0.04;
-// In formats that can be spliced, a longer step between timestamps is a splice, not a pause.
-constexpr double kLeastJumpSeconds = 10;
+// What a camera's thread keeps resident: its stack, and the freed blocks that malloc holds back for it.
+constexpr std::size_t kThreadBytes = 192 * kKiB;
+// Reading a packet takes about as long as reading this many more bytes.
+constexpr std::size_t kLeastPacketBytes = kKiB;
 
 class StreamDecoder final : public video::Decoder {
  public:
   explicit StreamDecoder(const video::DecoderSettings& settings)
       : settings_(settings),
-        pool_(std::make_shared<FramePool>(*settings.allowance, settings.is_live)),
-        packet_(allocated(av_packet_alloc())) {}
-
-  ~StreamDecoder() override {
-    codec_.reset();
-    pool_->close();
+        pool_(std::make_shared<FramePool>(settings.allowance)),
+        account_(pool_->account()),
+        admission_(settings_, account_),
+        packet_(allocated(av_packet_alloc())),
+        readable_(settings.keeps_on_gpu) {
+    if (settings.is_live) recovery_.emplace(settings.timeout_seconds);
   }
 
   video::Outcome next(video::FramePtr& frame) noexcept override {
-    video::Outcome outcome = guarded([&] {
+    return counted([&] {
       if (!demuxer_) open();
       const std::int64_t errors = errors_logged_by_this_thread();
       Owned<AVFrame> decoded = decode();
       met_damage_ |= errors_logged_by_this_thread() != errors;
       if (!decoded) end();
-      const double seconds = advance_clock(decoded->best_effort_timestamp);
-      frame = describe(readable(std::move(decoded)), demuxer_->stream());
+      const double seconds = clock_.advance(decoded->best_effort_timestamp, *codec_, demuxer_->may_jump_in_time());
+      frame = describe(readable_.from(std::move(decoded)), demuxer_->stream(), pool_->receipt());
       frame->is_still = demuxer_->is_still();
       frame->number = frames_++;
       frame->seconds = seconds;
+      frame->is_overdue = clock_.is_behind();
     });
-    // A refusal's size lets the caller add an encoder to the budget that it names, and a still picture needs none.
-    if (demuxer_ && demuxer_->is_still()) outcome.size = {};
-    return outcome;
+  }
+
+  video::Outcome survey(std::size_t scan_bytes) noexcept override {
+    is_survey_ = true;
+    video::FramePtr frame;
+    video::Outcome outcome = next(frame);
+    if (outcome.status != video::Status::over_budget || !outcome.need.is_known) return outcome;
+    codec_.reset();
+    if (refused_packet_bytes_ == 0) account_.forget_refusal();
+    // A packet that does not fit, or cannot be read, ends the scan. The stream will say so when it gets there.
+    const Account::InUse charged(account_);
+    guarded([&] {
+      for (std::size_t bytes = 0; !settings_.is_live && bytes < scan_bytes && demuxer_->read(*packet_);)
+        bytes += packet_->size + kLeastPacketBytes;
+    });
+    return {.need = admission_.need(reading())};
   }
 
   bool met_damage() const noexcept override { return met_damage_; }
 
  private:
-  void open() {
-    const std::uint64_t before = resident_set().anonymous_bytes;
-    demuxer_.emplace(settings_);
-    // FFmpeg does not say what a file's index takes, which for a long film is megabytes, so the growth of the process
-    // stands in. A camera has no index, and while it connects the growth would be that of other threads.
-    const std::uint64_t after = settings_.is_live ? before : std::max(before, resident_set().anonymous_bytes);
-    pool_->set_stream_bytes(kStreamBytes + after - before);
-    if (!demuxer_->read(*packet_)) end();
-    const AVCodecParameters& stream = *demuxer_->stream().codecpar;
-    codec_ = open_codec(demuxer_->stream(), settings_, *pool_);
-    if (!uses_pool()) pool_->expect(*codec_, {stream.width, stream.height}, AV_PIX_FMT_YUV420P);
-    has_packet_ = true;
-    packets_to_skip_ = settings_.is_live ? kMostPacketsToSkip : 0;
+  video::Outcome counted(FunctionRef<void()> work) {
+    const Account::InUse charged(account_);
+    video::Outcome outcome = guarded(work);
+    if (outcome.status != video::Status::done) guarded([&] { note_refusal(); });
+    return refusal_ && outcome.status != video::Status::done ? *refusal_ : outcome;
   }
 
-  // Whether the codec asks get_buffer2() for its frames. Others allocate their own, and can only be estimated.
-  bool uses_pool() const { return (codec_->codec->capabilities & AV_CODEC_CAP_DR1) != 0; }
+  void open() {
+    if (settings_.is_live && !account_.allowance().take(kThreadBytes)) throw admission_.refuse_block(kThreadBytes, 0);
+    demuxer_.emplace(settings_, account_);
+    opening_bytes_ = account_.allowance().peak_bytes();
+    if (is_survey_) demuxer_->read_headers_only();
+    has_packet_ = demuxer_->read(*packet_);
+    if (account_.refused_bytes() > 0) return refuse_first_packet();
+    if (!has_packet_) end();
+    // Some demuxers make their buffers for the first packet. The forecast counts it and its parser's copy by itself.
+    const std::size_t held = account_.allowance().held_bytes();
+    opening_bytes_ = std::max(opening_bytes_, held - std::min<std::size_t>(held, std::size_t{2} * packet_->size));
+    start_codec();
+    if (asks_for_buffers(*codec_)) return;
+    parse_header(*codec_, *packet_);
+    if (codec_->width > 0) admit(present_shape());
+  }
+
+  void start_codec() {
+    codec_ = open_codec(demuxer_->stream(), settings_,
+                        [this](AVCodecContext& codec) { pool_->serve(codec, [this] { before_frame(); }); });
+  }
+
+  // The container may still tell the size of its frames.
+  void refuse_first_packet() {
+    refused_packet_bytes_ = account_.refused_bytes();
+    if (demuxer_->has_stream() && !demuxer_->has_parser()) start_codec();
+    end();
+  }
+
+  Shape present_shape() const { return shape_of(*codec_, *packet_, admission_.shape()); }
+
+  Reading reading() const {
+    video::Extent extent = settings_.extent.packets > 0 ? settings_.extent : demuxer_->extent();
+    extent.largest_packet_bytes = std::max(extent.largest_packet_bytes, refused_packet_bytes_);
+    return {opening_bytes_, demuxer_->has_parser(), demuxer_->is_still(), extent};
+  }
+
+  void admit(const Shape& shape) {
+    if (shape != admission_.shape() && (is_survey_ || !admission_.admit(shape, reading())))
+      throw admission_.refuse(shape, reading(), frames_);
+  }
+
+  void before_frame() {
+    const Shape shape = present_shape();
+    const std::optional<Shape> last = admission_.shape();
+    const auto start = StreamClock::Clock::now();
+    // The buffers of the last size are freed only when all are back.
+    const bool has_new_buffers = last && (shape.size != last->size || shape.pixel_format != last->pixel_format);
+    bool has_paused = has_new_buffers && admission_.can_wait(shape) && pool_->wait_for_all(*settings_.stop);
+    admit(shape);
+    has_paused |= admission_.can_wait(shape) && pool_->wait_for_buffer(admission_.most_buffers(), *settings_.stop);
+    if (has_paused) clock_.note_pause(start);
+    has_begun_frame_ = true;
+  }
+
+  // Call it whenever FFmpeg has returned.
+  void note_refusal() {
+    if (refusal_) return;
+    std::optional<video::Outcome> failure = pool_->take_failure();
+    if (failure && failure->status == video::Status::over_budget) {
+      refusal_ = std::move(failure);
+    } else if (account_.refused_bytes() > 0) {
+      // A codec makes its tables before it asks for a frame, so they may be the first sign of a new size.
+      const Shape shape = codec_ ? present_shape() : Shape{};
+      const bool is_new = shape.size.width > 0 && (!admission_.shape() || shape.size != admission_.shape()->size);
+      refusal_ = is_new ? admission_.refuse(shape, reading(), frames_)
+                        : admission_.refuse_block(account_.refused_bytes(), frames_);
+    } else if (failure) {
+      throw std::move(*failure);
+    }
+  }
+
+  // A frame that was being made when memory ran out would come out too, and be wrong.
+  bool has_sound_frames_left() const { return !is_survey_ && !settings_.is_live && !has_begun_frame_; }
 
   [[noreturn]] void end() const {
     if (!settings_.is_live && (settings_.stop == nullptr || !*settings_.stop)) {
       demuxer_->require_whole();
       if (!codec_) fail("the file holds no video");
+      if (frames_ == 0 && last_error_logged_by_this_thread().starts_with("Picture size")) fail_for_size();
       if (frames_ == 0) fail("the {} data is damaged, or of a kind that FFmpeg cannot decode", codec_->codec->name);
     }
     throw video::Outcome{video::Status::ended};
@@ -104,115 +180,70 @@ class StreamDecoder final : public video::Decoder {
     Owned<AVFrame> frame(allocated(av_frame_alloc()));
     while (true) {
       const int code = avcodec_receive_frame(codec_.get(), frame.get());
-      pool_->throw_if_refused();
-      if (code == AVERROR_EOF || (code < 0 && is_draining_)) return nullptr;
+      note_refusal();
+      if (code == AVERROR_EOF || (code < 0 && is_draining_) || (refusal_ && !has_sound_frames_left())) return nullptr;
       if (code < 0) {
         if (code != AVERROR(EAGAIN)) note_failure(code);
         feed();
         continue;
       }
+      if (!asks_for_buffers(*codec_) && !refusal_) admit(present_shape());
       const bool is_damaged = frame->decode_error_flags != 0 || (frame->flags & AV_FRAME_FLAG_CORRUPT) != 0;
-      if (frame->pict_type == AV_PICTURE_TYPE_I) damaged_key_frames_ = is_damaged ? damaged_key_frames_ + 1 : 0;
-      if (is_damaged) note_damage();
-      if (packets_to_skip_ == 0) return frame;
+      met_damage_ |= is_damaged;
+      if (recovery_) recovery_->note_frame(frame->pict_type == AV_PICTURE_TYPE_I, is_damaged);
+      if (!recovery_ || !recovery_->is_skipping()) return frame;
     }
   }
 
   void feed() {
-    if (!has_packet_ && !demuxer_->read(*packet_)) {
+    has_begun_frame_ = false;
+    if (refusal_ || (!has_packet_ && !demuxer_->read(*packet_))) {
       is_draining_ = true;
+      note_refusal();
       avcodec_send_packet(codec_.get(), nullptr);
       return;
     }
     has_packet_ = false;
-    if (packets_to_skip_ > 0) {
-      packets_to_skip_ = (packet_->flags & AV_PKT_FLAG_KEY) != 0 ? 0 : packets_to_skip_ - 1;
-      if (packets_to_skip_ > 0) return;
+    if (recovery_ && recovery_->is_skipping()) {
+      if (recovery_->skips((packet_->flags & AV_PKT_FLAG_KEY) != 0)) return;
       avcodec_flush_buffers(codec_.get());
     }
+    if (recovery_) recovery_->note_packet_sent();
+    has_begun_frame_ = !asks_for_buffers(*codec_);
     const int code = avcodec_send_packet(codec_.get(), packet_.get());
-    pool_->throw_if_refused();
+    note_refusal();
     has_packet_ = code == AVERROR(EAGAIN);
     if (code < 0 && !has_packet_) note_failure(code);
   }
 
   void note_failure(int code) {
+    if (refusal_) return;
     if (code == AVERROR(ENOMEM)) throw std::bad_alloc();
-    note_damage();
-  }
-
-  void note_damage() {
     met_damage_ = true;
-    if (settings_.is_live && damaged_key_frames_ < kMostDamagedKeyFrames) packets_to_skip_ = kMostPacketsToSkip;
-  }
-
-  // A timestamp that is missing, goes back or jumps counts as one more step like the last.
-  double advance_clock(std::int64_t timestamp) {
-    const AVStream& stream = demuxer_->stream();
-    if (frames_ == 0 && codec_->framerate.num > 0) step_seconds_ = av_q2d(av_inv_q(codec_->framerate));
-    if (timestamp != AV_NOPTS_VALUE && last_timestamp_ != AV_NOPTS_VALUE) {
-      const double ticks = static_cast<double>(timestamp) - static_cast<double>(last_timestamp_);
-      const double step = ticks * av_q2d(stream.time_base);
-      if (step > 0 && (step < kLeastJumpSeconds || !demuxer_->may_jump_in_time())) step_seconds_ = step;
-    }
-    last_timestamp_ = timestamp;
-    if (frames_ > 0) seconds_ += step_seconds_;
-    return seconds_;
-  }
-
-  // The frame itself if video::Frame can describe it. Otherwise a copy, fetched from its device or converted.
-  Owned<AVFrame> readable(Owned<AVFrame> frame) {
-    if (!uses_pool()) pool_->expect(*codec_, {frame->width, frame->height}, frame->format);
-    if (frame->hw_frames_ctx != nullptr) {
-      if (settings_.keeps_on_gpu && frame->format == AV_PIX_FMT_CUDA && is_readable(layout_of(*frame))) return frame;
-      Owned<AVFrame> copy = blank_copy(*frame);
-      check(av_hwframe_transfer_data(copy.get(), frame.get(), 0), "fetch a frame from the device");
-      frame = std::move(copy);
-    }
-    return is_readable(frame->format) ? std::move(frame) : converted(*frame);
-  }
-
-  static Owned<AVFrame> blank_copy(const AVFrame& frame) {
-    Owned<AVFrame> copy(allocated(av_frame_alloc()));
-    check(av_frame_copy_props(copy.get(), &frame), "copy a frame");
-    return copy;
-  }
-
-  // YUV stays YUV, so that its tags still hold.
-  Owned<AVFrame> converted(const AVFrame& frame) {
-    const auto from = static_cast<AVPixelFormat>(frame.format);
-    const AVPixFmtDescriptor& layout = *av_pix_fmt_desc_get(from);
-    const bool is_yuv = layout.nb_components >= 3 && (layout.flags & AV_PIX_FMT_FLAG_RGB) == 0;
-    const AVPixelFormat to = is_yuv ? AV_PIX_FMT_YUV444P : AV_PIX_FMT_RGB24;
-    Owned<AVFrame> copy = blank_copy(frame);
-    copy->format = to;
-    copy->width = frame.width;
-    copy->height = frame.height;
-    check(av_frame_get_buffer(copy.get(), 0), "allocate a frame");
-    scaler_.reset(sws_getCachedContext(scaler_.release(), frame.width, frame.height, from, frame.width, frame.height,
-                                       to, SWS_POINT, nullptr, nullptr, nullptr));
-    if (!scaler_) fail("pixels of the format {} are not read", layout.name);
-    check(sws_scale(scaler_.get(), frame.data, frame.linesize, 0, frame.height, copy->data, copy->linesize),
-          "convert a frame");
-    return copy;
+    if (recovery_) recovery_->note_failure(codec_->width > 0);
   }
 
   const video::DecoderSettings settings_;
   const std::shared_ptr<FramePool> pool_;
-  const Owned<AVPacket> packet_;
+  Account& account_;
+  Admission admission_;
   std::optional<Demuxer> demuxer_;
+  const Owned<AVPacket> packet_;
   Owned<AVCodecContext> codec_;
-  std::unique_ptr<SwsContext, decltype(&sws_freeContext)> scaler_{nullptr, sws_freeContext};
+  ReadableFrames readable_;
+  StreamClock clock_;
+  std::optional<Recovery> recovery_;
 
-  bool has_packet_ = false;  // `packet_` has yet to be decoded.
+  bool is_survey_ = false;
+  bool has_packet_ = false;       // `packet_` has yet to be decoded.
+  bool has_begun_frame_ = false;  // Or may have, with the last packet.
   bool is_draining_ = false;
   bool met_damage_ = false;
-  int packets_to_skip_ = 0;  // Unless a key frame comes first.
-  std::int64_t damaged_key_frames_ = 0;
   std::int64_t frames_ = 0;
-  std::int64_t last_timestamp_ = AV_NOPTS_VALUE;
-  double step_seconds_ = kUsualFrameSeconds;
-  double seconds_ = 0;
+
+  std::size_t opening_bytes_ = 0;
+  std::size_t refused_packet_bytes_ = 0;
+  std::optional<video::Outcome> refusal_;
 };
 
 }  // namespace
@@ -220,7 +251,10 @@ class StreamDecoder final : public video::Decoder {
 video::Decoder* new_decoder(const video::DecoderSettings& settings) noexcept {
   silence_log();
   video::Decoder* decoder = nullptr;
-  guarded([&] { decoder = std::make_unique<StreamDecoder>(settings).release(); });
+  guarded([&] {
+    hook_allocations();
+    decoder = std::make_unique<StreamDecoder>(settings).release();
+  });
   return decoder;
 }
 

@@ -1,6 +1,12 @@
 #include "ffmpeg/demuxer.h"
 
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "base/byte_size.h"
 #include "base/error.h"
+#include "base/file.h"
 
 namespace thimble::ffmpeg {
 namespace {
@@ -17,6 +23,11 @@ constexpr double kClosingSeconds = 0.2;
 
 // A key frame comes in one burst, and what the socket cannot hold is lost.
 constexpr const char* kUdpBufferBytes = "2097152";
+
+// FFmpeg notes where key frames lie as it reads, for seeking, and would let that list grow to a mebibyte.
+constexpr unsigned kMostIndexBytes = 16 * kKiB;
+
+bool was_logged(std::string_view start) { return last_error_logged_by_this_thread().starts_with(start); }
 
 bool is_denial(int code) { return code == AVERROR_HTTP_UNAUTHORIZED || code == AVERROR_HTTP_FORBIDDEN; }
 
@@ -40,13 +51,18 @@ AVStream* first_video_stream(const AVFormatContext& input) {
 
 }  // namespace
 
-Demuxer::Demuxer(const video::DecoderSettings& settings) : settings_(settings) {
+Demuxer::Demuxer(const video::DecoderSettings& settings, const Account& account)
+    : settings_(settings), account_(account) {
   if (settings.is_live) {
     open_camera();
   } else {
     open_file();
   }
   stream_ = first_video_stream(*input_);
+  for (unsigned index = 0; stream_ != nullptr && index < input_->nb_streams; ++index) {
+    if (input_->streams[index] != stream_) input_->streams[index]->discard = AVDISCARD_ALL;
+  }
+  input_->max_index_size = kMostIndexBytes;
 }
 
 Demuxer::~Demuxer() {
@@ -59,7 +75,9 @@ void Demuxer::open_file() {
   // FFmpeg would take "a:b" for a protocol and "%d.bmp" for a sequence of files. The prefix prevents the first, and
   // keeping the name from avformat_open_input() the second.
   AVIOContext* file = nullptr;
-  check(avio_open(&file, ("file:" + settings_.address).c_str(), AVIO_FLAG_READ), "open the file");
+  const AVIOInterruptCB interruption{should_give_up, this};
+  check(avio_open2(&file, ("file:" + settings_.address).c_str(), AVIO_FLAG_READ, &interruption, nullptr),
+        "open the file");
   file_.reset(file);
   if (avio_size(file) == 0) fail("the file is empty");
   Options options;
@@ -67,7 +85,9 @@ void Demuxer::open_file() {
   options.set("protocol_whitelist", "file");
   input_ = allocated(avformat_alloc_context());
   input_->pb = file;
+  const std::int64_t errors = errors_logged_by_this_thread();
   const int code = avformat_open_input(&input_, "", nullptr, options.get());
+  if (code < 0 && errors_logged_by_this_thread() != errors && was_logged("Picture size")) fail_for_size();
   if (code == AVERROR_INVALIDDATA || code == AVERROR(EINVAL) || code == AVERROR_EOF) {
     fail_unsupported("this is not a video or picture of a known format, or its header is damaged or was never written");
   }
@@ -82,6 +102,11 @@ void Demuxer::open_camera() {
   if (is_denial(code)) throw video::Outcome{video::Status::denied, "the camera refused the user name or password"};
   if (code == AVERROR_HTTP_NOT_FOUND) fail("the camera has no stream at this path");
   if (Clock::now() >= deadline_) fail("the camera did not answer within {} s", settings_.timeout_seconds);
+  if (code == AVERROR(EPROTONOSUPPORT) || (code == AVERROR_INVALIDDATA && was_logged("Nonmatching transport"))) {
+    if (may_choose) fail("the camera offers its stream over neither TCP nor UDP");
+    fail("the camera does not offer its stream over {}; try the other transport",
+         settings_.transport == "tcp" ? "TCP" : "UDP");
+  }
   check(code, "connect");
 }
 
@@ -102,25 +127,78 @@ void Demuxer::set_deadline_in(double seconds) {
 
 int Demuxer::should_give_up(void* self) {
   const auto& demuxer = *static_cast<const Demuxer*>(self);
-  return Clock::now() >= demuxer.deadline_ || (demuxer.is_stopped() && !demuxer.is_closing_);
+  const bool is_late = demuxer.settings_.is_live && Clock::now() >= demuxer.deadline_;
+  return is_late || (demuxer.is_stopped() && !demuxer.is_closing_);
 }
 
 bool Demuxer::read(AVPacket& packet) {
+  if (is_still()) return read_still(packet);
   set_deadline_in(settings_.timeout_seconds);
-  while (!is_stopped()) {
+  while (true) {
     av_packet_unref(&packet);
-    const int code = av_read_frame(input_, &packet);
+    const int code = is_stopped() ? AVERROR_EXIT : av_read_frame(input_, &packet);
+    if (is_stopped()) break;
     if (code >= 0) {
       AVStream* owner = input_->streams[packet.stream_index];
       if (stream_ == nullptr && is_video(*owner)) stream_ = owner;
-      if (owner == stream_) return true;
+      if (owner == stream_) {
+        note_packet(packet.size);
+        return true;
+      }
       if (stream_ != nullptr) owner->discard = AVDISCARD_ALL;
     }
     if (settings_.is_live && Clock::now() >= deadline_) fail("no video came for {} s", settings_.timeout_seconds);
-    if (code == AVERROR_EOF) break;
+    extent_.is_whole = code == AVERROR_EOF;
+    if (extent_.is_whole) break;
     if (code != AVERROR(EAGAIN) && code != AVERROR_EXIT) check(code, "read on");
   }
+  av_packet_unref(&packet);
   return false;
+}
+
+// FFmpeg's parsers would gather the file piece by piece, and then copy it.
+bool Demuxer::read_still(AVPacket& packet) {
+  if (extent_.is_whole) return false;
+  const std::int64_t bytes = avio_size(file_.get());
+  if (bytes > INT32_MAX - AV_INPUT_BUFFER_PADDING_SIZE) fail("the picture's file is larger than the limit of 2 GiB");
+  note_packet(bytes);
+  extent_.is_whole = true;
+  if (!reads_headers_only_) {
+    check(static_cast<int>(avio_seek(file_.get(), 0, SEEK_SET)), "read the file");
+    check(av_get_packet(file_.get(), &packet, static_cast<int>(bytes)), "read the file");
+    return true;
+  }
+  // Decoders read a little beyond a packet's end, so the file is laid over a longer run of zeros.
+  still_view_ = Pages(bytes + AV_INPUT_BUFFER_PADDING_SIZE);
+  const InputFile file(settings_.address);
+  if (mmap(still_view_.data(), bytes, PROT_READ, MAP_PRIVATE | MAP_FIXED, file.descriptor(), 0) == MAP_FAILED)
+    fail_with_errno("map", "the file");
+  packet.data = still_view_.as<std::uint8_t>();
+  packet.size = static_cast<int>(bytes);
+  packet.buf =
+      allocated(av_buffer_create(packet.data, bytes, [](void*, std::uint8_t*) {}, nullptr, AV_BUFFER_FLAG_READONLY));
+  return true;
+}
+
+void Demuxer::note_packet(std::size_t bytes) {
+  ++extent_.packets;
+  extent_.largest_packet_bytes = std::max(extent_.largest_packet_bytes, bytes);
+}
+
+video::Extent Demuxer::extent() const {
+  video::Extent extent = extent_;
+  const int entries = file_ && stream_ != nullptr && !extent.is_whole ? avformat_index_get_entries_count(stream_) : 0;
+  std::size_t largest = 0;
+  for (int index = 0; index < entries; ++index)
+    largest = std::max<std::size_t>(largest, avformat_index_get_entry(stream_, index)->size);
+  // An index that is damaged may list a packet longer than the file.
+  if (entries > 0) largest = std::min<std::size_t>(largest, std::max<std::int64_t>(avio_size(file_.get()), 0));
+  extent.largest_packet_bytes = std::max(extent.largest_packet_bytes, largest);
+  if (largest > 0 && entries == stream_->nb_frames && entries >= extent.packets) {
+    extent.packets = entries;
+    extent.is_whole = true;
+  }
+  return extent;
 }
 
 bool Demuxer::is_still() const { return std::string_view(input_->iformat->name).ends_with("_pipe"); }

@@ -4,23 +4,32 @@
 #include <chrono>
 
 #include "base/check.h"
+#include "base/pages.h"
+#include "ffmpeg/account.h"
 #include "ffmpeg/libav.h"
 
 namespace thimble::ffmpeg {
 
-// It does without avformat_find_stream_info(), which would hold back a camera's first seconds and decode them in
-// memory that nobody counts.
+// It does without avformat_find_stream_info(), which would hold back a camera's first seconds, and decode them twice.
 class Demuxer {
  public:
-  explicit Demuxer(const video::DecoderSettings& settings);
+  // Once `account` has refused a block, reading gives up. FFmpeg would drop what it had gathered, and begin again.
+  Demuxer(const video::DecoderSettings& settings, const Account& account);
   Demuxer(const Demuxer&) = delete;
   Demuxer& operator=(const Demuxer&) = delete;
   ~Demuxer();
 
-  // False at the end.
+  // False at the end, or when the account has refused a block.
   bool read(AVPacket& packet);
+  // From now on a still picture's one packet is a view of its file, which takes only the pages that are looked at.
+  void read_headers_only() { reads_headers_only_ = true; }
 
-  // Only after a packet has been read, because some formats declare no streams beforehand.
+  // Of the packets so far, and those that the file's index lists.
+  video::Extent extent() const;
+  bool has_parser() const { return stream_ != nullptr && av_stream_get_parser(stream_) != nullptr; }
+
+  // Some formats declare no streams before their first packet.
+  bool has_stream() const { return stream_ != nullptr; }
   const AVStream& stream() const {
     THIMBLE_CHECK(stream_ != nullptr);
     return *stream_;
@@ -39,12 +48,18 @@ class Demuxer {
   void open_file();
   void open_camera();
   int try_camera(const char* transport);
+  bool read_still(AVPacket& packet);
+  void note_packet(std::size_t bytes);
   void set_deadline_in(double seconds);
-  bool is_stopped() const { return settings_.stop != nullptr && *settings_.stop; }
+  bool is_stopped() const { return (settings_.stop != nullptr && *settings_.stop) || account_.refused_bytes() > 0; }
 
   const video::DecoderSettings& settings_;
+  const Account& account_;
   std::chrono::steady_clock::time_point deadline_;
   bool is_closing_ = false;
+  bool reads_headers_only_ = false;
+  video::Extent extent_;
+  Pages still_view_;
   Owned<AVIOContext> file_;
   AVFormatContext* input_ = nullptr;
   AVStream* stream_ = nullptr;

@@ -9,8 +9,11 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "base/byte_size.h"
 #include "base/error.h"
-#include "ffmpeg/libav.h"
+#include "ffmpeg/account.h"
+#include "ffmpeg/forecast.h"
+#include "ffmpeg/hooks.h"
 
 namespace thimble::ffmpeg {
 namespace {
@@ -18,6 +21,8 @@ namespace {
 constexpr int kTicksPerSecond = 60'000;  // MPEG-4 allows up to 65,535.
 constexpr int kFramesPerKeyFrame = 50;
 constexpr int kMpeg4Quantiser = 3;  // From 1, the finest, to 31.
+// The muxer gathers a fragment in memory, so a busy scene gets more of them than one for each key frame.
+constexpr const char* kFragmentBytes = "262144";
 // Only a hint for the codec, and the length of a sole frame: each frame keeps its own time.
 constexpr int kNominalFramesPerSecond = 25;
 
@@ -59,7 +64,7 @@ class Mp4Encoder final : public video::Encoder {
       : settings_(settings),
         working_path_(settings.is_live ? settings.path : settings.path + ".part"),
         writing_("write " + settings.path),
-        share_(*settings.allowance),
+        account_(Account::open(settings.allowance)),
         frame_(allocated(av_frame_alloc())),
         packet_(allocated(av_packet_alloc())) {}
 
@@ -68,7 +73,7 @@ class Mp4Encoder final : public video::Encoder {
   }
 
   video::Outcome add(RowSource& rows, double seconds) noexcept override {
-    return guarded([&] {
+    return counted([&] {
       if (!is_begun_) begin({round_up(rows.width(), 2), round_up(rows.height(), 2)}, seconds);
       check(av_frame_make_writable(frame_.get()), "allocate a frame");
       fill(*frame_, rows);
@@ -81,7 +86,7 @@ class Mp4Encoder final : public video::Encoder {
   }
 
   video::Outcome finish() noexcept override {
-    return guarded([&] {
+    return counted([&] {
       if (!is_begun_) return;
       encode(nullptr);
       check(av_write_trailer(output_.get()), writing_);
@@ -91,8 +96,23 @@ class Mp4Encoder final : public video::Encoder {
   }
 
  private:
+  video::Outcome counted(FunctionRef<void()> work) {
+    const Account::InUse charged(*account_);
+    video::Outcome outcome = guarded(work);
+    if (account_->refused_bytes() == 0) return outcome;
+    return guarded([&] { refuse(account_->allowance().held_bytes() + account_->refused_bytes(), false); });
+  }
+
+  [[noreturn]] void refuse(std::size_t bytes, bool is_known) const {
+    throw video::Outcome{video::Status::over_budget,
+                         format("encoding {} x {} takes {}{}", size_.width, size_.height, is_known ? "" : "at least ",
+                                format_byte_size(bytes)),
+                         {.size = size_, .encoding_bytes = bytes, .is_known = is_known}};
+  }
+
   void begin(vision::Size size, double seconds) {
-    resize(share_, video::encoding_bytes(size), "encoding", size);
+    size_ = size;
+    if (const std::size_t bytes = encoding_bytes(size); !account_->allowance().reserve(bytes)) refuse(bytes, true);
     open_codec(size);
     open_file();
     frame_->format = codec_->pix_fmt;
@@ -142,8 +162,10 @@ class Mp4Encoder final : public video::Encoder {
     check(avio_open(&output->pb, ("file:" + working_path_).c_str(), AVIO_FLAG_WRITE), writing_);
     file_.reset(output->pb);
     Options options;
-    // A camera's recording can be cut off at any time. Written in fragments, it plays without a trailer.
-    if (settings_.is_live) options.set("movflags", "frag_keyframe+empty_moov+default_base_moof+skip_trailer");
+    // An index of the whole file would grow with every frame, and a camera's recording can be cut off at any time. Each
+    // fragment has its own index, and the file plays without a trailer.
+    options.set("movflags", "frag_keyframe+empty_moov+default_base_moof+skip_trailer");
+    options.set("frag_size", kFragmentBytes);
     check(avformat_write_header(output, options.get()), writing_);
   }
 
@@ -162,12 +184,13 @@ class Mp4Encoder final : public video::Encoder {
   const video::EncoderSettings settings_;
   const std::string working_path_;
   const std::string writing_;
-  video::Share share_;
+  const Account::Owner account_;
   const Owned<AVFrame> frame_;
   const Owned<AVPacket> packet_;
   Owned<AVCodecContext> codec_;
   Owned<AVIOContext> file_;
   std::unique_ptr<AVFormatContext, decltype(&avformat_free_context)> output_{nullptr, avformat_free_context};
+  vision::Size size_;
   bool is_begun_ = false;
   double first_seconds_ = 0;
   std::int64_t step_ticks_ = kTicksPerSecond / kNominalFramesPerSecond;
@@ -178,7 +201,10 @@ class Mp4Encoder final : public video::Encoder {
 video::Encoder* new_encoder(const video::EncoderSettings& settings) noexcept {
   silence_log();
   video::Encoder* encoder = nullptr;
-  guarded([&] { encoder = std::make_unique<Mp4Encoder>(settings).release(); });
+  guarded([&] {
+    hook_allocations();
+    encoder = std::make_unique<Mp4Encoder>(settings).release();
+  });
   return encoder;
 }
 

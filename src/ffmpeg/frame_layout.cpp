@@ -34,6 +34,7 @@ struct HeldFrame final : video::Frame {
     return &fetched;
   }
 
+  std::shared_ptr<void> receipt;
   Owned<AVFrame> buffers;
   std::uint16_t neutral_chroma = 0;  // Every chroma sample of a grey frame.
   mutable Owned<AVFrame> fetched_buffers;
@@ -112,7 +113,7 @@ AVPixelFormat layout_of(const AVFrame& frame) {
   return reinterpret_cast<const AVHWFramesContext*>(frame.hw_frames_ctx->data)->sw_format;
 }
 
-video::FramePtr describe(Owned<AVFrame> frame, const AVStream& stream) {
+video::FramePtr describe(Owned<AVFrame> frame, const AVStream& stream, std::shared_ptr<void> receipt) {
   const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(layout_of(*frame));
   auto held = std::make_unique<HeldFrame>();
   held->stored_size = {frame->width, frame->height};
@@ -126,6 +127,7 @@ video::FramePtr describe(Owned<AVFrame> frame, const AVStream& stream) {
   held->neutral_chroma = static_cast<std::uint16_t>(1 << (held->bits + held->low_bits - 1));
   held->channels.fill({reinterpret_cast<const std::uint8_t*>(&held->neutral_chroma), 0, 0});
   point_at_samples(*held, *frame);
+  held->receipt = std::move(receipt);
   held->buffers = std::move(frame);
   return held;
 }

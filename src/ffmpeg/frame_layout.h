@@ -11,7 +11,7 @@ bool is_readable(int pixel_format);
 // The format of the samples, wherever they are.
 AVPixelFormat layout_of(const AVFrame& frame);
 
-// `frame` has a readable layout, and is on the host or on a CUDA device.
-video::FramePtr describe(Owned<AVFrame> frame, const AVStream& stream);
+// `frame` has a readable layout, and is on the host or on a CUDA device. `receipt` is let go after its buffers.
+video::FramePtr describe(Owned<AVFrame> frame, const AVStream& stream, std::shared_ptr<void> receipt);
 
 }  // namespace thimble::ffmpeg

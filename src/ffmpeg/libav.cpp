@@ -1,15 +1,20 @@
 #include "ffmpeg/libav.h"
 
-#include "base/byte_size.h"
+#include <cstdio>
+
 #include "base/error.h"
+#include "media/picture.h"
 
 namespace thimble::ffmpeg {
 namespace {
 
 thread_local std::int64_t logged_errors = 0;
+thread_local char last_error[48];
 
-void count_errors(void* /*object*/, int level, const char* /*pattern*/, va_list /*arguments*/) {
-  if (level <= AV_LOG_ERROR) ++logged_errors;
+void count_errors(void* /*object*/, int level, const char* pattern, va_list /*arguments*/) {
+  if (level > AV_LOG_ERROR) return;
+  ++logged_errors;
+  std::snprintf(last_error, sizeof last_error, "%s", pattern);
 }
 
 }  // namespace
@@ -22,16 +27,13 @@ std::string describe_error(int code) {
 
 void fail_unsupported(std::string cause) { throw video::Outcome{video::Status::unsupported, std::move(cause)}; }
 
+void fail_for_size() {
+  fail("its frames have no size, or are larger than the limit of {} pixels", media::kMaxPicturePixels);
+}
+
 void check(int code, std::string_view action) {
   if (code == AVERROR_PROTOCOL_NOT_FOUND) fail_unsupported("the installed FFmpeg lacks the protocol of this address");
   if (code < 0) fail("cannot {}: {}", action, describe_error(code));
-}
-
-void resize(video::Share& share, std::size_t bytes, std::string_view purpose, vision::Size size) {
-  const std::size_t needed = share.resize(bytes);
-  if (needed == 0) return;
-  const std::string cause = format("{} {} x {} takes {}", purpose, size.width, size.height, format_byte_size(bytes));
-  throw video::Outcome{video::Status::over_budget, cause, needed, size};
 }
 
 video::Outcome guarded(FunctionRef<void()> work) noexcept {
@@ -50,5 +52,7 @@ video::Outcome guarded(FunctionRef<void()> work) noexcept {
 void silence_log() { av_log_set_callback(count_errors); }
 
 std::int64_t errors_logged_by_this_thread() { return logged_errors; }
+
+std::string_view last_error_logged_by_this_thread() { return last_error; }
 
 }  // namespace thimble::ffmpeg

@@ -52,11 +52,10 @@ std::string describe_error(int code);
 // Throws an Outcome of Status::unsupported.
 [[noreturn]] void fail_unsupported(std::string cause);
 
+[[noreturn]] void fail_for_size();
+
 // Throws "cannot <action>: <cause>" if `code` is an error.
 void check(int code, std::string_view action);
-
-// Throws an over-budget Outcome unless `share` can become `bytes`.
-void resize(video::Share& share, std::size_t bytes, std::string_view purpose, vision::Size size);
 
 // Runs `work`, which may throw an Outcome or any standard exception.
 video::Outcome guarded(FunctionRef<void()> work) noexcept;
@@ -64,5 +63,7 @@ video::Outcome guarded(FunctionRef<void()> work) noexcept;
 // FFmpeg's messages can hold a camera's address, password and all, so none is printed. Errors are only counted.
 void silence_log();
 std::int64_t errors_logged_by_this_thread();
+// The printf pattern of the last, which has none of its values. Some causes have no error code of their own.
+std::string_view last_error_logged_by_this_thread();
 
 }  // namespace thimble::ffmpeg

@@ -14,7 +14,7 @@ namespace {
 // How long a signal or another thread may have to wait to be noticed.
 constexpr std::chrono::milliseconds kPatience{100};
 
-VideoOptions checked(const VideoOptions& options) {
+void check(const VideoOptions& options) {
   if (options.stride < 1) fail("the stride must be at least 1, not {}", options.stride);
   if (!(options.timeout_seconds >= kLeastTimeoutSeconds && options.timeout_seconds <= kMostTimeoutSeconds)) {
     fail("the timeout must be from {} to {} seconds, not {}", kLeastTimeoutSeconds, kMostTimeoutSeconds,
@@ -25,7 +25,6 @@ VideoOptions checked(const VideoOptions& options) {
     fail("the transport must be tcp or udp, not \"{}\"", options.transport);
   if (std::ranges::count(kHardwareDecoders, options.hardware) == 0)
     fail("there is no hardware decoder named \"{}\"", options.hardware);
-  return options;
 }
 
 std::string decoding_hardware(const std::string& asked, const video::Allowance& allowance, bool keeps_on_gpu) {
@@ -39,34 +38,104 @@ std::string decoding_hardware(const std::string& asked, const video::Allowance& 
 
 Source source_at(const std::string& address) { return {address, media::without_secrets(address)}; }
 
+video::DecoderSettings decoder_settings(std::string address, const VideoOptions& options, const std::atomic<bool>& stop,
+                                        FeedPurpose purpose) {
+  check(options);
+  const bool is_live = media::is_camera_address(address);
+  return {.address = std::move(address),
+          .is_live = is_live,
+          .transport = options.transport,
+          .keeps_on_gpu = purpose.keeps_on_gpu,
+          .timeout_seconds = options.timeout_seconds,
+          .stop = &stop,
+          .kept_frames = is_live ? video::kLiveKeptFrames : (purpose.drops_frames ? 0 : 1),
+          .spare_frames = is_live && purpose.drops_frames ? std::optional(video::kLiveKeptFrames) : std::nullopt};
+}
+
+std::size_t surveyed_bytes(const video::Outcome& surveyed, bool is_recorded) {
+  return surveyed.need.is_known ? surveyed.need.ample_bytes + (is_recorded ? surveyed.need.encoding_bytes : 0) : 0;
+}
+
 FrameFeed::FrameFeed(std::vector<Source> sources, const VideoOptions& options, const StreamBudget& budget,
                      const std::atomic<bool>& stop, FeedPurpose purpose)
-    : options_(checked(options)), budget_(budget), stop_(stop), is_recorded_(purpose.is_recorded) {
+    : options_(options), budget_(budget), stop_(stop) {
   if (sources.empty()) fail("there are no cameras to watch");
   std::vector<video::DecoderSettings> settings;
   for (Source& source : sources) {
-    const bool is_camera = media::is_camera_address(source.address);
-    if (!is_camera && sources.size() > 1) fail("{} is no camera; only cameras can be watched together", source.name);
-    settings.push_back({.address = std::move(source.address),
-                        .is_live = is_camera,
-                        .transport = options.transport,
-                        .hardware = decoding_hardware(options.hardware, *budget.allowance(), purpose.keeps_on_gpu),
-                        .keeps_on_gpu = purpose.keeps_on_gpu,
-                        .timeout_seconds = options.timeout_seconds,
-                        .stop = &stop,
-                        .allowance = budget.allowance().get()});
-    states_.push_back({std::move(source.name)});
+    video::DecoderSettings& each = settings.emplace_back(decoder_settings(source.address, options, stop, purpose));
+    if (!each.is_live && sources.size() > 1) fail("{} is no camera; only cameras can be watched together", source.name);
+    each.hardware = decoding_hardware(options.hardware, *budget.allowance(), purpose.keeps_on_gpu);
+    each.allowance = std::make_shared<video::Allowance>(budget.allowance());
+    states_.push_back({.name = std::move(source.name), .allowance = each.allowance});
   }
+  is_live_ = settings[0].is_live;
+  set_aside(sources, settings);
+
   const auto make_decoder = [&plugin = video::load_plugin()](const video::DecoderSettings& each) {
     return std::unique_ptr<video::Decoder>(plugin.new_decoder(each));
   };
-  if (settings[0].is_live) {
-    cameras_.emplace(std::move(settings), video::CameraPolicy{.stride = options.stride, .retries = options.retries},
-                     make_decoder);
+  if (!is_live_) {
+    file_ = make_decoder(settings[0]);
+    if (!file_) throw std::bad_alloc();
     return;
   }
-  file_ = make_decoder(settings[0]);
-  if (!file_) throw std::bad_alloc();
+  std::vector<video::DecoderSettings> watched;
+  for (std::size_t source = 0; source < states_.size(); ++source) {
+    if (states_[source].phase != State::Phase::running) continue;
+    states_[source].camera = watched.size();
+    camera_sources_.push_back(source);
+    watched.push_back(std::move(settings[source]));
+  }
+  cameras_.emplace(std::move(watched), video::CameraPolicy{.stride = options.stride, .retries = options.retries},
+                   make_decoder);
+}
+
+// In rounds, so that no source has more than it must while another has less: first the least of each, in their order,
+// then room for larger packets, and then the frames that spare a decoder from waiting for the network.
+void FrameFeed::set_aside(std::span<const Source> sources, std::span<video::DecoderSettings> settings) {
+  std::vector<std::size_t> admitted;
+  for (std::size_t source = 0; source < sources.size(); ++source) {
+    if (!sources[source].surveyed) continue;
+    const video::Outcome& surveyed = *sources[source].surveyed;
+    const video::Need& need = surveyed.need;
+    State& state = states_[source];
+    state.needed_bytes = surveyed_bytes(surveyed, budget_.is_recorded());
+    if (surveyed.status != video::Status::done) {
+      // A camera may answer next time, and a source may fit better than it did into the survey's room.
+      const bool is_final =
+          is_live_ ? surveyed.status == video::Status::denied : surveyed.status != video::Status::over_budget;
+      if (!is_final) continue;
+      state.verdict = surveyed;
+    } else if (state.allowance->reserve(state.needed_bytes - need.ample_bytes + need.least_bytes)) {
+      if (!is_live_) settings[source].extent = need.extent;
+      if (settings[source].spare_frames) settings[source].spare_frames = 0;
+      admitted.push_back(source);
+      continue;
+    } else {
+      state.verdict = {video::Status::over_budget, video::describe_decoding(need), need};
+    }
+    end(source);
+  }
+  for (int frames = 0; frames <= video::kLiveKeptFrames; ++frames) {
+    for (const std::size_t source : admitted) {
+      const std::size_t bytes = states_[source].needed_bytes + frames * sources[source].surveyed->need.frame_bytes;
+      if (states_[source].allowance->reserve(bytes) && settings[source].spare_frames)
+        settings[source].spare_frames = frames;
+    }
+  }
+}
+
+void FrameFeed::require(std::size_t source, const video::Outcome& outcome) const {
+  if (outcome.status != video::Status::over_budget) return video::require(outcome);
+  const video::Need& need = outcome.need;
+  // An encoder knows nothing of the decoder beside it.
+  std::size_t bytes = need.ample_bytes > 0 ? need.ample_bytes : states_[source].allowance->held_bytes();
+  if (budget_.is_recorded()) bytes += need.encoding_bytes;
+  for (const State& other : states_) {
+    if (&other != &states_[source])
+      bytes += other.needed_bytes > 0 ? other.needed_bytes : other.allowance->held_bytes();
+  }
+  budget_.refuse(outcome.cause, bytes, need.is_known);
 }
 
 bool FrameFeed::is_over() const {
@@ -80,7 +149,7 @@ void FrameFeed::end(std::size_t source) {
 std::optional<Event> FrameFeed::next() {
   for (std::size_t source = 0; source < states_.size(); ++source) {
     if (stop_) end(source);
-    if (states_[source].phase == State::Phase::ending) return end_event(source);
+    if (states_[source].phase == State::Phase::ending) return end_event(source, states_[source].verdict);
   }
   if (is_over()) return std::nullopt;
   return is_live() ? next_from_cameras() : next_from_file();
@@ -97,16 +166,17 @@ std::optional<Event> FrameFeed::next_from_file() {
 std::optional<Event> FrameFeed::next_from_cameras() {
   std::optional<video::CameraEvent> event = cameras_->next(kPatience);
   if (!event) return std::nullopt;
-  if (event->frame) return frame_event(event->camera, std::move(event->frame));
-  if (event->kind == video::CameraEvent::Kind::given_up) return end_event(event->camera, event->outcome);
-  State& state = states_[event->camera];
+  const std::size_t source = camera_sources_[event->camera];
+  if (event->frame) return frame_event(source, std::move(event->frame));
+  if (event->kind == video::CameraEvent::Kind::given_up) return end_event(source, event->outcome);
+  State& state = states_[source];
   if (event->outcome.cause == state.loss) return std::nullopt;
   state.loss = event->outcome.cause;
   const bool is_too_large = event->outcome.status == video::Status::over_budget;
   return Event{.kind = Event::Kind::interruption,
-               .source = event->camera,
+               .source = source,
                .warning = format("{}: {}{}; trying again", state.name, state.loss,
-                                 is_too_large ? ", which is more than the budget has" : "")};
+                                 is_too_large ? "; the budget has no room for that" : "")};
 }
 
 Event FrameFeed::frame_event(std::size_t source, video::FramePtr frame) {
@@ -121,13 +191,14 @@ Event FrameFeed::end_event(std::size_t source, const video::Outcome& outcome) {
   states_[source].phase = State::Phase::over;
   Event event{.kind = Event::Kind::end, .source = source};
   try {
-    budget_.require(outcome, is_recorded_);
+    require(source, outcome);
     if (file_ && file_->met_damage())
       event.warning = format("{} is damaged; frames may be wrong or missing", name(source));
   } catch (const Error&) {
     event.error = std::current_exception();
   }
-  if (cameras_) cameras_->stop(source);
+  if (const std::optional<std::size_t> camera = states_[source].camera) cameras_->stop(*camera);
+  states_[source].allowance->end_reservation();
   file_.reset();
   return event;
 }

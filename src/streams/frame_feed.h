@@ -13,6 +13,7 @@
 #include <exception>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,7 @@ namespace thimble::streams {
 struct Source {
   std::string address;  // A camera's, with its password, or a regular file's path.
   std::string name;     // As it may be printed.
+  std::optional<video::Outcome> surveyed;
 };
 
 // A camera's name has its secrets masked.
@@ -48,8 +50,17 @@ struct Event {
 
 struct FeedPurpose {
   bool keeps_on_gpu = false;  // The network runs there.
-  bool is_recorded = false;   // Each source will need an encoder too.
+  // The caller drops each frame before it asks for the next, so a camera's decoder can wait for it. Otherwise there is
+  // room for one to be kept.
+  bool drops_frames = false;
 };
+
+// Throws if an option is out of range. It borrows `stop`.
+video::DecoderSettings decoder_settings(std::string address, const VideoOptions& options, const std::atomic<bool>& stop,
+                                        FeedPurpose purpose);
+
+// What a source needs by its survey, or 0.
+std::size_t surveyed_bytes(const video::Outcome& surveyed, bool is_recorded);
 
 class FrameFeed {
  public:
@@ -63,9 +74,13 @@ class FrameFeed {
   FrameFeed(std::vector<Source> sources, const VideoOptions& options, const StreamBudget& budget,
             const std::atomic<bool>& stop, FeedPurpose purpose = {});
 
-  bool is_live() const { return cameras_.has_value(); }
+  bool is_live() const { return is_live_; }
   const std::string& name(std::size_t source) const { return states_[source].name; }
   const Tally& tally(std::size_t source) const { return states_[source].tally; }
+  // For its encoder.
+  const std::shared_ptr<video::Allowance>& allowance(std::size_t source) const { return states_[source].allowance; }
+  // Like video::require(), but a refusal names the budget that would do for the job.
+  void require(std::size_t source, const video::Outcome& outcome) const;
 
   // Whether every source has given its end.
   bool is_over() const;
@@ -83,8 +98,13 @@ class FrameFeed {
     Phase phase = Phase::running;
     Tally tally;
     std::string loss;  // Its cause. Empty while frames come.
+    std::shared_ptr<video::Allowance> allowance;
+    std::size_t needed_bytes = 0;  // As far as is known.
+    video::Outcome verdict;        // Of the survey, if the source is not even to be opened.
+    std::optional<std::size_t> camera;
   };
 
+  void set_aside(std::span<const Source> sources, std::span<video::DecoderSettings> settings);
   std::optional<Event> next_from_file();
   std::optional<Event> next_from_cameras();
   Event frame_event(std::size_t source, video::FramePtr frame);
@@ -93,9 +113,10 @@ class FrameFeed {
   const VideoOptions options_;
   const StreamBudget& budget_;
   const std::atomic<bool>& stop_;
-  const bool is_recorded_;
+  bool is_live_ = false;
   std::vector<State> states_;
   std::unique_ptr<video::Decoder> file_;
+  std::vector<std::size_t> camera_sources_;
   std::optional<video::Cameras> cameras_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "streams/survey.h"
 #include "video/frame_rows.h"
 
 namespace thimble::streams {
@@ -20,11 +21,27 @@ std::vector<std::uint8_t> KeptFrame::rgb() const {
 
 OwnFeed::OwnFeed(std::vector<Source> sources, const VideoOptions& options, std::size_t budget_bytes)
     : ledger_(budget_bytes, budget::Scope::objects),
-      budget_(ledger_),
+      budget_(ledger_, survey_into(sources, options), false),
       feed_(std::in_place, std::move(sources), options, budget_, stop_),
       is_live_(feed_->is_live()) {
   while (!is_live_ && !first_) first_ = feed_->next();
   if (first_ && first_->error) std::rethrow_exception(first_->error);
+}
+
+std::size_t OwnFeed::survey_into(std::vector<Source>& sources, const VideoOptions& options) {
+  std::vector<video::DecoderSettings> settings;
+  settings.reserve(sources.size());
+  for (const Source& source : sources) settings.push_back(decoder_settings(source.address, options, stop_, {}));
+  const std::size_t room_bytes = survey_room_bytes(ledger_);
+  if (room_bytes == 0) return 0;
+  const std::vector<video::Outcome> outcomes =
+      survey(settings.size(), [&](std::size_t index) { return settings[index]; }, room_bytes);
+  std::size_t bytes = 0;
+  for (std::size_t index = 0; index < sources.size(); ++index) {
+    sources[index].surveyed = outcomes[index];
+    bytes += surveyed_bytes(outcomes[index], false);
+  }
+  return bytes;
 }
 
 std::optional<Event> OwnFeed::next() {

@@ -20,21 +20,21 @@ struct KeptFrame {
   // Upright, in packed rows.
   std::vector<std::uint8_t> rgb() const;
 
-  std::shared_ptr<video::Allowance> allowance;  // The decoder's buffer goes back to it.
   video::FramePtr decoded;
 };
 
 class OwnFeed {
  public:
   // `budget_bytes` is for the decoders and the frames that are kept, and is 0 for none. A cgroup's limit holds too.
-  // A file's first frame is decoded here, so that a bad file throws here.
+  // A file's first frame is decoded here, so that a bad file throws here. Under a limit, cameras are asked for
+  // their headers here.
   OwnFeed(std::vector<Source> sources, const VideoOptions& options, std::size_t budget_bytes);
 
   bool is_live() const { return is_live_; }
   bool is_over() const { return !first_ && (!feed_ || feed_->is_over()); }
   // As FrameFeed::next().
   std::optional<Event> next();
-  KeptFrame keep(video::FramePtr frame) const { return {budget_.allowance(), std::move(frame)}; }
+  KeptFrame keep(video::FramePtr frame) const { return {std::move(frame)}; }
 
   // From any thread. Each source's next event is its end.
   void stop() { stop_ = true; }
@@ -42,9 +42,12 @@ class OwnFeed {
   void close();
 
  private:
+  // Returns what they need together.
+  std::size_t survey_into(std::vector<Source>& sources, const VideoOptions& options);
+
+  std::atomic<bool> stop_ = false;
   budget::Ledger ledger_;
   const StreamBudget budget_;
-  std::atomic<bool> stop_ = false;
   std::optional<FrameFeed> feed_;
   const bool is_live_;
   std::optional<Event> first_;

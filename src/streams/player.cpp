@@ -5,43 +5,100 @@
 
 #include "base/format.h"
 #include "report/text.h"
+#include "streams/survey.h"
 #include "tasks/drawing.h"
 
 namespace thimble::streams {
 
-Player::Player(tasks::PictureTask& task, const VideoOptions& options, const Handlers& handlers, std::size_t cameras,
-               Reporter& reporter, const std::atomic<bool>& stop)
+Player::Player(tasks::PictureTask& task, const SourceList& sources, tasks::BatchBudget& pictures,
+               const VideoOptions& options, const Handlers& handlers, Reporter& reporter, const std::atomic<bool>& stop)
     : task_(task),
+      sources_(sources),
+      pictures_(pictures),
       options_(options),
       handlers_(handlers),
-      most_handlers_(std::max<std::size_t>(cameras, 1)),
       reporter_(reporter),
       stop_(stop),
       handlers_claim_(task.ledger(), "tracks", budget::Hold::standing),
       drawing_claim_(task.ledger(), "drawing", budget::Hold::in_turn) {
   claim_for_frames();
-  budget_.emplace(task.ledger());
+  budget_.emplace(task.ledger(), survey_sources(), handlers.most_drawn > 0);
+  budget_->name_at_least(sources.least_budget_with_ffmpeg());
+}
+
+FeedPurpose Player::purpose() const {
+  return {.keeps_on_gpu = task_.session().context().has_device(), .drops_frames = true};
+}
+
+// Returns what the streams need at once: files come one at a time, and then all cameras together.
+std::size_t Player::survey_sources() {
+  const std::size_t room_bytes = survey_room_bytes(task_.ledger());
+  if (room_bytes == 0) return 0;
+  for (std::size_t index = 0; index < sources_.files().size(); ++index) {
+    if (sources_.is_video(index)) videos_.push_back(index);
+  }
+  const auto source_at = [&](std::size_t at) {
+    return decoder_settings(
+        at < videos_.size() ? sources_.files().path(videos_[at]) : sources_.cameras()[at - videos_.size()], options_,
+        stop_, purpose());
+  };
+  surveyed_ = survey(videos_.size() + sources_.cameras().size(), source_at, room_bytes);
+  std::size_t largest_file = 0;
+  std::size_t cameras = 0;
+  for (std::size_t at = 0; at < surveyed_.size(); ++at) {
+    const std::size_t bytes = surveyed_bytes(surveyed_[at], handlers_.most_drawn > 0);
+    if (at < videos_.size()) largest_file = std::max(largest_file, bytes);
+    if (at >= videos_.size()) cameras += bytes;
+  }
+  return std::max(largest_file, cameras);
 }
 
 void Player::claim_for_frames() {
   task_.expect_usual_picture();
-  handlers_claim_.resize(most_handlers_ * handlers_.state_bytes);
+  handlers_claim_.resize(std::max<std::size_t>(sources_.cameras().size(), 1) * handlers_.state_bytes);
   drawing_claim_.resize(handlers_.most_drawn > 0 ? tasks::frame_drawing_bytes(handlers_.most_drawn) : 0);
 }
 
-void Player::turn_to_pictures() {
+void Player::claim_for_pictures() {
   budget_->lend_out();
   handlers_claim_.resize(0);
   drawing_claim_.resize(0);
 }
 
-void Player::play_file(const Source& file, const std::string& stem) { run({file}, {&stem, 1}); }
+// It plans for each size of picture, which takes time, so it is left until a budget may have to be named. That is never
+// first for a camera: a picture that does not fit has been refused by then.
+void Player::count_pictures_in() {
+  if (!task_.ledger().has_budget() || !sources_.has_plain_pictures()) return;
+  claim_for_pictures();
+  budget_->name_at_least(pictures_.budget_for_all(sources_.files()) + StreamBudget::kVariationBytes);
+}
 
-void Player::watch_cameras(std::span<const std::string> addresses) {
+void Player::play_picture(FunctionRef<void()> process) {
+  claim_for_pictures();
+  try {
+    process();
+    expected_peak_bytes_ = std::max(expected_peak_bytes_, budget_->expected_peak_bytes(0));
+  } catch (const BudgetError& error) {
+    const budget::Refusal refusal = task_.ledger().draft_refusal();
+    count_pictures_in();
+    budget_->refuse_again(error, refusal);
+  }
+}
+
+void Player::play_file(std::size_t index, Source file, const std::string& stem) {
+  count_pictures_in();
+  const auto video = std::ranges::lower_bound(videos_, index);
+  if (video != videos_.end() && *video == index) file.surveyed = surveyed_[video - videos_.begin()];
+  run({std::move(file)}, {&stem, 1});
+  budget_->tidy();
+}
+
+void Player::watch_cameras() {
   std::vector<Source> cameras;
   std::vector<std::string> stems;
-  for (const std::string& address : addresses) {
+  for (const std::string& address : sources_.cameras()) {
     cameras.push_back(source_at(address));
+    if (!surveyed_.empty()) cameras.back().surveyed = surveyed_[videos_.size() + stems.size()];
     stems.push_back(format("camera-{}", cameras.size()));
   }
   run(std::move(cameras), stems);
@@ -50,32 +107,37 @@ void Player::watch_cameras(std::span<const std::string> addresses) {
 void Player::run(std::vector<Source> sources, std::span<const std::string> stems) {
   claim_for_frames();
   budget_->take_back();
-  // With no allowance, each stream is refused as it opens, and only then is it known what budget would do.
+  // With no allowance the network does not fit either, and each stream is refused with a budget that does for both.
   if (budget_->allowance()->total_bytes() > 0) task_.session().prepare();
 
-  FrameFeed feed(std::move(sources), options_, *budget_, stop_,
-                 {.keeps_on_gpu = task_.session().context().has_device(), .is_recorded = handlers_.most_drawn > 0});
-  std::vector<std::unique_ptr<FrameHandler>> handlers;
-  handlers.reserve(stems.size());
+  FrameFeed feed(std::move(sources), options_, *budget_, stop_, purpose());
+  std::vector<Lane> lanes;
+  lanes.reserve(stems.size());
   for (const std::string& stem : stems)
-    handlers.push_back(handlers_.open({feed.name(handlers.size()), stem, feed.is_live(), *budget_->allowance()}));
+    lanes.push_back({handlers_.open({feed.name(lanes.size()), stem, feed.is_live(), feed.allowance(lanes.size())})});
   while (!feed.is_over()) {
-    if (const std::optional<Event> event = feed.next()) deliver(*event, feed, *handlers[event->source]);
+    if (const std::optional<Event> event = feed.next()) deliver(*event, feed, lanes[event->source]);
+  }
+  const std::size_t stream_bytes = budget_->allowance()->peak_bytes();
+  expected_peak_bytes_ = std::max(expected_peak_bytes_, budget_->expected_peak_bytes(stream_bytes));
+}
+
+void Player::handle(const Event& event, const FrameFeed& feed, Lane& lane) {
+  try {
+    event.frame ? lane.handler->add_frame(*event.frame) : lane.handler->finish();
+    lane.has_worked |= event.frame != nullptr;
+  } catch (const video::AllowanceError& error) {
+    if (!feed.is_live() || !lane.has_worked) return feed.require(event.source, error.outcome);
+    if (std::exchange(lane.complaint, error.what()) == error.what()) return;
+    reporter_.warn(format("{}: {}; the budget has no room for that, so the camera is watched but not saved for now",
+                          feed.name(event.source), error.what()));
   }
 }
 
-void Player::deliver(const Event& event, FrameFeed& feed, FrameHandler& handler) {
+void Player::deliver(const Event& event, FrameFeed& feed, Lane& lane) {
   const std::string& name = feed.name(event.source);
   if (event.is_reconnection) reporter_.note(format("{}: connected", name));
-  const auto handle = [&] {
-    try {
-      event.frame ? handler.add_frame(*event.frame) : handler.finish();
-    } catch (const video::AllowanceError& error) {
-      // An encoder knows only of the allowance, and not what budget would make that large enough.
-      budget_->require(error.outcome, false);
-    }
-  };
-  if (!reporter_.attempt(name, handle)) feed.end(event.source);
+  if (!reporter_.attempt(name, [&] { handle(event, feed, lane); })) feed.end(event.source);
   if (!event.warning.empty()) reporter_.warn(event.warning);
   if (event.error) reporter_.attempt(name, [&] { std::rethrow_exception(event.error); });
 

@@ -13,7 +13,8 @@
 
 #include "streams/frame_feed.h"
 #include "streams/reporter.h"
-#include "tasks/picture_task.h"
+#include "streams/source_list.h"
+#include "tasks/batch_budget.h"
 
 namespace thimble::streams {
 
@@ -22,7 +23,7 @@ class FrameHandler {
  public:
   virtual ~FrameHandler() = default;
 
-  // An Error ends this source alone.
+  // An Error ends this source alone, but for a camera that has worked, an AllowanceError is only a warning.
   virtual void add_frame(const video::Frame& frame) = 0;
   // The source has ended or failed, or the camera is lost for now. After a loss, more frames may follow.
   virtual void finish() = 0;
@@ -32,7 +33,7 @@ struct HandledSource {
   std::string name;  // As it is printed.
   std::string stem;  // For the names of output files.
   bool is_live = false;
-  video::Allowance& allowance;  // For an encoder.
+  std::shared_ptr<video::Allowance> allowance;  // For an encoder.
 };
 
 struct Handlers {
@@ -44,31 +45,51 @@ struct Handlers {
 
 class Player {
  public:
-  // Loads FFmpeg and draws the line in the budget, so `task` should not have been prepared. `cameras` is how many will
-  // be watched. It borrows all that it gets by reference; `stop` is as for FrameFeed.
-  Player(tasks::PictureTask& task, const VideoOptions& options, const Handlers& handlers, std::size_t cameras,
-         Reporter& reporter, const std::atomic<bool>& stop);
+  // Loads FFmpeg, surveys the sources and draws the line in the budget, so `task` should not have been prepared.
+  // `pictures` is for those of the list. It borrows all that it gets by reference; `stop` is as for FrameFeed.
+  Player(tasks::PictureTask& task, const SourceList& sources, tasks::BatchBudget& pictures, const VideoOptions& options,
+         const Handlers& handlers, Reporter& reporter, const std::atomic<bool>& stop);
 
-  // Gives the network the streams' part of the budget, until the next stream.
-  void turn_to_pictures();
+  const StreamBudget& budget() const { return *budget_; }
+  // The most that the ledger has expected at any frame or picture.
+  std::size_t expected_peak_bytes() const { return expected_peak_bytes_; }
+
+  // Gives the network the streams' part of the budget, and calls `process`.
+  void play_picture(FunctionRef<void()> process);
 
   // Each returns when its sources have ended. WebP, BMP and TIFF come as a file of one frame, marked `is_still`.
-  void play_file(const Source& file, const std::string& stem);
-  void watch_cameras(std::span<const std::string> addresses);
+  // `index` is the file's in the list.
+  void play_file(std::size_t index, Source file, const std::string& stem);
+  void watch_cameras();
 
  private:
+  struct Lane {
+    std::unique_ptr<FrameHandler> handler;
+    bool has_worked = false;
+    std::string complaint;  // Why its encoder was last refused.
+  };
+
+  FeedPurpose purpose() const;
+  std::size_t survey_sources();
   void claim_for_frames();
+  void claim_for_pictures();
+  void count_pictures_in();
   void run(std::vector<Source> sources, std::span<const std::string> stems);
-  void deliver(const Event& event, FrameFeed& feed, FrameHandler& handler);
+  void deliver(const Event& event, FrameFeed& feed, Lane& lane);
+  void handle(const Event& event, const FrameFeed& feed, Lane& lane);
 
   tasks::PictureTask& task_;
+  const SourceList& sources_;
+  tasks::BatchBudget& pictures_;
   const VideoOptions& options_;
   const Handlers& handlers_;
-  const std::size_t most_handlers_;
   Reporter& reporter_;
   const std::atomic<bool>& stop_;
   budget::Claim handlers_claim_;
   budget::Claim drawing_claim_;
+  std::vector<std::size_t> videos_;       // Their places in the list, if there was a survey.
+  std::vector<video::Outcome> surveyed_;  // Of those, and then of the cameras.
+  std::size_t expected_peak_bytes_ = 0;
   std::optional<StreamBudget> budget_;
 };
 

@@ -17,7 +17,7 @@ namespace {
 constexpr std::uint64_t kMaxPipedBytes = kGiB;
 constexpr std::size_t kMaxCameraListBytes = 64 * kKiB;
 // Under a smaller budget, merely loading FFmpeg would leave no room for JPEG and PNG pictures.
-constexpr std::size_t kLeastBudgetForBoth = 64 * kMiB;
+constexpr std::size_t kLeastBudgetForBoth = 40 * kMiB;
 
 media::ScratchFile copy_pipe(const std::string& source) {
   const FileDescriptor pipe(source == "-" ? dup(STDIN_FILENO) : open(source.c_str(), O_RDONLY | O_CLOEXEC));
@@ -85,15 +85,19 @@ void SourceList::add_cameras_listed_in(const std::string& path) {
 
 bool SourceList::is_video(std::size_t index) const { return videos_ > 0 && media::needs_ffmpeg(files_.path(index)); }
 
-bool SourceList::loads_ffmpeg(std::size_t budget_bytes) const {
-  const bool has_plain_pictures = cameras_.empty() && videos_ < files_.size();
-  return has_video() && (budget_bytes == 0 || budget_bytes >= kLeastBudgetForBoth || !has_plain_pictures);
+std::size_t SourceList::least_budget_with_ffmpeg() const {
+  return cameras_.empty() && has_plain_pictures() ? kLeastBudgetForBoth : 0;
 }
 
-void refuse_without_ffmpeg(std::size_t budget_bytes) {
-  budget::refuse({.subject = "a file that needs FFmpeg, beside JPEG or PNG pictures,",
+bool SourceList::loads_ffmpeg(std::size_t budget_bytes) const {
+  return has_video() && (budget_bytes == 0 || budget_bytes >= least_budget_with_ffmpeg());
+}
+
+void refuse_without_ffmpeg(std::size_t budget_bytes, std::size_t picture_bytes) {
+  budget::refuse({.subject = picture_bytes > 0 ? "this picture, beside a file that needs FFmpeg,"
+                                               : "a file that needs FFmpeg, beside JPEG or PNG pictures,",
                   .limit = {budget_bytes, budget::Limit::Kind::budget},
-                  .needed_bytes = kLeastBudgetForBoth,
+                  .needed_bytes = std::max(kLeastBudgetForBoth, picture_bytes),
                   .is_enough = false});
 }
 

@@ -31,8 +31,10 @@ class SourceList {
 
   bool empty() const { return files_.size() == 0 && cameras_.empty(); }
   bool has_video() const { return videos_ > 0 || !cameras_.empty(); }
-  // False too where loading it under this budget would cost the list its JPEG and PNG pictures. Its videos then get
-  // refuse_without_ffmpeg().
+  bool has_plain_pictures() const { return videos_ < files_.size(); }
+  // Under a smaller budget, loading FFmpeg would cost the list its JPEG and PNG pictures. 0 if it is loaded anyway.
+  std::size_t least_budget_with_ffmpeg() const;
+  // If it is false under that budget, the videos get refuse_without_ffmpeg().
   bool loads_ffmpeg(std::size_t budget_bytes) const;
 
   std::span<const std::string> warnings() const { return warnings_; }
@@ -49,7 +51,8 @@ class SourceList {
   std::vector<std::string> errors_;
 };
 
-[[noreturn]] void refuse_without_ffmpeg(std::size_t budget_bytes);
+// For a video, or for a picture beside it that needs `picture_bytes`. Only FFmpeg could tell what does for both.
+[[noreturn]] void refuse_without_ffmpeg(std::size_t budget_bytes, std::size_t picture_bytes = 0);
 
 // One of a list's files, as a regular file. Decoders read at any offset, and saving reads twice, so a pipe is copied to
 // disk rather than into the budget.

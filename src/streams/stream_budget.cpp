@@ -1,62 +1,162 @@
 #include "streams/stream_budget.h"
 
+#include <malloc.h>
+#include <sys/prctl.h>
+
 #include <algorithm>
 
 #include "base/arithmetic.h"
 #include "base/byte_size.h"
 #include "base/error.h"
+#include "base/own_modules.h"
 #include "base/system_limits.h"
 
 namespace thimble::streams {
 namespace {
 
-// FFmpeg maps some 150 MiB of libraries. Beyond what loading touches, a demuxer and a decoder touch this much.
-constexpr std::size_t kDecoderCodeBytes = 6 * kMiB;
-// Of what the smallest plan leaves over, one part in this many may go to a faster plan.
-constexpr std::size_t kSpeedOnePartIn = 8;
-// Two starts differ by less, as the libraries land at other addresses.
-constexpr std::size_t kVariationBytes = 1536 * kKiB;
+// A distribution's FFmpeg maps some 150 MiB of libraries, of which one source runs no more than this.
+constexpr std::size_t kDecodingCodeBytes = 11 * kMiB;
+constexpr std::size_t kEncodingCodeBytes = 2 * kMiB;
+// What the common codecs run, or half of an FFmpeg that has little else.
+constexpr std::size_t kUsualCodeBytes = 7 * kMiB;
+// Of what the streams and the smallest plan leave over, one part in this many may go to a faster plan.
+constexpr std::size_t kSpeedOnePartIn = 4;
+// Loading touches less than one part in this many of that code. How much less depends on what the page cache holds, so
+// this run's peak says little about the next one's.
+constexpr std::size_t kLoadedOnePartIn = 6;
+constexpr std::size_t kBudgetStepBytes = 256 * kKiB;
+// A survey's room is never less than the first. Where the budget is hopeless, only the name of a better one is left
+// to give, and it has the second.
+constexpr std::size_t kLeastSurveyBytes = 2 * kMiB;
+constexpr std::size_t kMostSurveyBytes = 64 * kMiB;
 
-// Returns the bytes that are mapped but that no run is expected to touch.
-std::size_t load_ffmpeg() {
-  const std::size_t before = untouched_file_bytes() + kDecoderCodeBytes;
+// What is mapped and not resident without FFmpeg, as of the first call.
+std::size_t own_untouched_bytes() {
+  static const std::size_t bytes = untouched_file_bytes();
+  return bytes;
+}
+
+bool try_to_load_ffmpeg() {
+  own_untouched_bytes();
   try {
-    video::load_plugin();
+    // The first decoder sets the hooks, which is part of loading.
+    delete video::load_plugin().new_decoder({});
+    return true;
   } catch (const Error&) {
-    return 0;  // Each video will say so, and the pictures are still read.
+    return false;  // Each video will say so, and the pictures are still read.
   }
-  return std::max<std::size_t>(untouched_file_bytes(), before) - before;
+}
+
+void keep_process_small() {
+  keep_heap_small();
+  // x264 asks for huge pages, and some systems give them unasked. They would make more resident than was allocated.
+  prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL);
+}
+
+// Loading FFmpeg touches far more than running it does: symbol tables, relocations and every library's constructors.
+// Returns the size of all its code and constants, which are those of the plug-in and of what came after it.
+std::size_t release_ffmpeg_code() {
+  const std::vector<OwnModule> modules = own_modules();
+  std::size_t bytes = 0;
+  bool is_ffmpeg = false;
+  for (const OwnModule& module : modules) {
+    is_ffmpeg |= module.path.find("/thimble-ffmpeg") != std::string::npos;
+    if (is_ffmpeg) bytes += module.release_code();
+  }
+  return bytes;
 }
 
 }  // namespace
 
-// In a library the streams have a ledger to themselves, which has no network to speed up and counts no code.
-StreamBudget::StreamBudget(budget::Ledger& ledger)
-    : shares_process_(ledger.scope() == budget::Scope::process), claim_(ledger, "streams", budget::Hold::standing) {
-  if (shares_process_) {
-    keep_heap_small();
-    // From now on frames are resident, and must not be measured as code when the input size changes.
-    ledger.measure_for_good(load_ffmpeg());
+std::size_t survey_room_bytes(budget::Ledger& ledger) {
+  const budget::Limit limit = ledger.limit();
+  if (limit.kind == budget::Limit::Kind::none || !try_to_load_ffmpeg()) return 0;
+  std::size_t used = 0;
+  bool is_hopeless = limit.bytes < kLeastSurveyBytes;
+  if (ledger.scope() == budget::Scope::process) {
+    keep_process_small();
+    const std::size_t code = std::min(release_ffmpeg_code(), kDecodingCodeBytes);
+    const ResidentSet resident = resident_set();
+    used = resident.current_bytes + code + kLeastSurveyBytes / 2;
+    is_hopeless = resident.peak_bytes > limit.bytes;
   }
-  if (ledger.limit().kind == budget::Limit::Kind::none) {
+  if (is_hopeless && limit.kind == budget::Limit::Kind::budget) return kMostSurveyBytes;
+  return std::clamp(limit.bytes - std::min(limit.bytes, used), kLeastSurveyBytes, kMostSurveyBytes);
+}
+
+// In a library the streams have a ledger to themselves, which has no network to speed up and counts no code.
+StreamBudget::StreamBudget(budget::Ledger& ledger, std::size_t job_bytes, bool is_recorded)
+    : ledger_(ledger),
+      shares_process_(ledger.scope() == budget::Scope::process),
+      job_bytes_(job_bytes),
+      is_recorded_(is_recorded),
+      claim_(ledger, "streams", budget::Hold::standing) {
+  if (shares_process_) {
+    keep_process_small();
+    try_to_load_ffmpeg();
+    const std::size_t code = release_ffmpeg_code();
+    const std::size_t encoding = is_recorded ? kEncodingCodeBytes : 0;
+    const std::size_t charged = own_untouched_bytes() + std::min(code, kDecodingCodeBytes + encoding);
+    const std::size_t untouched = untouched_file_bytes();
+    // From now on frames are resident, and must not be measured as code when the input size changes.
+    ledger.measure_for_good(code > kDecodingCodeBytes ? untouched - std::min(untouched, charged) : 0);
+    const ResidentSet resident = resident_set();
+    loading_peak_bytes_ = resident.peak_bytes;
+    name_at_least(std::max(resident.peak_bytes, resident.current_bytes + code / kLoadedOnePartIn) + kVariationBytes);
+    usual_code_bytes_ = resident.current_bytes + std::min(code / 2, kUsualCodeBytes);
+  }
+  const budget::Limit& limit = ledger.limit();
+  if (limit.kind == budget::Limit::Kind::none) {
     allowance_ = std::make_shared<video::Allowance>();
     return;
   }
   others_ = ledger.draft_refusal();
   others_.subject = "the stream";
   for (const budget::Refusal::Part& part : others_.parts) others_bytes_ += part.bytes;
-  const std::size_t spare = ledger.spare_bytes();
-  allowance_ = std::make_shared<video::Allowance>(spare - (shares_process_ ? spare / kSpeedOnePartIn : 0));
+  const bool is_passed = limit.kind == budget::Limit::Kind::budget && loading_peak_bytes_ > limit.bytes;
+  const std::size_t spare = is_passed ? 0 : ledger.spare_bytes();
+  const std::size_t for_speed = shares_process_ ? (spare - std::min(spare, job_bytes)) / kSpeedOnePartIn : 0;
+  allowance_ = std::make_shared<video::Allowance>(spare - for_speed);
 }
 
-void StreamBudget::require(const video::Outcome& outcome, bool adds_encoder) const {
-  if (outcome.status != video::Status::over_budget) return video::require(outcome);
-  const std::size_t streams = outcome.needed_bytes + (adds_encoder ? video::encoding_bytes(outcome.size) : 0);
-  const std::size_t margin = shares_process_ ? streams / (kSpeedOnePartIn - 1) + kVariationBytes : 0;
+void StreamBudget::tidy() const {
+  if (!shares_process_ || !allowance_->is_bounded()) return;
+  release_ffmpeg_code();
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
+std::size_t StreamBudget::expected_peak_bytes(std::size_t stream_bytes) const {
+  const std::size_t all =
+      ledger_.expected_peak_bytes() - ledger_.expected_code_bytes() + usual_code_bytes_ + stream_bytes;
+  return std::max(loading_peak_bytes_, all - std::min(all, claim_.bytes()));
+}
+
+std::size_t StreamBudget::budget_for(std::size_t stream_bytes) const {
+  // The next run's survey will not see a later change either, and the network will have its part of the difference.
+  const std::size_t unforeseen = stream_bytes - std::min(stream_bytes, job_bytes_);
+  const std::size_t margin = shares_process_ ? unforeseen / (kSpeedOnePartIn - 1) + kVariationBytes : 0;
+  const std::size_t running = others_bytes_ + std::max(stream_bytes, job_bytes_) + margin;
+  return round_up(std::max(running, least_budget_bytes_), kBudgetStepBytes);
+}
+
+void StreamBudget::refuse(const std::string& cause, std::size_t stream_bytes, bool is_enough) const {
   budget::Refusal refusal = others_;
-  refusal.needed_bytes = round_up(others_bytes_ + streams + margin, kMiB);
-  refusal.add_part("streams", streams);
-  refusal.notes.push_back(outcome.cause);
+  refusal.is_enough = is_enough;
+  refusal.needed_bytes = budget_for(stream_bytes);
+  refusal.add_part("streams", std::max(stream_bytes, job_bytes_));
+  refusal.notes.push_back(cause);
+  budget::refuse(refusal);
+}
+
+void StreamBudget::refuse_again(const BudgetError& error, budget::Refusal refusal) const {
+  const std::size_t needed_bytes = std::max(budget_for(0), error.needed_bytes());
+  if (!allowance_->is_bounded()) throw error;
+  refusal.needed_bytes = needed_bytes;
+  if (needed_bytes > error.needed_bytes() + 2 * kVariationBytes)
+    refusal.notes.push_back(
+        format("this source alone needs {}, and the whole job needs more", format_byte_size(error.needed_bytes())));
   budget::refuse(refusal);
 }
 

@@ -1,38 +1,65 @@
 // The streams' part of a ledger. Decoders run alongside the network, and a camera may ask for more at any time and from
-// its own thread. So the line between them and the network is drawn once, before any stream is opened: the streams get
+// its own thread. So the line between them and the network is drawn once, before any stream is decoded: the streams get
 // one claim, and divide it among themselves through an Allowance.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <string>
 
 #include "budget/ledger.h"
 #include "video/plugin.h"
 
 namespace thimble::streams {
 
+// The most that a survey may take before the line is drawn, or 0 if nothing limits `ledger` and so none is needed.
+// It loads FFmpeg, if that is there.
+std::size_t survey_room_bytes(budget::Ledger& ledger);
+
 class StreamBudget {
  public:
-  // Loads FFmpeg, if it is there, and takes most of what the ledger has spare. All that must be left to others while
-  // streams run has to be claimed by now.
-  explicit StreamBudget(budget::Ledger& ledger);
+  // Two starts differ by less in what they hold once FFmpeg is loaded.
+  static constexpr std::size_t kVariationBytes = 256 * kKiB;
 
-  // Decoded frames give their memory back to it, so whoever keeps one beyond this object keeps the allowance too.
+  // Loads FFmpeg, if it is there, and takes most of what the ledger has spare. All that must be left to others while
+  // streams run has to be claimed by now. `job_bytes` is what the survey says that the streams need at once.
+  StreamBudget(budget::Ledger& ledger, std::size_t job_bytes, bool is_recorded);
+
   const std::shared_ptr<video::Allowance>& allowance() const { return allowance_; }
+  // Whether each source has an encoder too.
+  bool is_recorded() const { return is_recorded_; }
 
   // While no stream is open, the network may have the streams' part.
   void lend_out() { claim_.resize(0); }
   void take_back() { claim_.resize(allowance_->is_bounded() ? allowance_->total_bytes() : 0); }
+  // After a source, so that the code and heap that it used do not add to the next one's.
+  void tidy() const;
 
-  // Like video::require(), but a refusal names the budget that would do. `adds_encoder` counts one in that is yet to
-  // be made.
-  void require(const video::Outcome& outcome, bool adds_encoder) const;
+  // The ledger's figure, with what the streams were counted to take in place of their claim.
+  std::size_t expected_peak_bytes(std::size_t stream_bytes) const;
+
+  // Throws BudgetError, with the budget at which the whole job works, if its streams take `stream_bytes` at once.
+  // `is_enough` is false if that is only what they had come to.
+  [[noreturn]] void refuse(const std::string& cause, std::size_t stream_bytes, bool is_enough) const;
+  // The same for what the ledger itself has refused, which `refusal` is the draft of.
+  [[noreturn]] void refuse_again(const BudgetError& error, budget::Refusal refusal) const;
+  // Something else in the job needs this budget, so no smaller one is named.
+  void name_at_least(std::size_t budget_bytes) { least_budget_bytes_ = std::max(least_budget_bytes_, budget_bytes); }
 
  private:
+  std::size_t budget_for(std::size_t stream_bytes) const;
+
+  budget::Ledger& ledger_;
   const bool shares_process_;
+  const std::size_t job_bytes_;
+  const bool is_recorded_;
   budget::Claim claim_;
   budget::Refusal others_;  // All but the streams, with the smallest plans.
   std::size_t others_bytes_ = 0;
+  std::size_t loading_peak_bytes_ = 0;
+  std::size_t usual_code_bytes_ = 0;
+  std::size_t least_budget_bytes_ = 0;
   std::shared_ptr<video::Allowance> allowance_;
 };
 

@@ -57,8 +57,8 @@ budget::Claim BatchBudget::admit(const media::Picture& picture) {
     if (pictures_ == nullptr || task_.ledger().limit().kind != budget::Limit::Kind::budget) throw;
     budget::Refusal refusal = task_.ledger().draft_refusal();
     saving.resize(0);
-    if (budget_for_all() <= refusal.needed_bytes) throw;
-    refusal.needed_bytes = budget_for_all();
+    if (budget_for_all(*pictures_) <= refusal.needed_bytes) throw;
+    refusal.needed_bytes = budget_for_all(*pictures_);
     refusal.notes.emplace_back("that budget also does for the other pictures");
     budget::refuse(refusal);
   }
@@ -79,13 +79,13 @@ budget::Claim BatchBudget::claim_drift(std::size_t input_sizes) const {
   return {task_.ledger(), "code and graph", budget::Hold::standing, input_sizes > 1 ? kDriftBytes : 0};
 }
 
-std::size_t BatchBudget::budget_for_all() {
+std::size_t BatchBudget::budget_for_all(const media::PictureList& pictures) {
   if (budget_for_all_) return *budget_for_all_;
-  const std::vector<Group> groups = group_by_input_size(*pictures_);
+  const std::vector<Group> groups = group_by_input_size(pictures);
   const budget::Claim drift = claim_drift(groups.size());
   std::size_t bytes = 0;
   for (const Group& group : groups) {
-    const media::Picture costliest(pictures_->path(group.costliest.second));
+    const media::Picture costliest(pictures.path(group.costliest.second));
     const budget::Claim saving = claim_saving(costliest);
     task_.expect(costliest);
     bytes = std::max(bytes, task_.ledger().draft_refusal().needed_bytes);

@@ -22,6 +22,9 @@ class BatchBudget {
   // For a job that cannot leave a picture out: refuses before any, naming a budget that does for all. Loads nothing.
   void require_all_to_fit(const media::PictureList& pictures);
 
+  // The budget at which each of them fits, beside what is claimed now.
+  std::size_t budget_for_all(const media::PictureList& pictures);
+
   // Prepares the task for one picture. The claim is for saving it, and is to be held until that is done.
   [[nodiscard]] budget::Claim admit(const media::Picture& picture);
 
@@ -31,7 +34,6 @@ class BatchBudget {
   budget::Claim prepare(const media::Picture& picture);
   budget::Claim claim_saving(const media::Picture& picture) const;
   budget::Claim claim_drift(std::size_t input_sizes) const;
-  std::size_t budget_for_all();
   std::size_t saving_bytes(const media::Picture& picture) const;
   std::vector<Group> group_by_input_size(const media::PictureList& pictures) const;
   void require_any_to_fit(const media::PictureList& pictures);

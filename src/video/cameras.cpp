@@ -98,7 +98,8 @@ void Cameras::offer(Camera& camera, FramePtr frame) {
   frame->number = camera.frames++;
   camera.failures = 0;
   if (frame->number % policy_.stride != 0 || camera.stop) return;
-  if (camera.newest) ++camera.dropped;
+  if (camera.newest || frame->is_overdue) ++camera.dropped;
+  if (frame->is_overdue) return;
   frame->dropped = camera.dropped;
   camera.newest = std::move(frame);
   camera.is_newest_before_loss = false;

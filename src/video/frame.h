@@ -46,6 +46,7 @@ struct Frame {
   std::int64_t number = 0;   // From 0. Skipped and dropped frames count, and a camera's runs on across reconnections.
   double seconds = 0;        // Since a file's first frame, or since the camera was first tried. It never goes back.
   double unix_seconds = 0;   // When a camera's frame arrived. 0 for a file.
+  bool is_overdue = false;   // A camera's newer frames are already waiting to be decoded.
   std::int64_t dropped = 0;  // A camera's frames so far that a newer one replaced before they were taken.
 };
 

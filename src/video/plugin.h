@@ -6,9 +6,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/byte_size.h"
+#include "base/format.h"
 #include "base/row_source.h"
 #include "thimble/error.h"
 #include "video/allowance.h"
@@ -27,15 +29,37 @@ enum class Status {
   over_budget,
 };
 
-struct Outcome {
-  Status status = Status::done;
-  std::string cause;             // It never holds the address.
-  std::size_t needed_bytes = 0;  // If over budget, the least that the whole allowance would have to be,
-  vision::Size size;             // and the frames' size.
+// How much of a stream has been read.
+struct Extent {
+  std::int64_t packets = 0;
+  std::size_t largest_packet_bytes = 0;
+  bool is_whole = false;
 };
 
-// What an encoder takes from the allowance: measured for x264, with its code.
-inline std::size_t encoding_bytes(vision::Size size) { return 8 * kMiB + std::size_t{26} * size.width * size.height; }
+// What a stream takes from its allowance, as far as its headers tell.
+struct Need {
+  vision::Size size;
+  std::size_t least_bytes = 0;     // A decoder is refused with less.
+  std::size_t ample_bytes = 0;     // With room for larger packets than have been seen. A named budget has this much.
+  std::size_t frame_bytes = 0;     // For each of DecoderSettings::spare_frames.
+  std::size_t encoding_bytes = 0;  // For an encoder of its frames.
+  Extent extent;
+  // False if nothing tells, as for a frame that never ends. The sizes are then what it had come to when it was stopped.
+  bool is_known = true;
+};
+
+inline std::string describe_decoding(const Need& need) {
+  return format("decoding {} x {} takes {}", need.size.width, need.size.height, format_byte_size(need.ample_bytes));
+}
+
+struct Outcome {
+  Status status = Status::done;
+  std::string cause;  // It never holds the address.
+  Need need;          // From a survey, or if over budget.
+};
+
+// From a camera, one frame waits for the network and another is in it, while the decoder goes on.
+inline constexpr int kLiveKeptFrames = 2;
 
 struct DecoderSettings {
   std::string address;  // A camera's, or a file's path.
@@ -43,9 +67,14 @@ struct DecoderSettings {
   std::string transport;          // "tcp", "udp", or empty for one and then the other.
   std::string hardware = "none";  // Or "auto", or a kind of device. Software is always the fallback.
   bool keeps_on_gpu = false;      // Frames that NVDEC decodes are not fetched; see Frame::is_on_gpu.
-  double timeout_seconds = 5;     // For connecting to a camera, and for each of its packets of video.
+  double timeout_seconds = 5;     // For connecting to a camera, for each of its packets, and for one that decodes.
   const std::atomic<bool>* stop = nullptr;
-  Allowance* allowance = nullptr;  // It outlives the decoder and its frames.
+  std::shared_ptr<Allowance> allowance = std::make_shared<Allowance>();
+  int kept_frames = 0;  // The most that the caller holds while the decoder goes on.
+  // If set, another thread gives frames back by itself. A decoder that can wait for that needs no memory for the kept
+  // frames, and takes some for at most so many.
+  std::optional<int> spare_frames;
+  Extent extent;  // As a survey found it.
 };
 
 class Decoder {
@@ -55,18 +84,22 @@ class Decoder {
   // The first call opens the source. Frames are numbered and timed from the first, and may outlive the decoder.
   virtual Outcome next(FramePtr& frame) noexcept = 0;
 
+  // In place of next(): opens the source and reads its headers, and about `scan_bytes` more of a file. It allocates no
+  // frame, and gives the Need even where the allowance has no room for the codec.
+  virtual Outcome survey(std::size_t scan_bytes) noexcept = 0;
+
   // Whether anything so far could not be decoded as it stood.
   virtual bool met_damage() const noexcept = 0;
 };
 
 struct EncoderSettings {
   std::string path;
-  // Written in fragments, so that all but the last seconds survive a power cut.
+  // It has its name from the start, so that all but the last seconds survive a power cut.
   bool is_live = false;
-  Allowance* allowance = nullptr;
+  std::shared_ptr<Allowance> allowance;
 };
 
-// Writes an MP4 file.
+// Writes an MP4 file, in fragments.
 class Encoder {
  public:
   virtual ~Encoder() = default;

@@ -9,9 +9,15 @@
 #include "video/frame_rows.h"
 
 namespace thimble::video {
+namespace {
 
-Recorder::Recorder(std::string stem, bool is_live, Allowance& allowance)
-    : stem_(std::move(stem)), is_live_(is_live), allowance_(allowance) {}
+// An encoder that keeps running out of memory would otherwise leave a file for every frame.
+constexpr double kSecondsBetweenAttempts = 5;
+
+}  // namespace
+
+Recorder::Recorder(std::string stem, bool is_live, std::shared_ptr<Allowance> allowance)
+    : stem_(std::move(stem)), is_live_(is_live), allowance_(std::move(allowance)) {}
 
 void Recorder::add(const Frame& frame, std::span<const media::Annotation> annotations) {
   FrameRows plain(frame);
@@ -19,11 +25,17 @@ void Recorder::add(const Frame& frame, std::span<const media::Annotation> annota
   if (frame.is_still) return media::write_picture(rows, media::PictureFormat::png, stem_ + ".png");
   if (frame.size() != size_) finish();
   if (!encoder_) {
-    encoder_.reset(load_plugin().new_encoder({path_for(frame), is_live_, &allowance_}));
+    if (frame.size() == size_ && frame.seconds < next_attempt_seconds_) return;
+    encoder_.reset(load_plugin().new_encoder({path_for(frame), is_live_, allowance_}));
     if (!encoder_) throw std::bad_alloc();
     size_ = frame.size();
   }
-  require(encoder_->add(rows, frame.seconds));
+  const Outcome outcome = encoder_->add(rows, frame.seconds);
+  if (outcome.status == Status::over_budget) {
+    next_attempt_seconds_ = frame.seconds + kSecondsBetweenAttempts;
+    std::exchange(encoder_, nullptr)->finish();
+  }
+  require(outcome);
 }
 
 void Recorder::finish() {

@@ -15,8 +15,9 @@ namespace thimble::video {
 class Recorder {
  public:
   // `stem` includes the folder.
-  Recorder(std::string stem, bool is_live, Allowance& allowance);
+  Recorder(std::string stem, bool is_live, std::shared_ptr<Allowance> allowance);
 
+  // After an AllowanceError the frames so far are kept, and a later frame may begin another file.
   void add(const Frame& frame, std::span<const media::Annotation> annotations);
 
   // Completes the file. A later frame begins another.
@@ -27,9 +28,10 @@ class Recorder {
 
   const std::string stem_;
   const bool is_live_;
-  Allowance& allowance_;
+  const std::shared_ptr<Allowance> allowance_;
   std::unique_ptr<Encoder> encoder_;
   vision::Size size_;
+  double next_attempt_seconds_ = 0;
 };
 
 }  // namespace thimble::video

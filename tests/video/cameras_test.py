@@ -128,11 +128,11 @@ class CamerasTest(unittest.TestCase):
         self.assertEqual({line["frame"] - line["dropped"] - index for index, line in enumerate(lines)}, {1})
 
     def test_a_camera_that_does_not_fit_is_refused_alone(self) -> None:
-        large, small = self.serve("--size", 1920, 1088), self.serve()
-        watcher = self.watch("--budget", "64M", "--max-frames", 1, large.address, small.address)
+        large, small = self.serve("--size", 2560, 1440), self.serve()
+        watcher = self.watch("--budget", "36M", "--max-frames", 1, large.address, small.address)
         self.assertEqual(watcher.end(), 3)
         lines = {line["source"]: line for line in watcher.lines.queue}
-        self.assertIn("decoding 1920 x 1088 takes", lines[large.address]["error"])
+        self.assertIn("decoding 2560 x 1440 takes", lines[large.address]["error"])
         self.assertEqual(lines[small.address]["width"], 128)
 
 

@@ -141,12 +141,12 @@ class FilesTest(unittest.TestCase):
         self.encode({"large.mp4": f"{x264} -s 1920x1080 -refs 4", "small.mp4": x264}, frames=10)
         for saving in ([], ["--save", "out"]):
             refusal = self.detect("--budget", "1M", *saving, "large.mp4", status=3)[0]["error"]
-            budget = int(re.findall(r"that works is (\d+)M", refusal)[0])
+            budget = float(re.findall(r"that works is ([\d.]+)M", refusal)[0])
             self.assertEqual(len(self.detect("--budget", f"{budget}M", *saving, "large.mp4")), 10)
             self.assertLessEqual(self.peak_mebibytes, budget)
-        lines = self.detect("--budget", "64M", "large.mp4", "small.mp4", "chart.png", status=3)
+        lines = self.detect("--budget", "44M", "large.mp4", "small.mp4", "chart.png", status=3)
         self.assertEqual(["error" in line for line in lines], [True] + [False] * 11)
-        self.assertLessEqual(self.peak_mebibytes, 64)
+        self.assertLessEqual(self.peak_mebibytes, 44)
 
     def test_a_small_budget_keeps_ffmpeg_out_and_the_pictures_in(self) -> None:
         self.chart.save(self.folder / "chart.bmp")

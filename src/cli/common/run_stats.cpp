@@ -54,6 +54,11 @@ void RunStats::add_picture(const tasks::PictureTask& task) {
   add_time("network", task.times().network_ns);
 }
 
+void RunStats::note_streams(std::size_t counted_bytes, std::size_t predicted_peak_bytes) {
+  stream_bytes_ = counted_bytes;
+  if (predicted_bytes_ > 0) predicted_bytes_ = predicted_peak_bytes;
+}
+
 void RunStats::print(tasks::Session& session) const {
   report::Table table({{}, {"", report::Align::kRight}, {}});
   table.add_row({"load and plan", milliseconds(loading_ns_), engine_});
@@ -71,6 +76,7 @@ void RunStats::print(tasks::Session& session) const {
     table.add_row({"weights", format_byte_size(weight_bytes_)});
     table.add_row({"arena", format_byte_size(arena_bytes_)});
   }
+  if (stream_bytes_ > 0) table.add_row({"streams", format_byte_size(stream_bytes_), "counted"});
   table.add_row({"peak RSS", format_byte_size(resident_set().peak_bytes),
                  predicted_bytes_ == 0 ? "" : format("predicted {}", format_byte_size(predicted_bytes_))});
   print_note(table.text());

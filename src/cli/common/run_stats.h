@@ -25,6 +25,9 @@ class RunStats {
   // The plan and the times of the picture that has just run.
   void add_picture(const tasks::PictureTask& task);
 
+  // At the end of a job with video. The ledger alone would predict that the streams fill their claim.
+  void note_streams(std::size_t counted_bytes, std::size_t predicted_peak_bytes);
+
   // `session` is the one that was noted. Its outputs do not outlast this.
   void print(tasks::Session& session) const;
 
@@ -43,6 +46,7 @@ class RunStats {
   bool has_several_sizes_ = false;
   std::size_t arena_bytes_ = 0;  // The largest of each.
   std::size_t weight_bytes_ = 0;
+  std::size_t stream_bytes_ = 0;
   std::size_t predicted_bytes_ = 0;
   std::size_t resident_frames_ = 0;
 };

@@ -3,6 +3,7 @@
 
 #include "cli/common/batch.h"
 #include "cli/common/output_names.h"
+#include "cli/common/run_stats.h"
 #include "streams/player.h"
 
 namespace thimble::cli {
@@ -10,7 +11,7 @@ namespace thimble::cli {
 // JPEG and PNG files go to `process_picture`. It loads the model itself, so `task` should not be prepared before.
 // SIGINT and SIGTERM end it after the present frame.
 void run_with_video(Batch& batch, const OutputNames& output_names, tasks::PictureTask& task,
-                    const streams::VideoOptions& options, const streams::Handlers& handlers,
-                    FunctionRef<void(const BatchItem&)> process_picture);
+                    tasks::BatchBudget& pictures, RunStats& stats, const streams::VideoOptions& options,
+                    const streams::Handlers& handlers, FunctionRef<void(const BatchItem&)> process_picture);
 
 }  // namespace thimble::cli

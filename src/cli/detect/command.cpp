@@ -52,7 +52,9 @@ class DetectRun {
         budget_(task, arguments.picture_folder.empty() ? 0 : task.most_detections()) {}
 
   void run(bool plays_video) {
-    if (!plays_video) budget_.prepare_for(batch_.sources().files());
+    if (!plays_video) plays_video = !prepare_for_pictures();
+    if (plays_video && kEdition.detect_in_video == nullptr) become_full_program();
+    print_warnings(task_.warnings());
     for (const std::string& folder : {arguments_.picture_folder, arguments_.text_folder}) {
       if (!folder.empty()) make_folders(folder);
     }
@@ -60,8 +62,10 @@ class DetectRun {
     const auto process_picture = [this](const BatchItem& item) { process(item); };
     const auto report_frame = [this](const PictureResult& result) { report(result); };
     if (plays_video) {
-      kEdition.detect_in_video({batch_, output_names_, arguments_.video, task_, stats_, arguments_.picture_folder,
-                                process_picture, report_frame});
+      kEdition.detect_in_video({batch_, output_names_, arguments_.video, task_, budget_, stats_,
+                                arguments_.picture_folder, process_picture, report_frame});
+    } else if (batch_.sources().has_video()) {
+      batch_.run([this](const BatchItem& item) { process_without_ffmpeg(item); });
     } else {
       batch_.run(process_picture);
     }
@@ -69,6 +73,27 @@ class DetectRun {
   }
 
  private:
+  // FFmpeg is kept out of a small budget for the sake of the pictures. If none of them fits either, this returns false,
+  // and it is loaded after all to name a budget for the whole list.
+  bool prepare_for_pictures() {
+    try {
+      budget_.prepare_for(batch_.sources().files());
+      return true;
+    } catch (const BudgetError&) {
+      if (!batch_.sources().has_video()) throw;
+      return false;
+    }
+  }
+
+  void process_without_ffmpeg(const BatchItem& item) {
+    if (item.is_video) streams::refuse_without_ffmpeg(arguments_.settings.budget_bytes);
+    try {
+      process(item);
+    } catch (const BudgetError& error) {
+      streams::refuse_without_ffmpeg(arguments_.settings.budget_bytes, error.needed_bytes());
+    }
+  }
+
   void report(const PictureResult& result) {
     stats_.add_picture(task_);
     stats_.add_time("suppression", task_.suppression_ns());
@@ -77,7 +102,6 @@ class DetectRun {
   }
 
   void process(const BatchItem& item) {
-    if (item.is_video) streams::refuse_without_ffmpeg(arguments_.settings.budget_bytes);
     const media::Picture picture(item.path);
     const budget::Claim for_saving = budget_.admit(picture);
     const std::string stem = output_names_.stem(item.index);
@@ -119,7 +143,6 @@ int detect(DetectArguments& arguments) {
                                    : tasks::Context(arguments.settings),
                          network, options);
   options.labels = {};  // The task has its own copy, and both would count towards the budget.
-  print_warnings(task.warnings());
   DetectRun(arguments, batch, task, stats).run(plays_video);
   if (arguments.shows_stats) stats.print(task.session());
   return batch.status();

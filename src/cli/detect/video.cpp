@@ -50,7 +50,8 @@ void detect_in_video(const VideoDetection& job) {
   const streams::Handlers handlers{
       .open = [&](const streams::HandledSource& source) { return std::make_unique<FrameDetector>(job, source); },
       .most_drawn = job.save_folder.empty() ? 0 : job.task.most_detections()};
-  run_with_video(job.batch, job.output_names, job.task, job.options, handlers, job.process_picture);
+  run_with_video(job.batch, job.output_names, job.task, job.pictures, job.stats, job.options, handlers,
+                 job.process_picture);
 }
 
 }  // namespace thimble::cli

@@ -7,6 +7,7 @@
 #include "cli/common/run_stats.h"
 #include "cli/detect/formats.h"
 #include "streams/video_options.h"
+#include "tasks/batch_budget.h"
 #include "tasks/detect.h"
 
 namespace thimble::cli {
@@ -16,6 +17,7 @@ struct VideoDetection {
   const OutputNames& output_names;
   const streams::VideoOptions& options;
   tasks::DetectTask& task;
+  tasks::BatchBudget& pictures;
   RunStats& stats;
   const std::string& save_folder;  // Empty for none.
   FunctionRef<void(const BatchItem&)> process_picture;

@@ -45,8 +45,8 @@ class PlatesRun {
     stats_.finish_loading();
     const auto process_picture = [this](const BatchItem& item) { process(item); };
     if (!has_video) return batch_.run(process_picture);
-    read_plates_in_video(
-        {batch_, output_names_, arguments_.video, arguments_.vehicles, prints_table_, task_, stats_, process_picture});
+    read_plates_in_video({batch_, output_names_, arguments_.video, arguments_.vehicles, prints_table_, task_, budget_,
+                          stats_, process_picture});
   }
 
  private:

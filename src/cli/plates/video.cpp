@@ -100,7 +100,8 @@ void read_plates_in_video(const VideoReading& job) {
   const streams::Handlers handlers{
       .open = [&](const streams::HandledSource& source) { return std::make_unique<VehiclePrinter>(job, source); },
       .state_bytes = streams::VehicleWatch::memory_bytes(vehicle_options(job.vehicles))};
-  run_with_video(job.batch, job.output_names, job.task.detect_task(), job.video, handlers, job.process_picture);
+  run_with_video(job.batch, job.output_names, job.task.detect_task(), job.pictures, job.stats, job.video, handlers,
+                 job.process_picture);
 }
 
 }  // namespace thimble::cli

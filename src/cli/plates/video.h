@@ -8,6 +8,7 @@
 #include "cli/common/run_stats.h"
 #include "streams/vehicle_watch.h"
 #include "streams/video_options.h"
+#include "tasks/batch_budget.h"
 #include "tasks/plates/plates.h"
 
 namespace thimble::cli {
@@ -27,6 +28,7 @@ struct VideoReading {
   const VehicleArguments& vehicles;
   bool prints_table;
   tasks::PlateTask& task;
+  tasks::BatchBudget& pictures;
   RunStats& stats;
   FunctionRef<void(const BatchItem&)> process_picture;  // For the batch's JPEG and PNG files.
 };

@@ -49,9 +49,7 @@ Sample read_picture(const std::string& path, const inspect::PictureModel& model)
 std::vector<Sample> read_video(const std::string& path, const inspect::PictureModel& model, std::size_t most,
                                FunctionRef<void()> on_frame, std::vector<std::string>& warnings) {
   const std::atomic<bool> stop = false;
-  video::Allowance allowance;
-  const std::unique_ptr<video::Decoder> decoder(
-      video::load_plugin().new_decoder({.address = path, .stop = &stop, .allowance = &allowance}));
+  const std::unique_ptr<video::Decoder> decoder(video::load_plugin().new_decoder({.address = path, .stop = &stop}));
   if (!decoder) throw std::bad_alloc();
   std::vector<Sample> samples;
   vision::LetterboxRows fitted;
