@@ -24,6 +24,8 @@ constexpr std::size_t kVariationBytes = 96 * kKiB;
 constexpr std::size_t kBudgetStepBytes = 256 * kKiB;
 // More than any job has, so that a claim that is made for one picture allocates nothing.
 constexpr std::size_t kUsualMostClaims = 16;
+// A report takes about 50 bytes for each row of the program, which nobody has claimed.
+constexpr int kMostRowsToExplain = 16'384;
 
 std::size_t minus_or_zero(std::size_t bytes, std::size_t taken) { return bytes - std::min(bytes, taken); }
 
@@ -282,7 +284,7 @@ void Ledger::refuse() {
   Refusal refusal = draft_refusal();
   if (const std::vector<Tenant*> tenants = offering_tenants(); !tenants.empty()) {
     const engine::Executable& first = *tenants[0]->executable_;
-    explain(first.report(first.smallest()), refusal);
+    if (first.program().buffers.table_rows() <= kMostRowsToExplain) explain(first.report(first.smallest()), refusal);
   }
   if (!advice_.empty()) refusal.notes.push_back(advice_);
   // Others may free some of a cgroup or a device before the next attempt.

@@ -24,10 +24,14 @@ std::size_t workspace_bytes(const Workload& workload, std::span<const StagePlan>
 class PeakFinder final : public ScheduleObserver {
  public:
   void allocate(const Buffer& buffer, conv::Rows rows) override { live_ += buffer.row_bytes * rows.count(); }
-  void step(const Step& /*step*/) override { peak = std::max(peak, live_); }
+  void step(const Step& /*step*/) override {
+    peak = std::max(peak, live_);
+    ++steps;
+  }
   void release(const Buffer& buffer, conv::Rows rows) override { live_ -= buffer.row_bytes * rows.count(); }
 
   std::size_t peak = 0;
+  std::size_t steps = 0;
 
  private:
   std::size_t live_ = 0;
@@ -56,7 +60,62 @@ class Recorder final : public ScheduleObserver {
   Plan& plan_;
 };
 
+// Places rows as Recorder does, but remembers only those that are live. A buffer's rows are released in their order.
+class Measurer final : public ScheduleObserver {
+ public:
+  Measurer(const program::Buffers& buffers, std::span<const StagePlan> stages)
+      : buffers_(buffers), stages_(stages), live_(buffers.size()) {}
+
+  void allocate(const Buffer& buffer, conv::Rows rows) override {
+    std::vector<Run>& runs = live_[&buffer - &buffers_[0]];
+    for (int row = rows.begin; row < rows.end; ++row) {
+      const std::size_t offset = placement.allocate(buffer.row_bytes);
+      if (runs.empty() || runs.back().end != offset) runs.push_back({offset, offset});
+      runs.back().end += buffer.row_bytes;
+    }
+  }
+  void step(const Step& step) override {
+    ++steps;
+    if (const std::size_t bytes = stages_[step.stage].read_bytes; bytes > 0) {
+      placement.release(placement.allocate(bytes), bytes);
+      ++reads;
+    }
+  }
+  void release(const Buffer& buffer, conv::Rows rows) override {
+    std::vector<Run>& runs = live_[&buffer - &buffers_[0]];
+    auto run = runs.begin();
+    for (int row = rows.begin; row < rows.end; ++row) {
+      placement.release(run->begin, buffer.row_bytes);
+      run->begin += buffer.row_bytes;
+      if (run->begin == run->end) ++run;
+    }
+    runs.erase(runs.begin(), run);
+  }
+
+  Placement placement;
+  std::size_t steps = 0;
+  std::size_t reads = 0;
+
+ private:
+  // The offsets of consecutive rows that also lie side by side.
+  struct Run {
+    std::size_t begin;
+    std::size_t end;
+  };
+
+  const program::Buffers& buffers_;
+  const std::span<const StagePlan> stages_;
+  std::vector<std::vector<Run>> live_;
+};
+
 }  // namespace
+
+PlanSize measure_plan(const Workload& workload, const Scheduler& scheduler, std::span<const StagePlan> stages) {
+  Measurer measurer(workload.flow.buffers, stages);
+  measurer.placement.allocate(workspace_bytes(workload, stages) * workload.threads);
+  scheduler.simulate(stages, measurer);
+  return {measurer.placement.extent(), table_bytes(measurer.steps, workload.flow.buffers.table_rows(), measurer.reads)};
+}
 
 std::size_t peak_live_bytes(const Workload& workload, const Scheduler& scheduler, std::span<const StagePlan> stages) {
   PeakFinder finder;
@@ -67,10 +126,13 @@ std::size_t peak_live_bytes(const Workload& workload, const Scheduler& scheduler
 Plan make_plan(const Workload& workload, const Scheduler& scheduler, std::vector<StagePlan> stages) {
   Plan plan{.stages = std::move(stages), .row_offsets = std::vector<std::size_t>(workload.flow.buffers.table_rows())};
   plan.workspace_bytes = workspace_bytes(workload, plan.stages);
+  // Growing the list of steps would for a moment take three times what is counted for it.
+  PeakFinder counter;
+  scheduler.simulate(plan.stages, counter);
+  plan.steps.reserve(counter.steps);
   Recorder recorder(plan);
   recorder.placement.allocate(plan.workspace_bytes * workload.threads);
   scheduler.simulate(plan.stages, recorder);
-  plan.steps.shrink_to_fit();
   plan.read_offsets.shrink_to_fit();
   plan.arena_bytes = recorder.placement.extent();
   for (std::size_t stage = 0; stage < plan.stages.size(); ++stage) {

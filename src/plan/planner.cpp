@@ -87,15 +87,16 @@ std::size_t Planner::least_live_bytes(Dials dials) const {
 }
 
 // A streaming plan's taller bands can hold a little less than that bound, but a bound has to be one.
-std::size_t Planner::arena_bytes_of(const Plan& plan, Dials dials) const {
+std::size_t Planner::arena_bytes_at(Dials dials) const {
+  const PlanSize size = measure_plan(prices_.workload(), scheduler_, stage_plans(dials));
   const std::size_t least = dials.streams ? least_live_bytes(dials) : least_arena_bytes_;
-  return std::max(plan.arena_bytes, least) + plan.bookkeeping_bytes();
+  return std::max(size.arena_bytes, least) + size.bookkeeping_bytes;
 }
 
 std::optional<Option> Planner::settle(Estimates estimates, Pick pick) const {
   for (Estimate* picked = pick(estimates); picked != nullptr; picked = pick(estimates)) {
     if (picked->is_exact) return Option(*picked);
-    picked->arena_bytes = arena_bytes_of(make(picked->dials), picked->dials);
+    picked->arena_bytes = arena_bytes_at(picked->dials);
     picked->is_exact = true;
     // Upgrades change the arena little, so a plan of this level with at least half as many is unlikely to need less,
     // and is spared a trial. The one without upgrades keeps its true bound, so the smallest plan is always found.
@@ -160,8 +161,7 @@ Option Planner::option_at(Dials dials) const {
   const bool streams = dials.streams && prices_.can_stream();
   dials = {std::clamp(dials.band_level, 0, kBandLevels - 1), std::clamp(dials.upgrades, 0, upgrade_count(streams)),
            streams};
-  const Plan plan = make(dials);
-  Option option{dials, plan.time_ns, prices_.leanest_bytes(streams), arena_bytes_of(plan, dials)};
+  Option option{dials, make(dials).time_ns, prices_.leanest_bytes(streams), arena_bytes_at(dials)};
   for (int i = 0; i < dials.upgrades; ++i) option.weight_bytes += upgrades_of(streams)[i].added_bytes;
   return option;
 }
@@ -174,7 +174,7 @@ std::vector<Option> Planner::frontier_of_ladder(bool streams) const {
   for (Option& option : estimates) {
     const std::size_t to_beat = options.empty() ? SIZE_MAX : options.back().bytes();
     if (option.bytes() >= to_beat) continue;
-    option.arena_bytes = arena_bytes_of(make(option.dials), option.dials);
+    option.arena_bytes = arena_bytes_at(option.dials);
     if (option.bytes() >= to_beat) continue;
     if (!options.empty() && options.back().time_ns == option.time_ns) options.pop_back();
     options.push_back(option);

@@ -57,7 +57,7 @@ class Planner {
   Estimates list_estimates(bool streams) const;
   std::vector<StagePlan> stage_plans(Dials dials) const;
   std::size_t least_live_bytes(Dials dials) const;
-  std::size_t arena_bytes_of(const Plan& plan, Dials dials) const;
+  std::size_t arena_bytes_at(Dials dials) const;
   // Asks `pick` until it picks an estimate that is exact, or none.
   std::optional<Option> settle(Estimates estimates, Pick pick) const;
   std::optional<Option> best_on_ladder(bool streams, std::size_t bytes, double slack) const;

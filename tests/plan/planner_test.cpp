@@ -167,6 +167,19 @@ TEST(Schedule, NoPlanOverlapsRowsComputesOneTwiceOrKeepsOneTooLong) {
   }
 }
 
+TEST(Schedule, MeasuringAPlanGivesTheSizesOfMakingIt) {
+  const Compiled compiled = make_u_net(2);
+  const Scheduler scheduler(compiled.workload().flow);
+  for (int level = 0; level < kBandLevels; ++level) {
+    std::vector<StagePlan> stages = planner_for(compiled).make({level, 0}).stages;
+    for (std::size_t stage = 0; stage < stages.size(); stage += 3) stages[stage].read_bytes = stage * 4096;
+    const Plan plan = make_plan(compiled.workload(), scheduler, stages);
+    const PlanSize size = measure_plan(compiled.workload(), scheduler, stages);
+    EXPECT_EQ(size.arena_bytes, plan.arena_bytes);
+    EXPECT_EQ(size.bookkeeping_bytes, plan.bookkeeping_bytes());
+  }
+}
+
 TEST(Placement, TakesTheSmallestGapAndMergesNeighbours) {
   Placement placement;
   for (const std::size_t bytes : {300, 10, 100, 10, 50}) placement.allocate(bytes);

@@ -137,7 +137,9 @@ class RefusalsTest(CommandCase):
         largest = node("ReduceMax", ["large"], ["y"])
         resize = [node("Resize", ["x", "", "", "sizes"], ["large"], mode="linear"), largest]
         filters = [node("ConstantOfShape", ["sizes"], ["w"], value=one), node("Conv", ["x", "w"], ["large"]), largest]
+        tall = [node("Pad", ["x", "sizes"], ["padded"]), node("MaxPool", ["padded"], ["large"], kernel_shape=[2, 2])]
         for name, nodes, sizes in (
+            ("rows", [*tall, largest], [0, 0, 0, 0, 0, 0, 300_000, 0]),
             ("columns", resize, [1, 1, 2, 2_000_000]),
             ("biases", filters, [4_000_000, 1, 2, 2]),
         ):
