@@ -21,7 +21,7 @@ std::vector<std::uint8_t> KeptFrame::rgb() const {
 
 OwnFeed::OwnFeed(std::vector<Source> sources, const VideoOptions& options, std::size_t budget_bytes)
     : ledger_(budget_bytes, budget::Scope::objects),
-      budget_(ledger_, survey_into(sources, options), false),
+      budget_(ledger_, {survey_into(sources, options)}),
       feed_(std::in_place, std::move(sources), options, budget_, stop_),
       is_live_(feed_->is_live()) {
   while (!is_live_ && !first_) first_ = feed_->next();

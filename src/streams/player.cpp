@@ -22,7 +22,7 @@ Player::Player(tasks::PictureTask& task, const SourceList& sources, tasks::Batch
       handlers_claim_(task.ledger(), "tracks", budget::Hold::standing),
       drawing_claim_(task.ledger(), "drawing", budget::Hold::in_turn) {
   claim_for_frames();
-  budget_.emplace(task.ledger(), survey_sources(), handlers.most_drawn > 0);
+  budget_.emplace(task.ledger(), survey_sources());
   budget_->name_at_least(sources.least_budget_with_ffmpeg());
 }
 
@@ -30,10 +30,11 @@ FeedPurpose Player::purpose() const {
   return {.keeps_on_gpu = task_.session().context().has_device(), .drops_frames = true};
 }
 
-// Returns what the streams need at once: files come one at a time, and then all cameras together.
-std::size_t Player::survey_sources() {
+// Files come one at a time, and then all cameras together.
+StreamJob Player::survey_sources() {
+  const bool is_recorded = handlers_.most_drawn > 0;
   const std::size_t room_bytes = survey_room_bytes(task_.ledger());
-  if (room_bytes == 0) return 0;
+  if (room_bytes == 0) return {.is_recorded = is_recorded};
   for (std::size_t index = 0; index < sources_.files().size(); ++index) {
     if (sources_.is_video(index)) videos_.push_back(index);
   }
@@ -46,11 +47,13 @@ std::size_t Player::survey_sources() {
   std::size_t largest_file = 0;
   std::size_t cameras = 0;
   for (std::size_t at = 0; at < surveyed_.size(); ++at) {
-    const std::size_t bytes = surveyed_bytes(surveyed_[at], handlers_.most_drawn > 0);
+    const std::size_t bytes = surveyed_bytes(surveyed_[at], is_recorded);
     if (at < videos_.size()) largest_file = std::max(largest_file, bytes);
     if (at >= videos_.size()) cameras += bytes;
   }
-  return std::max(largest_file, cameras);
+  const engine::Executable& network = task_.session().executable();
+  return {std::max(largest_file, cameras), is_recorded,
+          network.smallest_resident().bytes() - network.smallest().bytes()};
 }
 
 void Player::claim_for_frames() {

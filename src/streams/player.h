@@ -70,7 +70,7 @@ class Player {
   };
 
   FeedPurpose purpose() const;
-  std::size_t survey_sources();
+  StreamJob survey_sources();
   void claim_for_frames();
   void claim_for_pictures();
   void count_pictures_in();

@@ -25,9 +25,9 @@ constexpr std::size_t kSpeedOnePartIn = 4;
 // this run's peak says little about the next one's.
 constexpr std::size_t kLoadedOnePartIn = 6;
 constexpr std::size_t kBudgetStepBytes = 256 * kKiB;
-// A survey's room is never less than the first. Where the budget is hopeless, only the name of a better one is left
-// to give, and it has the second.
-constexpr std::size_t kLeastSurveyBytes = 2 * kMiB;
+// A survey's room is never less than the first. Where loading has passed the budget, only the name of a better one is
+// left to give, and it has the second.
+constexpr std::size_t kLeastSurveyBytes = 4 * kMiB;
 constexpr std::size_t kMostSurveyBytes = 64 * kMiB;
 
 // What is mapped and not resident without FFmpeg, as of the first call.
@@ -72,12 +72,12 @@ std::size_t survey_room_bytes(budget::Ledger& ledger) {
   const budget::Limit limit = ledger.limit();
   if (limit.kind == budget::Limit::Kind::none || !try_to_load_ffmpeg()) return 0;
   std::size_t used = 0;
-  bool is_hopeless = limit.bytes < kLeastSurveyBytes;
+  bool is_hopeless = false;
   if (ledger.scope() == budget::Scope::process) {
     keep_process_small();
     const std::size_t code = std::min(release_ffmpeg_code(), kDecodingCodeBytes);
     const ResidentSet resident = resident_set();
-    used = resident.current_bytes + code + kLeastSurveyBytes / 2;
+    used = resident.current_bytes + code + kMiB;
     is_hopeless = resident.peak_bytes > limit.bytes;
   }
   if (is_hopeless && limit.kind == budget::Limit::Kind::budget) return kMostSurveyBytes;
@@ -85,17 +85,16 @@ std::size_t survey_room_bytes(budget::Ledger& ledger) {
 }
 
 // In a library the streams have a ledger to themselves, which has no network to speed up and counts no code.
-StreamBudget::StreamBudget(budget::Ledger& ledger, std::size_t job_bytes, bool is_recorded)
+StreamBudget::StreamBudget(budget::Ledger& ledger, const StreamJob& job)
     : ledger_(ledger),
       shares_process_(ledger.scope() == budget::Scope::process),
-      job_bytes_(job_bytes),
-      is_recorded_(is_recorded),
+      job_(job),
       claim_(ledger, "streams", budget::Hold::standing) {
   if (shares_process_) {
     keep_process_small();
     try_to_load_ffmpeg();
     const std::size_t code = release_ffmpeg_code();
-    const std::size_t encoding = is_recorded ? kEncodingCodeBytes : 0;
+    const std::size_t encoding = job.is_recorded ? kEncodingCodeBytes : 0;
     const std::size_t charged = own_untouched_bytes() + std::min(code, kDecodingCodeBytes + encoding);
     const std::size_t untouched = untouched_file_bytes();
     // From now on frames are resident, and must not be measured as code when the input size changes.
@@ -114,9 +113,10 @@ StreamBudget::StreamBudget(budget::Ledger& ledger, std::size_t job_bytes, bool i
   others_.subject = "the stream";
   for (const budget::Refusal::Part& part : others_.parts) others_bytes_ += part.bytes;
   const bool is_passed = limit.kind == budget::Limit::Kind::budget && loading_peak_bytes_ > limit.bytes;
-  const std::size_t spare = is_passed ? 0 : ledger.spare_bytes();
-  const std::size_t for_speed = shares_process_ ? (spare - std::min(spare, job_bytes)) / kSpeedOnePartIn : 0;
-  allowance_ = std::make_shared<video::Allowance>(spare - for_speed);
+  const std::size_t needed = std::min(job.stream_bytes, ledger.spare_bytes());
+  const std::size_t surplus = std::max(needed, ledger.spare_bytes_without_streaming()) - needed;
+  const std::size_t for_speed = shares_process_ ? surplus / kSpeedOnePartIn : 0;
+  allowance_ = std::make_shared<video::Allowance>(is_passed ? 0 : needed + surplus - for_speed);
 }
 
 void StreamBudget::tidy() const {
@@ -135,9 +135,10 @@ std::size_t StreamBudget::expected_peak_bytes(std::size_t stream_bytes) const {
 
 std::size_t StreamBudget::budget_for(std::size_t stream_bytes) const {
   // The next run's survey will not see a later change either, and the network will have its part of the difference.
-  const std::size_t unforeseen = stream_bytes - std::min(stream_bytes, job_bytes_);
-  const std::size_t margin = shares_process_ ? unforeseen / (kSpeedOnePartIn - 1) + kVariationBytes : 0;
-  const std::size_t running = others_bytes_ + std::max(stream_bytes, job_bytes_) + margin;
+  const std::size_t unforeseen = stream_bytes - std::min(stream_bytes, job_.stream_bytes);
+  const std::size_t for_speed = unforeseen > 0 ? unforeseen / (kSpeedOnePartIn - 1) + job_.streamable_bytes : 0;
+  const std::size_t margin = shares_process_ ? for_speed + kVariationBytes : 0;
+  const std::size_t running = others_bytes_ + std::max(stream_bytes, job_.stream_bytes) + margin;
   return round_up(std::max(running, least_budget_bytes_), kBudgetStepBytes);
 }
 
@@ -145,7 +146,7 @@ void StreamBudget::refuse(const std::string& cause, std::size_t stream_bytes, bo
   budget::Refusal refusal = others_;
   refusal.is_enough = is_enough;
   refusal.needed_bytes = budget_for(stream_bytes);
-  refusal.add_part("streams", std::max(stream_bytes, job_bytes_));
+  refusal.add_part("streams", std::max(stream_bytes, job_.stream_bytes));
   refusal.notes.push_back(cause);
   budget::refuse(refusal);
 }

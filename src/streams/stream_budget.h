@@ -17,18 +17,24 @@ namespace thimble::streams {
 // It loads FFmpeg, if that is there.
 std::size_t survey_room_bytes(budget::Ledger& ledger);
 
+struct StreamJob {
+  std::size_t stream_bytes = 0;  // What the survey says that the streams need at once.
+  bool is_recorded = false;      // Each source has an encoder too.
+  // What the network saves if it streams its weights, which it is made to do only for `stream_bytes`.
+  std::size_t streamable_bytes = 0;
+};
+
 class StreamBudget {
  public:
   // Two starts differ by less in what they hold once FFmpeg is loaded.
   static constexpr std::size_t kVariationBytes = 256 * kKiB;
 
   // Loads FFmpeg, if it is there, and takes most of what the ledger has spare. All that must be left to others while
-  // streams run has to be claimed by now. `job_bytes` is what the survey says that the streams need at once.
-  StreamBudget(budget::Ledger& ledger, std::size_t job_bytes, bool is_recorded);
+  // streams run has to be claimed by now.
+  StreamBudget(budget::Ledger& ledger, const StreamJob& job);
 
   const std::shared_ptr<video::Allowance>& allowance() const { return allowance_; }
-  // Whether each source has an encoder too.
-  bool is_recorded() const { return is_recorded_; }
+  bool is_recorded() const { return job_.is_recorded; }
 
   // While no stream is open, the network may have the streams' part.
   void lend_out() { claim_.resize(0); }
@@ -52,8 +58,7 @@ class StreamBudget {
 
   budget::Ledger& ledger_;
   const bool shares_process_;
-  const std::size_t job_bytes_;
-  const bool is_recorded_;
+  const StreamJob job_;
   budget::Claim claim_;
   budget::Refusal others_;  // All but the streams, with the smallest plans.
   std::size_t others_bytes_ = 0;
