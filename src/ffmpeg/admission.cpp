@@ -5,10 +5,8 @@
 namespace thimble::ffmpeg {
 namespace {
 
-// A camera's cause has no number, so that it stays the same from one attempt to the next, and is logged once.
-std::string after_change(bool is_live, std::int64_t frames, std::string_view cause) {
-  return format("the stream changed {}, which its first headers could not tell: {}",
-                is_live ? "later" : format("at frame {}", frames), cause);
+std::string after_change(std::string_view cause) {
+  return format("the stream changed later, which its first headers could not tell: {}", cause);
 }
 
 }  // namespace
@@ -30,20 +28,18 @@ bool Admission::admit(const Shape& shape, const Reading& reading) {
   return true;
 }
 
-video::Outcome Admission::refuse(const Shape& shape, const Reading& reading, std::int64_t frames) {
+video::Outcome Admission::refuse(const Shape& shape, const Reading& reading) {
   const bool has_changed = std::exchange(shape_, shape).has_value();
   const video::Need need = need_for(shape, reading);
   const std::string cause = video::describe_decoding(need);
-  return {video::Status::over_budget, has_changed ? after_change(settings_.is_live, frames, cause) : cause, need};
+  return {video::Status::over_budget, has_changed ? after_change(cause) : cause, need};
 }
 
-video::Outcome Admission::refuse_block(std::size_t bytes, std::int64_t frames) const {
+video::Outcome Admission::refuse_block(std::size_t bytes, bool has_decoded) const {
   const std::size_t all = account_.allowance().held_bytes() + bytes;
   std::string cause = "its index, attachments or first packet alone take more than is left";
   if (shape_) cause = "its first frame takes more than its headers foretold";
-  if (frames > 0)
-    cause = after_change(settings_.is_live, frames,
-                         "a frame is far larger than those before it, is damaged, or never ends");
+  if (has_decoded) cause = after_change("a frame is far larger than those before it, is damaged, or never ends");
   return {video::Status::over_budget, cause, {.least_bytes = all, .ample_bytes = all, .is_known = false}};
 }
 

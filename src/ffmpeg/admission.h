@@ -28,10 +28,10 @@ class Admission {
   // Reserves as much as there is of what is useful. False if that is less than the least.
   bool admit(const Shape& shape, const Reading& reading);
 
-  // For a shape that was not admitted, after so many frames.
-  video::Outcome refuse(const Shape& shape, const Reading& reading, std::int64_t frames);
+  // For a shape that was not admitted.
+  video::Outcome refuse(const Shape& shape, const Reading& reading);
   // For a block that no header foretold.
-  video::Outcome refuse_block(std::size_t bytes, std::int64_t frames) const;
+  video::Outcome refuse_block(std::size_t bytes, bool has_decoded) const;
 
  private:
   video::Need need_for(const Shape& shape, const Reading& reading) const;

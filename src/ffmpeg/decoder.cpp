@@ -90,7 +90,8 @@ class StreamDecoder final : public video::Decoder {
   }
 
   void open() {
-    if (settings_.is_live && !account_.allowance().take(kThreadBytes)) throw admission_.refuse_block(kThreadBytes, 0);
+    if (settings_.is_live && !account_.allowance().take(kThreadBytes))
+      throw admission_.refuse_block(kThreadBytes, false);
     demuxer_.emplace(settings_, account_);
     opening_bytes_ = account_.allowance().peak_bytes();
     if (is_survey_) demuxer_->read_headers_only();
@@ -100,6 +101,8 @@ class StreamDecoder final : public video::Decoder {
     // Some demuxers make their buffers for the first packet. The forecast counts it and its parser's copy by itself.
     const std::size_t held = account_.allowance().held_bytes();
     opening_bytes_ = std::max(opening_bytes_, held - std::min<std::size_t>(held, std::size_t{2} * packet_->size));
+    const std::size_t bytes = starting_bytes(*demuxer_->stream().codecpar);
+    if (!account_.allowance().reserve(held + bytes)) throw admission_.refuse_block(bytes, false);
     start_codec();
     if (asks_for_buffers(*codec_)) return;
     parse_header(*codec_, *packet_);
@@ -118,7 +121,7 @@ class StreamDecoder final : public video::Decoder {
     end();
   }
 
-  Shape present_shape() const { return shape_of(*codec_, *packet_, admission_.shape()); }
+  Shape present_shape() const { return shape_of(*codec_, admission_.shape()); }
 
   Reading reading() const {
     video::Extent extent = settings_.extent.packets > 0 ? settings_.extent : demuxer_->extent();
@@ -128,20 +131,34 @@ class StreamDecoder final : public video::Decoder {
 
   void admit(const Shape& shape) {
     if (shape != admission_.shape() && (is_survey_ || !admission_.admit(shape, reading())))
-      throw admission_.refuse(shape, reading(), frames_);
+      throw admission_.refuse(shape, reading());
   }
 
   void before_frame() {
     const Shape shape = present_shape();
+    make_room_for(shape);
+    const auto start = StreamClock::Clock::now();
+    if (admission_.can_wait(shape) && pool_->wait_for_buffer(admission_.most_buffers(), *settings_.stop))
+      clock_.note_pause(start);
+    has_begun_frame_ = true;
+  }
+
+  // False if the packet is refused.
+  bool admit_packet() {
+    const std::optional<Shape> shape = announced_shape(*codec_, *packet_, !admission_.shape());
+    if (!shape) return true;
+    video::Outcome outcome = guarded([&] { make_room_for(*shape); });
+    if (outcome.status != video::Status::done) refusal_ = std::move(outcome);
+    return !refusal_;
+  }
+
+  void make_room_for(const Shape& shape) {
     const std::optional<Shape> last = admission_.shape();
     const auto start = StreamClock::Clock::now();
     // The buffers of the last size are freed only when all are back.
     const bool has_new_buffers = last && (shape.size != last->size || shape.pixel_format != last->pixel_format);
-    bool has_paused = has_new_buffers && admission_.can_wait(shape) && pool_->wait_for_all(*settings_.stop);
+    if (has_new_buffers && admission_.can_wait(shape) && pool_->wait_for_all(*settings_.stop)) clock_.note_pause(start);
     admit(shape);
-    has_paused |= admission_.can_wait(shape) && pool_->wait_for_buffer(admission_.most_buffers(), *settings_.stop);
-    if (has_paused) clock_.note_pause(start);
-    has_begun_frame_ = true;
   }
 
   // Call it whenever FFmpeg has returned.
@@ -154,8 +171,8 @@ class StreamDecoder final : public video::Decoder {
       // A codec makes its tables before it asks for a frame, so they may be the first sign of a new size.
       const Shape shape = codec_ ? present_shape() : Shape{};
       const bool is_new = shape.size.width > 0 && (!admission_.shape() || shape.size != admission_.shape()->size);
-      refusal_ = is_new ? admission_.refuse(shape, reading(), frames_)
-                        : admission_.refuse_block(account_.refused_bytes(), frames_);
+      refusal_ = is_new ? admission_.refuse(shape, reading())
+                        : admission_.refuse_block(account_.refused_bytes(), has_decoded_);
     } else if (failure) {
       throw std::move(*failure);
     }
@@ -208,10 +225,12 @@ class StreamDecoder final : public video::Decoder {
       if (recovery_->skips((packet_->flags & AV_PKT_FLAG_KEY) != 0)) return;
       avcodec_flush_buffers(codec_.get());
     }
+    if (!admit_packet()) return;
     if (recovery_) recovery_->note_packet_sent();
     has_begun_frame_ = !asks_for_buffers(*codec_);
     const int code = avcodec_send_packet(codec_.get(), packet_.get());
     note_refusal();
+    has_decoded_ |= code >= 0 && !refusal_;
     has_packet_ = code == AVERROR(EAGAIN);
     if (code < 0 && !has_packet_) note_failure(code);
   }
@@ -237,6 +256,7 @@ class StreamDecoder final : public video::Decoder {
   bool is_survey_ = false;
   bool has_packet_ = false;       // `packet_` has yet to be decoded.
   bool has_begun_frame_ = false;  // Or may have, with the last packet.
+  bool has_decoded_ = false;
   bool is_draining_ = false;
   bool met_damage_ = false;
   std::int64_t frames_ = 0;

@@ -41,6 +41,13 @@ bool is_video(const AVStream& stream) {
   return stream.codecpar->codec_type == AVMEDIA_TYPE_VIDEO && (stream.disposition & AV_DISPOSITION_ATTACHED_PIC) == 0;
 }
 
+// Null for FFmpeg to probe. It would take a run of JPEGs for one picture, unless a few of them are short.
+const AVInputFormat* plain_format(AVIOContext& file) {
+  const bool is_jpeg = avio_rb24(&file) == 0xffd8ff;
+  avio_seek(&file, 0, SEEK_SET);
+  return is_jpeg ? av_find_input_format("mjpeg") : nullptr;
+}
+
 // Null for a format whose streams show only as their packets come.
 AVStream* first_video_stream(const AVFormatContext& input) {
   for (unsigned index = 0; index < input.nb_streams; ++index) {
@@ -86,7 +93,7 @@ void Demuxer::open_file() {
   input_ = allocated(avformat_alloc_context());
   input_->pb = file;
   const std::int64_t errors = errors_logged_by_this_thread();
-  const int code = avformat_open_input(&input_, "", nullptr, options.get());
+  const int code = avformat_open_input(&input_, "", plain_format(*file), options.get());
   if (code < 0 && errors_logged_by_this_thread() != errors && was_logged("Picture size")) fail_for_size();
   if (code == AVERROR_INVALIDDATA || code == AVERROR(EINVAL) || code == AVERROR_EOF) {
     fail_unsupported("this is not a video or picture of a known format, or its header is damaged or was never written");

@@ -73,24 +73,6 @@ const Appetite& appetite_of(AVCodecID codec, int pixel_format) {
   return kind != nullptr && (kind->props & AV_CODEC_PROP_INTRA_ONLY) != 0 ? kOtherWithoutReferences : kOther;
 }
 
-// FFmpeg keeps 12 bytes of motion for each quarter of the least block, and some 600 bytes for each tree block. It
-// holds one frame more than the stream asks for.
-void read_hevc(Shape& shape, const AVCodecContext& codec, const AVPacket& packet, const std::optional<Shape>& last) {
-  const vision::Size coded{codec.coded_width, codec.coded_height};
-  std::optional<HevcLayout> layout = read_hevc_layout({packet.data, static_cast<std::size_t>(packet.size)}, coded);
-  // Only some packets repeat the parameters.
-  if (!layout && last && last->size == shape.size) {
-    shape.references = last->references;
-    shape.beside_frames = last->beside_frames;
-    return;
-  }
-  if (!layout) layout = read_hevc_layout({codec.extradata, static_cast<std::size_t>(codec.extradata_size)}, coded);
-  if (!layout) return;
-  shape.references = layout->buffered_frames;
-  shape.beside_frames = 4 * 12.0 / (layout->least_block_side * layout->least_block_side) +
-                        600.0 / (layout->tree_block_side * layout->tree_block_side);
-}
-
 double frame_bytes(const Shape& shape) {
   const auto format = shape.pixel_format == AV_PIX_FMT_NONE ? kAssumedFormat : AVPixelFormat(shape.pixel_format);
   // In two steps, because FFmpeg reckons only with frames of up to 2 GiB.
@@ -102,7 +84,8 @@ double frame_bytes(const Shape& shape) {
 
 }  // namespace
 
-Shape shape_of(const AVCodecContext& codec, const AVPacket& packet, const std::optional<Shape>& last) {
+Shape shape_of(const AVCodecContext& codec, const std::optional<Shape>& last) {
+  if (codec.codec_id == AV_CODEC_ID_HEVC && last && last->size == vision::Size{codec.width, codec.height}) return *last;
   const bool is_on_device = codec.hwaccel != nullptr;
   const Appetite& appetite = appetite_of(codec.codec_id, codec.pix_fmt);
   Shape shape{.codec = codec.codec_id,
@@ -114,8 +97,35 @@ Shape shape_of(const AVCodecContext& codec, const AVPacket& packet, const std::o
   // With two references there may be B-frames, and then one more frame can be waiting for its turn to be shown.
   if (shape.codec == AV_CODEC_ID_H264)
     shape.references = std::max(codec.refs + (codec.refs > 1 ? 1 : 0), codec.has_b_frames + 1);
-  if (shape.codec == AV_CODEC_ID_HEVC) read_hevc(shape, codec, packet, last);
   return shape;
+}
+
+std::optional<Shape> announced_shape(const AVCodecContext& codec, const AVPacket& packet, bool is_first) {
+  if (codec.codec_id != AV_CODEC_ID_HEVC) return std::nullopt;
+  const std::span<const std::uint8_t> configuration(codec.extradata, static_cast<std::size_t>(codec.extradata_size));
+  auto layout = hevc_layout_in_packet({packet.data, static_cast<std::size_t>(packet.size)}, configuration);
+  if (!layout && is_first) layout = hevc_layout_in_configuration(configuration);
+  if (!layout) return std::nullopt;
+  constexpr AVPixelFormat kFormats[2][4] = {
+      {AV_PIX_FMT_GRAY8, AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV422P, AV_PIX_FMT_YUV444P},
+      {AV_PIX_FMT_GRAY16, AV_PIX_FMT_YUV420P16, AV_PIX_FMT_YUV422P16, AV_PIX_FMT_YUV444P16}};
+  // FFmpeg keeps 12 bytes of motion for each quarter of the least block, and some 600 bytes for each tree block. It
+  // holds one frame more than the stream asks for.
+  return Shape{.codec = codec.codec_id,
+               .size = layout->size,
+               .pixel_format = kFormats[layout->is_deep ? 1 : 0][layout->chroma_format],
+               .beside_frames = 4 * 12.0 / (layout->least_block_side * layout->least_block_side) +
+                                600.0 / (layout->tree_block_side * layout->tree_block_side),
+               .references = layout->buffered_frames,
+               .is_lent = asks_for_buffers(codec) && codec.hw_device_ctx == nullptr};
+}
+
+std::size_t starting_bytes(const AVCodecParameters& stream) {
+  // Enough for VP9. More would keep a survey with little room from the headers of other codecs.
+  constexpr double kMostBytesPerPixel = 0.3;
+  const Appetite& appetite = appetite_of(stream.codec_id, stream.format);
+  const double tables = std::min(appetite.tables, kMostBytesPerPixel) * stream.width * stream.height;
+  return std::min(appetite.state_bytes, kMiB) + static_cast<std::size_t>(std::clamp<double>(tables, 0, 4 * kMiB));
 }
 
 video::Need forecast(const Shape& shape, const Reading& reading, int kept_frames) {

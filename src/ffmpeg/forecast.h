@@ -36,8 +36,17 @@ inline bool asks_for_buffers(const AVCodecContext& codec) {
   return (codec.codec->capabilities & AV_CODEC_CAP_DR1) != 0;
 }
 
-// `packet` is the one being decoded, and `last` the shape before it.
-Shape shape_of(const AVCodecContext& codec, const AVPacket& packet, const std::optional<Shape>& last);
+// `last` is the shape before it.
+Shape shape_of(const AVCodecContext& codec, const std::optional<Shape>& last);
+
+// The shape that a packet of HEVC announces, or failing that for the first packet, the stream's configuration. It has
+// to be admitted before the codec sees the packet: FFmpeg 5.1 crashes if it is refused one of the last tables of a
+// size.
+std::optional<Shape> announced_shape(const AVCodecContext& codec, const AVPacket& packet, bool is_first);
+
+// What a codec allocates before it asks for its first frame, as far as the container tells. It is not opened with less,
+// because FFmpeg 5.1 can crash over half of a codec's state, as it does for VP9.
+std::size_t starting_bytes(const AVCodecParameters& stream);
 
 // `kept_frames` are those that the caller holds while the decoder goes on.
 video::Need forecast(const Shape& shape, const Reading& reading, int kept_frames);

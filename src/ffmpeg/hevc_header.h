@@ -1,4 +1,4 @@
-// What an HEVC stream's memory depends on. FFmpeg reads it, and does not pass it on.
+// What an HEVC stream's memory depends on. FFmpeg passes on only some of it, and only once it has made its tables.
 #pragma once
 
 #include <cstdint>
@@ -11,12 +11,17 @@ namespace thimble::ffmpeg {
 
 // From the sequence parameter set, in section 7.3.2.2 of ITU-T H.265.
 struct HevcLayout {
+  vision::Size size;        // As it is shown.
+  int chroma_format = 0;    // Grey, 4:2:0, 4:2:2 or 4:4:4.
+  bool is_deep = false;     // More than 8 bits.
   int buffered_frames = 0;  // With the one that is being made.
   int least_block_side = 0;
   int tree_block_side = 0;
 };
 
-// `bytes` hold parameter sets in any framing, and the one for `coded_size` is taken.
-std::optional<HevcLayout> read_hevc_layout(std::span<const std::uint8_t> bytes, vision::Size coded_size);
+// `configuration` is the codec's extradata, which also says how packets are framed. Most packets have no layout.
+std::optional<HevcLayout> hevc_layout_in_configuration(std::span<const std::uint8_t> configuration);
+std::optional<HevcLayout> hevc_layout_in_packet(std::span<const std::uint8_t> packet,
+                                                std::span<const std::uint8_t> configuration);
 
 }  // namespace thimble::ffmpeg
