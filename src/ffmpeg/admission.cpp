@@ -37,7 +37,9 @@ video::Outcome Admission::refuse(const Shape& shape, const Reading& reading) {
 
 video::Outcome Admission::refuse_block(std::size_t bytes, bool has_decoded) const {
   const std::size_t all = account_.allowance().held_bytes() + bytes;
-  std::string cause = "its index, attachments or first packet alone take more than is left";
+  std::string cause = settings_.is_live
+                          ? "connecting and its first frame take more than is left, or that frame never ends"
+                          : "its index, attachments or first packet alone take more than is left";
   if (shape_) cause = "its first frame takes more than its headers foretold";
   if (has_decoded) cause = after_change("a frame is far larger than those before it, is damaged, or never ends");
   return {video::Status::over_budget, cause, {.least_bytes = all, .ample_bytes = all, .is_known = false}};

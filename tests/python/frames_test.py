@@ -1,5 +1,7 @@
 """Videos, cameras and plates."""
 
+import ctypes
+import ctypes.util
 import subprocess
 import sys
 import threading
@@ -88,6 +90,18 @@ class VideoTest(PythonCase):
         self.assertGreater(sum(1 for _ in thimble.Video(BARRIER, budget="12M")), 50)
         with self.assertRaisesRegex(thimble.BudgetError, "barrier.mp4"):
             list(thimble.Video(BARRIER, budget="12M"))
+
+    def test_others_who_use_ffmpeg_are_neither_counted_nor_refused(self) -> None:
+        library = ctypes.CDLL(ctypes.util.find_library("avutil"))
+        library.av_realloc.restype = ctypes.c_void_p
+        library.av_realloc.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+        library.av_free.argtypes = [ctypes.c_void_p]
+        block = library.av_realloc(None, 100)
+        with thimble.Video(BARRIER, budget="12M") as video:
+            block = library.av_realloc(block, 64 << 20)
+            self.assertIsNotNone(block)
+            self.assertGreater(sum(1 for _ in video), 50)
+        library.av_free(block)
 
     def test_a_cgroups_limit_bounds_a_video_without_a_budget(self) -> None:
         """That is also what keeps hwaccel="auto" from a driver, whose memory cannot be counted."""

@@ -2,8 +2,11 @@ if(NOT TARGET thimble_ffmpeg)
   return()
 endif()
 
+thimble_tests(video system thimble_video)
+add_dependencies(video_tests thimble_ffmpeg)
+
 # The command is tested from Python, on files that FFmpeg's own program makes and on GStreamer's RTSP server.
-foreach(topic files cameras)
+foreach(topic files cameras file_budgets camera_budgets)
   add_test(NAME Video.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${topic}_test.py)
   set_tests_properties(Video.${topic} PROPERTIES LABELS system
                        ENVIRONMENT "THIMBLE_PROGRAM=$<TARGET_FILE:thimble_cli>")
