@@ -188,6 +188,7 @@ bool Demuxer::read_still(AVPacket& packet) {
 }
 
 void Demuxer::note_packet(std::size_t bytes) {
+  has_parsed_ = has_parser();
   ++extent_.packets;
   extent_.largest_packet_bytes = std::max(extent_.largest_packet_bytes, bytes);
 }

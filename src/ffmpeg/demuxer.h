@@ -26,7 +26,8 @@ class Demuxer {
 
   // Of the packets so far, and those that the file's index lists.
   video::Extent extent() const;
-  bool has_parser() const { return stream_ != nullptr && av_stream_get_parser(stream_) != nullptr; }
+  // Or has had: FFmpeg closes it at the end of the file.
+  bool has_parser() const { return has_parsed_ || (stream_ != nullptr && av_stream_get_parser(stream_) != nullptr); }
 
   // Some formats declare no streams before their first packet.
   bool has_stream() const { return stream_ != nullptr; }
@@ -59,6 +60,7 @@ class Demuxer {
   bool is_closing_ = false;
   bool reads_headers_only_ = false;
   video::Extent extent_;
+  bool has_parsed_ = false;
   Pages still_view_;
   Owned<AVIOContext> file_;
   AVFormatContext* input_ = nullptr;
