@@ -215,4 +215,10 @@ void keep_heap_small() {
 #endif
 }
 
+void release_free_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
 }  // namespace thimble

@@ -36,4 +36,7 @@ std::uint64_t untouched_file_bytes();
 // own.
 void keep_heap_small();
 
+// Takes what malloc holds free out of the resident set. It can keep 64 MiB of blocks that were large and short-lived.
+void release_free_heap();
+
 }  // namespace thimble

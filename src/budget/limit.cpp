@@ -1,7 +1,5 @@
 #include "budget/limit.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -25,9 +23,7 @@ Limit tighter(std::size_t budget_bytes, Limit other) {
 }  // namespace
 
 Footprint measure_process(std::size_t loaded_weight_bytes) {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
+  release_free_heap();
   const std::size_t untouched = untouched_file_bytes();
   const ResidentSet resident = resident_set();
   const std::size_t now = resident.current_bytes + untouched;

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/system_limits.h"
 #include "ops/evaluate.h"
 #include "ops/families/families.h"
 #include "ops/registry.h"
@@ -134,6 +135,7 @@ class Recipe final : public graph::Constant {
       offset_bytes += bytes;
       out = out.subspan(bytes);
     }
+    if (scratch_bytes_ > kMostSetUpBytes) release_free_heap();
   }
 
  private:

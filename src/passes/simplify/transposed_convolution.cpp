@@ -13,6 +13,7 @@
 #include <limits>
 
 #include "base/arithmetic.h"
+#include "base/pages.h"
 #include "graph/edit.h"
 #include "passes/simplify/editor.h"
 #include "passes/simplify/passes.h"
@@ -65,7 +66,9 @@ class FiltersByPlace final : public graph::Constant {
   }
 
   void read(std::size_t offset_bytes, std::span<std::byte> out) const override {
-    const std::vector<std::byte> source = source_->to_vector<std::byte>();
+    const Pages whole(source_->size_bytes());
+    const std::span<std::byte> source = whole.bytes();
+    source_->read(0, source);
     const std::vector<std::byte> fill = fill_ ? fill_->to_vector<std::byte>() : std::vector<std::byte>(1);
     const Shape to = shape();
     const std::size_t bytes = value_bytes();

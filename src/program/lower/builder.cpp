@@ -165,6 +165,15 @@ void Builder::continue_writer(Stage& stage, graph::TensorId id, Order order) {
   set_written(stage, id, order);
 }
 
+bool Builder::may_hold_table(std::size_t bytes) {
+  // Those of real layers are smaller, and any number of them is in proportion to the graph.
+  constexpr std::size_t kLeastLargeBytes = 64 * kKiB;
+  if (bytes < kLeastLargeBytes) return true;
+  if (bytes > ops::kMostSetUpBytes - large_table_bytes_) return false;
+  large_table_bytes_ += bytes;
+  return true;
+}
+
 int Builder::shape_slot_of(graph::TensorId id) {
   if (graph_.tensor(id).shape_is_bound && forms_[id].shape_slot < 0) forms_[id].shape_slot = program_.shape_slots++;
   return forms_[id].shape_slot;

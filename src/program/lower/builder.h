@@ -60,6 +60,10 @@ class Builder {
   // Records that `stage`, an open writer, now writes `id`. It moves to the end, after whatever it has come to read.
   void continue_writer(Stage& stage, graph::TensorId id, Order order);
 
+  // Whether a stage may hold a table of this size, such as its bias. If not, its node is to run whole: the tables come
+  // before any plan, while a whole node's operands and scratch are planned.
+  bool may_hold_table(std::size_t bytes);
+
   // Where a tensor's real shape is kept, or -1 if it is known.
   int shape_slot_of(graph::TensorId id);
 
@@ -89,6 +93,7 @@ class Builder {
   std::list<Stage> stages_;  // A list, because writers are pointed at and moved.
   std::vector<Forms> forms_;
   std::vector<bool> skipped_;
+  std::size_t large_table_bytes_ = 0;
 };
 
 // Whether a 4-D input is taken to be NHWC.

@@ -79,6 +79,7 @@ bool lower_binary(Builder& builder, const graph::Node& node, kernels::Binary bin
   const conv::View extents = extents_of(shape, order);
   if (std::optional<std::vector<float>> constants = constant_floats(builder.graph(), other, extents.channels)) {
     if (std::cmp_not_equal(constants->size(), extents_of(builder.shape_of(other), order).channels)) return false;
+    if (!builder.may_hold_table(constants->size() * sizeof(float))) return false;
     step = WithConstants{binary, own == 1, std::move(*constants)};
   } else if (can_broadcast(builder, other, shape, order)) {
     step = WithImage{binary, own == 1, broadcast(builder.unrepeated_view_of(other, order), extents)};
@@ -102,6 +103,7 @@ bool lower_batch_normalization(Builder& builder, const graph::Node& node) {
   const std::optional<std::vector<float>> means = values_of(3);
   const std::optional<std::vector<float>> variances = values_of(4);
   if (!scales || !offsets || !means || !variances) return false;
+  if (!builder.may_hold_table(2 * scales->size() * sizeof(float))) return false;
   for (std::size_t channel = 0; channel < scales->size(); ++channel) {
     (*scales)[channel] /= std::sqrt((*variances)[channel] + node.real("epsilon", 1e-5F));
     (*offsets)[channel] -= (*means)[channel] * (*scales)[channel];

@@ -163,6 +163,7 @@ bool lower_resize(Builder& builder, const graph::Node& node, Order order) {
     builder.set_view(output, std::move(repeated), order);
     return true;
   }
+  if (!builder.may_hold_table((rows->size() + columns->size()) * sizeof(kernels::Between))) return false;
   conv::View input = builder.unrepeated_view_of(node.input(0), order);
   builder.add_writer(Resample{std::move(input), builder.new_view(output, order), std::move(*rows), std::move(*columns),
                               rule.filter() == ops::ResizeRule::Filter::linear},
@@ -192,7 +193,7 @@ bool lower_pad(Builder& builder, const graph::Node& node, Order order) {
 
 bool lower_depth_to_space(Builder& builder, const graph::Node& node, Order order) {
   if (order != Order::nchw || node.text("mode", "DCR") != "DCR") return false;
-  if (builder.shape_of(node.outputs[0])[2] > kMostPositions) return false;
+  if (!builder.may_hold_table(builder.shape_of(node.outputs[0])[2] * sizeof(kernels::Between))) return false;
   DepthToSpace spread{builder.unrepeated_view_of(node.input(0), order), builder.new_view(node.outputs[0], order)};
   spread.block = spread.output.height / spread.input.height;
   for (int y = 0; y < spread.output.height; ++y) spread.rows.push_back({y / spread.block, y / spread.block});

@@ -1,5 +1,4 @@
 // Lowers the operators that slide a window over an image: convolutions, matrix products with weights, and pools.
-#include "ops/set_up.h"
 #include "ops/window.h"
 #include "program/lower/builder.h"
 
@@ -50,10 +49,15 @@ std::optional<std::vector<float>> common_taps(const Builder& builder, const grap
   return taps;
 }
 
+// A bias even if the node has none, and for a window the length of each tap and a row of padding.
+std::size_t table_bytes(const graph::Node& node, const conv::Filters& filters) {
+  const std::size_t window = node.op == "Conv" ? filters.taps() + std::size_t{1} * filters.width * filters.inputs : 0;
+  return (filters.outputs + window) * sizeof(float);
+}
+
 bool lower_convolution(Builder& builder, const graph::Node& node) {
   const std::optional<WeightSpec> packed = packed_weights_of(builder.graph(), node);
-  // The stage holds a bias for each output, even if the node has none.
-  if (!packed || packed->filters.outputs * sizeof(float) > ops::kMostSetUpBytes) return false;
+  if (!packed || !builder.may_hold_table(table_bytes(node, packed->filters))) return false;
   std::optional<std::vector<float>> bias = bias_of(builder.graph(), node, packed->filters.outputs);
   if (!bias) return false;
 

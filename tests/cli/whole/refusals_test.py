@@ -148,6 +148,25 @@ class RefusalsTest(CommandCase):
                     self.result_at_named_budget(nodes, constants(sizes=sizes), x).item(), 4 if name == "biases" else 1
                 )
 
+    def test_many_tables_that_are_each_small_enough(self) -> None:
+        names = ["x", *(f"t{i}" for i in range(30))]
+        nodes = [node("Resize", [names[i], "", "", f"s{i % 2}"], [names[i + 1]], mode="linear") for i in range(30)]
+        sizes = constants(s0=[1, 1, 1, 80_000], s1=[1, 1, 1, 79_000])
+        x = np.ones((1, 1, 1, 2), np.float32)
+        self.within(SMALL_BUDGET, *self.run_words([*nodes, node("ReduceMax", [names[-1]], ["y"])], sizes, x))
+        self.assertAlmostEqual(np.load(self.folder / "out" / "y.npy").item(), 1, places=4)
+
+    def test_what_computed_the_weights_is_gone_before_the_arena_comes(self) -> None:
+        nodes = [
+            node("ConstantOfShape", ["filters"], ["w"], value=numpy_helper.from_array(np.ones(1, np.float32))),
+            node("Reshape", ["w", "flat"], ["v"]),
+            node("Conv", ["x", "w"], ["sums"]),
+            node("BatchNormalization", ["sums", "v", "v", "v", "v"], ["large"]),
+            node("ReduceMax", ["large"], ["y"]),
+        ]
+        sizes = constants(filters=[1_000_000, 1, 1, 1], flat=[-1])
+        self.assertAlmostEqual(self.result_at_named_budget(nodes, sizes, np.ones((1, 1, 2, 2), np.float32)).item(), 1, 4)
+
     def test_the_grid_of_a_large_input(self) -> None:
         onnx.save(yolox_with_free_axes(), self.folder / "m.onnx")
         picture = Image.new("RGB", (1024, 1024), "grey")
