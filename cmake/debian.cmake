@@ -47,6 +47,11 @@ if(TARGET thimble_ffmpeg)
                          "The plug-in for video and cameras. It loads Debian's FFmpeg, which is under the GPL.")
   set(CPACK_DEBIAN_RUNTIME_PACKAGE_SUGGESTS thimble-video)
 endif()
+if(TARGET thimble_ffmpeg_lean)
+  thimble_debian_package(lean thimble-video-lean thimble
+                         "The plug-in for H.264, HEVC and MJPEG in little memory. It contains FFmpeg, under the LGPL.")
+  set(CPACK_DEBIAN_LEAN_PACKAGE_SUGGESTS thimble-video)
+endif()
 if(TARGET thimble_conv_blas_library)
   thimble_debian_package(blas libthimble-conv-blas libthimble0 "The convolutions that need OpenBLAS or KissFFT."
                          libthimble-conv-blas)

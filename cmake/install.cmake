@@ -82,12 +82,27 @@ function(thimble_install_libraries)
           DESTINATION ${config_folder} COMPONENT development)
 endfunction()
 
+# FFmpeg is linked in statically, so the LGPL asks for its source and the means to link another in its place.
+function(thimble_install_lean_ffmpeg)
+  set(kit ${share}/thimble/lean-ffmpeg)
+  set(own ${packaging}/lean-ffmpeg)
+  install(TARGETS thimble_ffmpeg_lean DESTINATION ${libexec} COMPONENT lean)
+  install(DIRECTORY ${THIMBLE_LEAN_FFMPEG}/source DESTINATION ${kit} COMPONENT lean)
+  install(FILES $<TARGET_OBJECTS:thimble_ffmpeg_lean_objects> DESTINATION ${kit}/objects COMPONENT lean)
+  install(FILES $<TARGET_FILE:thimble_base> ${own}/README.md ${own}/link-options.txt DESTINATION ${kit} COMPONENT lean)
+  install(PROGRAMS ${own}/relink ${PROJECT_SOURCE_DIR}/scripts/build-ffmpeg DESTINATION ${kit} COMPONENT lean)
+  install(FILES ${own}/README.md RENAME copyright DESTINATION ${share}/doc/thimble-video-lean COMPONENT lean)
+endfunction()
+
 thimble_install_models()
 if(THIMBLE_BUILD_PROGRAMS)
   thimble_install_programs()
 endif()
 if(TARGET thimble_ffmpeg)
   install(TARGETS thimble_ffmpeg DESTINATION ${libexec} COMPONENT video)
+endif()
+if(TARGET thimble_ffmpeg_lean)
+  thimble_install_lean_ffmpeg()
 endif()
 
 # A wheel has no use for the C++ libraries, and keeps its licences in its metadata.

@@ -1,19 +1,27 @@
 option(THIMBLE_VIDEO "Build the plug-in for video and cameras, if FFmpeg is installed" ON)
+set(THIMBLE_LEAN_FFMPEG "" CACHE PATH "Build a second plug-in with the FFmpeg that scripts/build-ffmpeg has put here")
 if(NOT THIMBLE_VIDEO)
-  return()
-endif()
-pkg_check_modules(FFMPEG IMPORTED_TARGET libavformat>=59 libavcodec libavutil libswscale)
-if(NOT FFMPEG_FOUND)
-  message(WARNING "FFmpeg 5 or later was not found, so thimble will read no video, WebP, BMP or TIFF")
   return()
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+set_property(SOURCE entry.cpp APPEND PROPERTY COMPILE_DEFINITIONS THIMBLE_VERSION="${PROJECT_VERSION}")
+if(THIMBLE_LEAN_FFMPEG)
+  include(lean.cmake)
+endif()
+
+pkg_check_modules(FFMPEG IMPORTED_TARGET libavformat>=59 libavcodec libavutil libswscale)
+if(NOT FFMPEG_FOUND)
+  if(NOT THIMBLE_LEAN_FFMPEG)
+    message(WARNING "FFmpeg 5 or later was not found, so thimble will read no video, WebP, BMP or TIFF")
+  endif()
+  return()
+endif()
+
 add_library(thimble_ffmpeg MODULE ${sources})
 target_link_libraries(thimble_ffmpeg PRIVATE thimble_base PkgConfig::FFMPEG)
 # The wrappers count what FFmpeg allocates; see hooks.h.
 target_link_options(thimble_ffmpeg PRIVATE LINKER:--gc-sections,--as-needed
                                            LINKER:--wrap=posix_memalign,--wrap=realloc,--wrap=free)
-set_property(SOURCE entry.cpp APPEND PROPERTY COMPILE_DEFINITIONS THIMBLE_VERSION="${PROJECT_VERSION}")
 set_target_properties(thimble_ffmpeg PROPERTIES PREFIX "" OUTPUT_NAME thimble-ffmpeg
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/thimble)

@@ -112,6 +112,7 @@ class StreamDecoder final : public video::Decoder {
   void start_codec() {
     codec_ = open_codec(demuxer_->stream(), settings_,
                         [this](AVCodecContext& codec) { pool_->serve(codec, [this] { before_frame(); }); });
+    if (codec_->codec_id == AV_CODEC_ID_RAWVIDEO) ReadableFrames::require_known(codec_->pix_fmt);
   }
 
   // The container may still tell the size of its frames.

@@ -61,6 +61,9 @@ constexpr double kUnseenPacketRatio = 1.5;
 // x264 takes 22 bytes for each pixel of its padded frames. The rest is for the packets of a busy scene.
 constexpr std::size_t kEncoderBytesPerPixel = 24;
 constexpr std::size_t kEncoderStateBytes = 4 * kMiB;
+// Without it the encoder is MPEG-4's, which takes 9.
+constexpr std::size_t kMpeg4BytesPerPixel = 13;
+constexpr std::size_t kMpeg4StateBytes = 2 * kMiB;
 // For what the table misses.
 constexpr double kMarginRatio = 1.02;
 
@@ -161,6 +164,7 @@ video::Need forecast(const Shape& shape, const Reading& reading, int kept_frames
 
 std::size_t encoding_bytes(vision::Size size) {
   const std::size_t pixels = static_cast<std::size_t>(round_up(size.width, 16) + 64) * (round_up(size.height, 16) + 64);
+  if (avcodec_find_encoder_by_name("libx264") == nullptr) return kMpeg4StateBytes + kMpeg4BytesPerPixel * pixels;
   return kEncoderStateBytes + kEncoderBytesPerPixel * pixels;
 }
 

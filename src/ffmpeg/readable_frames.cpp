@@ -2,7 +2,9 @@
 
 extern "C" {
 #include <libavutil/hwcontext.h>
+#ifndef THIMBLE_LEAN_FFMPEG
 #include <libswscale/swscale.h>
+#endif
 }
 
 #include "base/error.h"
@@ -19,8 +21,6 @@ Owned<AVFrame> blank_copy(const AVFrame& frame) {
 
 }  // namespace
 
-ReadableFrames::~ReadableFrames() { sws_freeContext(scaler_); }
-
 Owned<AVFrame> ReadableFrames::from(Owned<AVFrame> frame) {
   if (frame->hw_frames_ctx != nullptr) {
     if (keeps_on_gpu_ && frame->format == AV_PIX_FMT_CUDA && is_readable(layout_of(*frame))) return frame;
@@ -30,6 +30,28 @@ Owned<AVFrame> ReadableFrames::from(Owned<AVFrame> frame) {
   }
   return is_readable(frame->format) ? std::move(frame) : converted(*frame);
 }
+
+#ifdef THIMBLE_LEAN_FFMPEG
+
+// It has no libswscale, which is half a mebibyte and serves only some raw video.
+ReadableFrames::~ReadableFrames() = default;
+
+void ReadableFrames::require_known(int pixel_format) {
+  if (pixel_format == AV_PIX_FMT_NONE || is_readable(pixel_format)) return;
+  const char* name = av_get_pix_fmt_name(static_cast<AVPixelFormat>(pixel_format));
+  fail_unsupported(format("the installed FFmpeg cannot convert pixels of the format {}", name));
+}
+
+Owned<AVFrame> ReadableFrames::converted(const AVFrame& frame) {
+  require_known(frame.format);
+  fail("a frame has no format");
+}
+
+#else
+
+ReadableFrames::~ReadableFrames() { sws_freeContext(scaler_); }
+
+void ReadableFrames::require_known(int /*pixel_format*/) {}
 
 // YUV stays YUV, so that its tags still hold.
 Owned<AVFrame> ReadableFrames::converted(const AVFrame& frame) {
@@ -48,5 +70,7 @@ Owned<AVFrame> ReadableFrames::converted(const AVFrame& frame) {
   check(sws_scale(scaler_, frame.data, frame.linesize, 0, frame.height, copy->data, copy->linesize), "convert a frame");
   return copy;
 }
+
+#endif
 
 }  // namespace thimble::ffmpeg

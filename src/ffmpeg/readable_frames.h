@@ -14,6 +14,9 @@ class ReadableFrames {
   ReadableFrames& operator=(const ReadableFrames&) = delete;
   ~ReadableFrames();
 
+  // Fails as unsupported if this build can neither read nor convert them, so that a survey learns of it.
+  static void require_known(int pixel_format);
+
   // The frame itself if it will do. Otherwise a copy, fetched from its device or converted.
   Owned<AVFrame> from(Owned<AVFrame> frame);
 

@@ -46,6 +46,7 @@ video::DecoderSettings decoder_settings(std::string address, const VideoOptions&
           .is_live = is_live,
           .transport = options.transport,
           .keeps_on_gpu = purpose.keeps_on_gpu,
+          .prefers_system_ffmpeg = options.hardware == "vaapi" || options.hardware == "drm",
           .timeout_seconds = options.timeout_seconds,
           .stop = &stop,
           .kept_frames = is_live ? video::kLiveKeptFrames : (purpose.drops_frames ? 0 : 1),

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "budget/refusal.h"
 #include "media/source_kind.h"
+#include "video/builds.h"
 
 namespace thimble::streams {
 namespace {
@@ -86,7 +87,7 @@ void SourceList::add_cameras_listed_in(const std::string& path) {
 bool SourceList::is_video(std::size_t index) const { return videos_ > 0 && media::needs_ffmpeg(files_.path(index)); }
 
 std::size_t SourceList::least_budget_with_ffmpeg() const {
-  return cameras_.empty() && has_plain_pictures() ? kLeastBudgetForBoth : 0;
+  return cameras_.empty() && has_plain_pictures() && !video::starts_with_lean_plugin() ? kLeastBudgetForBoth : 0;
 }
 
 bool SourceList::loads_ffmpeg(std::size_t budget_bytes) const {

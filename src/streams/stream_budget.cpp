@@ -1,6 +1,5 @@
 #include "streams/stream_budget.h"
 
-#include <malloc.h>
 #include <sys/prctl.h>
 
 #include <algorithm>
@@ -10,6 +9,8 @@
 #include "base/error.h"
 #include "base/own_modules.h"
 #include "base/system_limits.h"
+#include "streams/survey.h"
+#include "video/fallback.h"
 
 namespace thimble::streams {
 namespace {
@@ -49,21 +50,33 @@ bool try_to_load_ffmpeg() {
 
 void keep_process_small() {
   keep_heap_small();
+  video::charge_for_system_plugin();
   // x264 asks for huge pages, and some systems give them unasked. They would make more resident than was allocated.
   prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL);
 }
 
+struct FfmpegCode {
+  std::size_t lean_bytes = 0;
+  std::size_t system_bytes = 0;
+
+  std::size_t bytes() const { return lean_bytes + system_bytes; }
+  // The lean one is small enough to be charged in full.
+  std::size_t charged_bytes(std::size_t most_of_system) const {
+    return lean_bytes + std::min(system_bytes, most_of_system);
+  }
+};
+
 // Loading FFmpeg touches far more than running it does: symbol tables, relocations and every library's constructors.
-// Returns the size of all its code and constants, which are those of the plug-in and of what came after it.
-std::size_t release_ffmpeg_code() {
+// Its code and constants are those of the plug-ins and of what came after them.
+FfmpegCode release_ffmpeg_code() {
   const std::vector<OwnModule> modules = own_modules();
-  std::size_t bytes = 0;
+  FfmpegCode code;
   bool is_ffmpeg = false;
   for (const OwnModule& module : modules) {
     is_ffmpeg |= module.path.find("/thimble-ffmpeg") != std::string::npos;
-    if (is_ffmpeg) bytes += module.release_code();
+    if (is_ffmpeg) (module.path.ends_with("-lean.so") ? code.lean_bytes : code.system_bytes) += module.release_code();
   }
-  return bytes;
+  return code;
 }
 
 }  // namespace
@@ -75,7 +88,7 @@ std::size_t survey_room_bytes(budget::Ledger& ledger) {
   bool is_hopeless = false;
   if (ledger.scope() == budget::Scope::process) {
     keep_process_small();
-    const std::size_t code = std::min(release_ffmpeg_code(), kDecodingCodeBytes);
+    const std::size_t code = release_ffmpeg_code().charged_bytes(kDecodingCodeBytes);
     const ResidentSet resident = resident_set();
     used = resident.current_bytes + code + kMiB;
     is_hopeless = resident.peak_bytes > limit.bytes;
@@ -93,16 +106,20 @@ StreamBudget::StreamBudget(budget::Ledger& ledger, const StreamJob& job)
   if (shares_process_) {
     keep_process_small();
     try_to_load_ffmpeg();
-    const std::size_t code = release_ffmpeg_code();
+    const FfmpegCode code = release_ffmpeg_code();
     const std::size_t encoding = job.is_recorded ? kEncodingCodeBytes : 0;
-    const std::size_t charged = own_untouched_bytes() + std::min(code, kDecodingCodeBytes + encoding);
+    const std::size_t charged = own_untouched_bytes() + code.charged_bytes(kDecodingCodeBytes + encoding);
     const std::size_t untouched = untouched_file_bytes();
     // From now on frames are resident, and must not be measured as code when the input size changes.
-    ledger.measure_for_good(code > kDecodingCodeBytes ? untouched - std::min(untouched, charged) : 0);
+    ledger.measure_for_good(code.system_bytes > kDecodingCodeBytes ? untouched - std::min(untouched, charged) : 0);
     const ResidentSet resident = resident_set();
     loading_peak_bytes_ = resident.peak_bytes;
-    name_at_least(std::max(resident.peak_bytes, resident.current_bytes + code / kLoadedOnePartIn) + kVariationBytes);
-    usual_code_bytes_ = resident.current_bytes + std::min(code / 2, kUsualCodeBytes);
+    name_at_least(std::max(resident.peak_bytes, resident.current_bytes + code.bytes() / kLoadedOnePartIn) +
+                  kVariationBytes);
+    // The next run starts with the lean one too, and its survey must have room to load the other.
+    if (code.lean_bytes > 0 && code.system_bytes > 0)
+      name_at_least(resident.current_bytes + code.lean_bytes + kMiB + kRoomToLoadSystemBytes + kVariationBytes);
+    usual_code_bytes_ = resident.current_bytes + std::min(code.bytes() / 2, kUsualCodeBytes);
   }
   const budget::Limit& limit = ledger.limit();
   if (limit.kind == budget::Limit::Kind::none) {
@@ -122,9 +139,7 @@ StreamBudget::StreamBudget(budget::Ledger& ledger, const StreamJob& job)
 void StreamBudget::tidy() const {
   if (!shares_process_ || !allowance_->is_bounded()) return;
   release_ffmpeg_code();
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
+  release_free_heap();
 }
 
 std::size_t StreamBudget::expected_peak_bytes(std::size_t stream_bytes) const {

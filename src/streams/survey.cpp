@@ -5,6 +5,8 @@
 #include <memory>
 #include <thread>
 
+#include "base/error.h"
+
 namespace thimble::streams {
 namespace {
 
@@ -20,10 +22,8 @@ video::Outcome survey_one(video::DecoderSettings settings, std::size_t room_byte
   return decoder ? decoder->survey(scan_bytes) : video::Outcome{video::Status::failed, "out of memory"};
 }
 
-}  // namespace
-
-std::vector<video::Outcome> survey(std::size_t count, FunctionRef<video::DecoderSettings(std::size_t)> source_at,
-                                   std::size_t room_bytes) {
+std::vector<video::Outcome> survey_all(std::size_t count, FunctionRef<video::DecoderSettings(std::size_t)> source_at,
+                                       std::size_t room_bytes) {
   std::vector<video::Outcome> outcomes(count);
   std::vector<std::size_t> cameras;
   for (std::size_t index = 0; index < count; ++index) {
@@ -47,6 +47,28 @@ std::vector<video::Outcome> survey(std::size_t count, FunctionRef<video::Decoder
   while (others.size() + 1 < at_once) others.emplace_back(ask_cameras);
   ask_cameras();
   others.clear();
+  return outcomes;
+}
+
+}  // namespace
+
+std::vector<video::Outcome> survey(std::size_t count, FunctionRef<video::DecoderSettings(std::size_t)> source_at,
+                                   std::size_t room_bytes) {
+  std::vector<video::Outcome> outcomes = survey_all(count, source_at, room_bytes);
+  std::vector<std::size_t> waiting;
+  for (std::size_t index = 0; index < count; ++index) {
+    if (outcomes[index].awaits_system_ffmpeg) waiting.push_back(index);
+  }
+  if (waiting.empty() || room_bytes < kRoomToLoadSystemBytes) return outcomes;
+  try {
+    video::system_plugin();
+  } catch (const Error& error) {
+    for (const std::size_t index : waiting) outcomes[index] = {video::Status::failed, error.what()};
+    return outcomes;
+  }
+  const std::vector<video::Outcome> again = survey_all(
+      waiting.size(), [&](std::size_t at) { return source_at(waiting[at]); }, room_bytes - video::kSystemLoadingBytes);
+  for (std::size_t at = 0; at < waiting.size(); ++at) outcomes[waiting[at]] = again[at];
   return outcomes;
 }
 

@@ -6,9 +6,12 @@
 #include <vector>
 
 #include "base/function_ref.h"
-#include "video/plugin.h"
+#include "video/fallback.h"
 
 namespace thimble::streams {
+
+// With less, a source that awaits the system's FFmpeg stays over budget.
+inline constexpr std::size_t kRoomToLoadSystemBytes = video::kSystemLoadingBytes + 2 * kMiB;
 
 // An outcome for each source: `done` with its Need, or what is wrong with it. Files are read one at a time, and
 // cameras are asked together, so a silent one takes the timeout only once. All that stays within `room_bytes`.

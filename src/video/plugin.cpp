@@ -1,17 +1,13 @@
 #include "video/plugin.h"
 
-#include "base/plugin.h"
+#include "video/builds.h"
+#include "video/fallback.h"
 
 namespace thimble::video {
 
 const Plugin& load_plugin() {
-  static const void* const entry = load_plugin_entry(
-      {.name = "thimble-ffmpeg.so",
-       .entry = "thimble_plugin",
-       .subject = "FFmpeg",
-       .advice =
-           "video, WebP, BMP and TIFF need it: install thimble-video, or build where FFmpeg's headers are installed"});
-  return *static_cast<const Plugin*>(entry);
+  static const Plugin& plugin = starts_with_lean_plugin() ? both_plugins() : system_plugin();
+  return plugin;
 }
 
 void require(const Outcome& outcome) {

@@ -54,8 +54,9 @@ inline std::string describe_decoding(const Need& need) {
 
 struct Outcome {
   Status status = Status::done;
-  std::string cause;  // It never holds the address.
-  Need need;          // From a survey, or if over budget.
+  std::string cause;                  // It never holds the address.
+  Need need;                          // From a survey, or if over budget.
+  bool awaits_system_ffmpeg = false;  // It is over budget only until that is loaded; see fallback.h.
 };
 
 // From a camera, one frame waits for the network and another is in it, while the decoder goes on.
@@ -64,10 +65,11 @@ inline constexpr int kLiveKeptFrames = 2;
 struct DecoderSettings {
   std::string address;  // A camera's, or a file's path.
   bool is_live = false;
-  std::string transport;          // "tcp", "udp", or empty for one and then the other.
-  std::string hardware = "none";  // Or "auto", or a kind of device. Software is always the fallback.
-  bool keeps_on_gpu = false;      // Frames that NVDEC decodes are not fetched; see Frame::is_on_gpu.
-  double timeout_seconds = 5;     // For connecting to a camera, for each of its packets, and for one that decodes.
+  std::string transport;               // "tcp", "udp", or empty for one and then the other.
+  std::string hardware = "none";       // Or "auto", or a kind of device. Software is always the fallback.
+  bool keeps_on_gpu = false;           // Frames that NVDEC decodes are not fetched; see Frame::is_on_gpu.
+  bool prefers_system_ffmpeg = false;  // For a device that the lean one lacks.
+  double timeout_seconds = 5;          // For connecting to a camera, for each of its packets, and for one that decodes.
   const std::atomic<bool>* stop = nullptr;
   std::shared_ptr<Allowance> allowance = std::make_shared<Allowance>();
   int kept_frames = 0;  // The most that the caller holds while the decoder goes on.
@@ -115,7 +117,7 @@ struct Plugin {
   Encoder* (*new_encoder)(const EncoderSettings&) noexcept;
 };
 
-// Loads it on the first call. Throws if it or FFmpeg is missing.
+// Loads it on the first call; builds.h says which. Throws if it or FFmpeg is missing.
 const Plugin& load_plugin();
 
 // Only who made the allowance can say what budget would do.
