@@ -11,6 +11,7 @@
 #include "thimble/model.h"
 #include "thimble/model_options.h"
 #include "thimble/pixels.h"
+#include "thimble/shapes.h"
 
 namespace thimble {
 
@@ -21,10 +22,14 @@ struct DetectorOptions {
   float iou = 0.45F;         ///< A box goes if it overlaps a better one of its class by more than this.
   int max_detections = 300;
   std::vector<int> classes = {};  ///< The classes to report; all if empty.
-  /// The input size of a model with dynamic axes. With 0, the smallest rectangle that fits each picture.
+  /// The input size. With 0, the model's own, or if its axes are dynamic, the smallest rectangle that fits each
+  /// picture.
   int input_width = 0;
   int input_height = 0;
 };
+
+/// YOLOX-Nano, trained on COCO, in the user's cache. The first call downloads it there.
+THIMBLE_API std::string default_model_path();
 
 /// Finds objects with a YOLO-family model, whose head and preprocessing are recognised from its graph.
 /// One thread at a time may use an object. Detectors made from one Model share its weights.
@@ -49,6 +54,16 @@ class THIMBLE_API Detector {
   std::span<const Detection> detect_encoded(std::span<const std::byte> bytes);
   /// From a Video, with no RGB copy.
   std::span<const Detection> detect_frame(const Frame& frame);
+
+  /// What the model gives for the last picture's detection number `index`, besides its box. Each is empty if the model
+  /// gives no such thing. They throw if there is no such detection.
+  Mask mask(std::size_t index) const;
+  std::vector<KeyPoint> key_points(std::size_t index) const;
+  /// The four of a rotated box, which its Detection encloses. They can lie outside the picture.
+  std::vector<Point> corners(std::size_t index) const;
+
+  /// In place of those of the DetectorOptions, from the next picture on.
+  void set_thresholds(float confidence, float iou);
 
   /// From the ModelOptions; else the model's metadata; else COCO's name if it has 80 classes; else the number.
   std::string label(int class_index) const;

@@ -77,6 +77,7 @@ class THIMBLE_API Model {
 
  private:
   friend class Classifier;
+  friend class DenseModel;
   friend class Detector;
   friend struct ModelAccess;
   struct State;

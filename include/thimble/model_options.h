@@ -24,6 +24,7 @@ struct HeadOptions {
   std::string layout = {};    ///< For an output that is not recognised: "yolov8", or another that `--head` takes.
   bool multi_label = false;   ///< A box for each class above the confidence, not only for the best.
   bool agnostic_nms = false;  ///< A box suppresses those of other classes too.
+  int tile = 0;               ///< If not 0, a larger picture is also looked at in overlapping tiles of so many pixels.
 };
 
 /// What a model's file does not say, or says wrongly.
@@ -31,7 +32,7 @@ struct ModelOptions {
   std::vector<std::string> labels = {};  ///< A name for each class.
   std::string labels_path = {};          ///< Or a file of them: one a line, or a data set's YAML.
   Preprocessing preprocessing = {};
-  HeadOptions head = {};  ///< A Classifier has none.
+  HeadOptions head = {};  ///< Only a Detector has one.
 };
 
 }  // namespace thimble

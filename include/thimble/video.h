@@ -76,6 +76,10 @@ class THIMBLE_API Video {
   /// once and with its name; other cameras go on at the next call.
   std::optional<Frame> next();
 
+  /// Frames a second, and their number, as a file states them before any stride. 0 if it does not, and for cameras.
+  double rate() const;
+  std::int64_t length() const;
+
   /// Ends every source. Safe to call from another thread while next() waits.
   void stop();
 

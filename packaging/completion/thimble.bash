@@ -3,7 +3,7 @@
 
 # Prints the terms of one section of a help text.
 _thimble_terms() {
-  sed -nE "/^$1:/,/^\$/s/^ {2,6}((-., )?[^ ]+( [^ ]+)?).*/\\1/p" <<<"$2"
+  sed -nE "/^$1[^:]*:\$/,/^\$/s/^ {2,6}((-., )?[^ ]+( [^ ]+)?).*/\\1/p" <<<"$2"
 }
 
 _thimble() {

@@ -14,14 +14,17 @@ from thimble import _native
 
 if _typing.TYPE_CHECKING:
     from thimble._classifier import Classes, Classifier
-    from thimble._detector import Detections, Detector
+    from thimble._dense import DenseModel
+    from thimble._detector import Detector
     from thimble._errors import BudgetError, Error, ModelWarning
     from thimble._memory import MemoryUsage, measure_memory
     from thimble._model import Input, Model
     from thimble._model_options import Preprocessing
     from thimble._plates import Plate, PlateReader, Vehicle
     from thimble._quantize import Quantization, quantize
-    from thimble._validate import Accuracy, ClassAccuracy, validate
+    from thimble._results import Detection, Detections, Mask
+    from thimble._tracker import Tracker
+    from thimble._validate import Accuracy, ClassAccuracy, ShapeAccuracy, validate
     from thimble._video import Frame, Video
 
 __all__ = [
@@ -30,11 +33,14 @@ __all__ = [
     "ClassAccuracy",
     "Classes",
     "Classifier",
+    "DenseModel",
+    "Detection",
     "Detections",
     "Detector",
     "Error",
     "Frame",
     "Input",
+    "Mask",
     "MemoryUsage",
     "Model",
     "ModelWarning",
@@ -42,6 +48,8 @@ __all__ = [
     "PlateReader",
     "Preprocessing",
     "Quantization",
+    "ShapeAccuracy",
+    "Tracker",
     "Vehicle",
     "Video",
     "measure_memory",
@@ -71,5 +79,6 @@ if not _typing.TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        _publish("_video", "_model_options", "_classifier", "_detector", "_model", "_plates", "_quantize", "_validate")
+        _publish("_video", "_model_options", "_results", "_tracker", "_classifier", "_dense", "_detector", "_model")
+        _publish("_plates", "_quantize", "_validate")
         return globals()[name]

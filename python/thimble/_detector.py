@@ -1,50 +1,54 @@
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
 from thimble import _native
 from thimble._arguments import ModelSource, Precision, Size, native_settings, real_number, whole_number
 from thimble._errors import naming, warn_of
 from thimble._loading import Reloadable, network_at, portable
 from thimble._model_options import InputSize, Labels, Preprocessing, checked_input_size, checked_labels, native_options
-from thimble._pictures import Channels, Picture, prepare
+from thimble._pictures import Channels, Picture, holds_many, prepare
+from thimble._results import Detections, Mask, Origin
+from thimble._sources import Sources, pictures_in
+from thimble._tracker import Tracker
+from thimble._video import Frame, log
 
 ClassChoice: TypeAlias = Iterable[int | str] | int | str
+Many: TypeAlias = list[Any] | tuple[Any, ...] | Iterator[Any]
+
+LEAST_TILE = 32
 
 
-@dataclass(frozen=True, eq=False)
-class Detections:
-    """The objects in one picture, best first. `len()` counts them."""
-
-    boxes: NDArray[np.float32]
-    """A row of x1, y1, x2, y2 for each, in pixels of the upright picture."""
-    scores: NDArray[np.float32]
-    classes: NDArray[np.int32]
-    labels: tuple[str, ...]
-    width: int
-    height: int
-
-    def __len__(self) -> int:
-        return len(self.scores)
+def default_model() -> str:
+    path, note = _native.default_model()
+    if note:
+        log.warning("%s", note)
+    return os.fsdecode(path)
 
 
 class Detector(Reloadable[_native.Detect]):
     """Finds objects with a YOLO-family model, from the path or the content of an ONNX or `.thimble` file.
 
+    Without one it is YOLOX-Nano, which is downloaded once. Each option is also an attribute that can be set.
+
     `budget` bounds what the detector allocates and maps: bytes, or text such as "16M". `classes` are numbers or
-    names. `input_size` is one side, or the height and width, for a model with dynamic axes. `head` names the layout of
+    names. `input_size` is one side, or the height and width. With `tile`, a larger picture is also looked at in
+    overlapping tiles of so many pixels. `head` names the layout of
     an output that is not recognised, such as "yolov8". `labels` are the class names, or a file of them. With
     `precision="half"`, float layers run in the CPU's best 16-bit form.
 
     Threads that share a detector take turns. Detectors of the same file share its weights.
     """
 
+    confidence: float
+    iou: float
+
     def __init__(
         self,
-        model: ModelSource,
+        model: ModelSource | None = None,
         *,
         budget: Size | None = None,
         threads: int | None = None,
@@ -59,11 +63,23 @@ class Detector(Reloadable[_native.Detect]):
         multi_label: bool = False,
         agnostic_nms: bool = False,
         precision: Precision = "full",
+        tile: int | None = None,
     ) -> None:
         options = checked_detect_options(
-            confidence, iou, max_detections, classes, input_size, head, labels, preprocessing, multi_label, agnostic_nms
+            confidence,
+            iou,
+            max_detections,
+            classes,
+            input_size,
+            head,
+            labels,
+            preprocessing,
+            multi_label,
+            agnostic_nms,
+            tile,
         )
-        super().__init__(model=portable(model), budget=budget, threads=threads, precision=precision, **options)
+        source = portable(default_model() if model is None else model)
+        super().__init__(model=source, budget=budget, threads=threads, precision=precision, **options)
         warn_of(self._engine.warnings())
 
     @property
@@ -71,23 +87,97 @@ class Detector(Reloadable[_native.Detect]):
         """The name of each class: as given; else from the model's metadata; else COCO's if it has 80; else a number."""
         return self._labels
 
-    def detect(self, picture: Picture, *, channels: Channels = "rgb") -> Detections:
-        """Takes a path, the bytes of a JPEG or PNG, an array of uint8 or a Frame. `channels` is an array's layout."""
+    def detect(
+        self, picture: Picture, *, channels: Channels = "rgb", confidence: float | None = None, iou: float | None = None
+    ) -> Detections:
+        """Takes a path, the bytes of a JPEG or PNG, an array of uint8 or a Frame. `channels` is an array's layout.
+
+        The thresholds hold for this call alone.
+        """
+        least_score = self._options["confidence"] if confidence is None else real_number("confidence", confidence, 0, 1)
+        most_overlap = self._options["iou"] if iou is None else real_number("iou", iou, 0, 1)
         source, pixel_format, name = prepare(picture, channels)
         with naming(name):
-            boxes, scores, classes, width, height = self._engine.find(source, pixel_format)
+            boxes, scores, classes, width, height, points, runs, ends = self._engine.find(
+                source, pixel_format, least_score, most_overlap
+            )
         known = self._labels
         labels = tuple([known[index] if 0 <= index < len(known) else str(index) for index in classes.tolist()])
-        return Detections(boxes.reshape(-1, 4), scores, classes, labels, width, height)
+        more: dict[str, Any] = {"source": name, "_origin": Origin(picture, channels)}
+        kind, point_count = self._shapes
+        if kind == _native.Shapes.masks:
+            more["masks"] = tuple(Mask(height, width, counts) for counts in np.split(runs, ends)[:-1])
+        elif kind == _native.Shapes.keypoints:
+            more["keypoints"] = points.reshape(-1, point_count, 3)
+        elif kind == _native.Shapes.corners:
+            more["corners"] = points.reshape(-1, 4, 2)
+        if isinstance(picture, Frame) and not picture._is_still:
+            more |= {"frame": picture.number, "time": picture.time}
+        return Detections(boxes.reshape(-1, 4), scores, classes, labels, width, height, **more)
 
-    __call__ = detect
+    def stream(
+        self,
+        sources: Sources,
+        *,
+        stride: int = 1,
+        channels: Channels = "rgb",
+        confidence: float | None = None,
+        iou: float | None = None,
+    ) -> Iterator[Detections]:
+        """The results for each picture of a list, folder, video or camera, each found only when it is asked for."""
+        for picture, video in pictures_in(sources, whole_number("stride", stride, 1)):
+            found = self.detect(picture, channels=channels, confidence=confidence, iou=iou)
+            yield found if video is None else replace(found, source=video._name)
+            del picture  # A frame would be charged beside the next.
+
+    def track(self, sources: Sources, **options: Any) -> Iterator[Detections]:
+        """As stream(), with `tracks`. Each video is followed on its own, and pictures as frames at 25 a second."""
+        tracker, last = Tracker(), None
+        for found in self.stream(sources, **options):
+            seconds = None
+            if last is not None and found.time is not None and last.time is not None:
+                seconds = max(found.time - last.time, 0)
+            if last is not None and not continues(found, last):
+                tracker = Tracker()
+            last = replace(found, tracks=tracker.update(found.boxes, found.scores, found.classes, seconds=seconds))
+            yield last
+
+    @overload
+    def __call__(
+        self, picture: Picture, *, channels: Channels = ..., confidence: float | None = ..., iou: float | None = ...
+    ) -> Detections: ...
+    @overload
+    def __call__(
+        self, picture: Many, *, channels: Channels = ..., confidence: float | None = ..., iou: float | None = ...
+    ) -> Iterator[Detections]: ...
+    def __call__(
+        self, picture: Any, *, channels: Channels = "rgb", confidence: float | None = None, iou: float | None = None
+    ) -> Detections | Iterator[Detections]:
+        """detect() for one picture, and stream() for a list, a Video, or the path of a folder, video or camera."""
+        is_path = isinstance(picture, str | os.PathLike)
+        is_many = isinstance(picture, list | tuple | Iterator) or (is_path and holds_many(picture))
+        find = self.stream if is_many else self.detect
+        return find(picture, channels=channels, confidence=confidence, iou=iou)
+
+    def _change(self, name: str, value: Any) -> None:
+        if name in ("confidence", "iou"):
+            self._options = self._options | {name: real_number(name, value, 0, 1)}
+        else:
+            super()._change(name, value)
 
     def _load(self) -> _native.Detect:
         options = self._options
         self._network = network_at(options["model"])
         task = _native.Detect(self._network, native_settings(options), native_detect_options(options))
         self._labels = tuple(task.labels())
+        self._shapes = task.shapes()
         return task
+
+
+def continues(found: Detections, last: Detections) -> bool:
+    if found.frame is None or last.frame is None:
+        return found.frame is last.frame
+    return found.source == last.source and found.frame > last.frame
 
 
 def checked_detect_options(
@@ -101,6 +191,7 @@ def checked_detect_options(
     preprocessing: Preprocessing | None,
     multi_label: bool,
     agnostic_nms: bool,
+    tile: int | None,
 ) -> dict[str, Any]:
     """In forms that can be pickled, and that mean the same in another folder."""
     if classes is not None:
@@ -118,6 +209,7 @@ def checked_detect_options(
         "preprocessing": preprocessing,
         "multi_label": bool(multi_label),
         "agnostic_nms": bool(agnostic_nms),
+        "tile": None if tile is None else whole_number("tile", tile, LEAST_TILE),
     }
 
 
@@ -133,4 +225,5 @@ def native_detect_options(options: Mapping[str, Any]) -> _native.DetectOptions:
         (options["head"] or "").encode(),
         options["multi_label"],
         options["agnostic_nms"],
+        options["tile"] or 0,
     )

@@ -1,14 +1,19 @@
 """How objects get their models: sharing weights within a process, and loading again in another."""
 
+import difflib
 import os
+import warnings
 import weakref
 from abc import ABC, abstractmethod
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from thimble import _native
 from thimble._arguments import ModelSource, Path, path_bytes
 
 Engine = TypeVar("Engine")
+
+# What the command and Ultralytics call some options.
+OTHER_NAMES = {"conf": "confidence", "max_det": "max_detections", "imgsz": "input_size", "threshold": "confidence"}
 
 _networks: "weakref.WeakValueDictionary[tuple[object, ...], _native.Network]" = weakref.WeakValueDictionary()
 
@@ -40,7 +45,10 @@ def network_at(path: ModelSource) -> _native.Network:
 
 
 class Reloadable(ABC, Generic[Engine]):
-    """Is its options and nothing else: it pickles as them, and is made again from them in a child of fork()."""
+    """Is its options and nothing else: it pickles as them, and is made again from them in a child of fork().
+
+    Each option but the model is an attribute too, and setting one makes the object again.
+    """
 
     def __init__(self, **options: Any) -> None:
         self._options = options
@@ -62,6 +70,35 @@ class Reloadable(ABC, Generic[Engine]):
         # Through the constructor, which has defaults for options that are newer than the pickle; but not a subclass's.
         ours: Any = next(each for each in type(self).__mro__ if Reloadable in each.__bases__)
         ours.__init__(self, **options)
+
+    def _change(self, name: str, value: object) -> None:
+        before = dict(vars(self))
+        try:
+            self.__setstate__(self._options | {name: value})
+        except BaseException:
+            vars(self).update(before)
+            raise
+
+    def _option_names(self) -> list[str]:
+        return [name for name in vars(self).get("_options", ()) if name != "model"]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        names = [] if name.startswith("_") or hasattr(type(self), name) else self._option_names()
+        if name in names:
+            self._change(name, value)
+            vars(self).pop(name, None)
+            return
+        meant = difflib.get_close_matches(OTHER_NAMES.get(name, name), names, 1, 0.8)
+        if meant:
+            warnings.warn(f"{name} is no option, and changes nothing; did you mean {meant[0]}?", stacklevel=2)
+        super().__setattr__(name, value)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name not in self._option_names():
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            return self._options[name]
 
     def __repr__(self) -> str:
         shown = {

@@ -60,6 +60,17 @@ def from_file(path: Path) -> Prepared:
     raise Error(f"{_native.without_secrets(encoded)} is a video; take its frames from thimble.Video")
 
 
+def holds_many(path: Path) -> bool:
+    """Whether it is a folder, a camera or a video."""
+    encoded = path_bytes(path)
+    if _native.is_camera(encoded) or os.path.isdir(encoded):
+        return True
+    if not _native.needs_ffmpeg(encoded):
+        return False
+    with Video(path, hwaccel="none") as video:
+        return not next(video)._is_still
+
+
 def from_pillow(image: Any) -> Prepared:
     # As in a PNG file, 16-bit samples lose their low byte. Pillow's conversion would clip them.
     if image.mode.startswith("I;16"):

@@ -28,6 +28,9 @@ SCHEMA = pyarrow.schema(
         ("label", pyarrow.string()),
         *((name, pyarrow.float32()) for name in ("score", "x1", "y1", "x2", "y2")),
         ("error", pyarrow.string()),
+        ("mask", pyarrow.list_(pyarrow.uint32())),
+        ("keypoints", pyarrow.list_(pyarrow.list_(pyarrow.float32()))),
+        ("corners", pyarrow.list_(pyarrow.list_(pyarrow.float32()))),
     ]
 )
 PACKED_SIGNATURE = b"\x89THIMBLE"
@@ -132,13 +135,19 @@ class Worker:
                 yield from self.objects_in(frame, frame.number, None if frame._is_still else frame.time)
 
     def objects_in(self, picture: str | Frame, frame: int, time: float | None) -> Iterator[dict[str, Any]]:
-        found = self.detector(picture)
+        found = self.detector.detect(picture)
         common = {"frame": frame, "time": time, "width": found.width, "height": found.height}
         if not found:
             yield common
-        columns = found.classes.tolist(), found.labels, found.scores.tolist(), *found.boxes.T.tolist()
-        for values in zip(*columns, strict=True):
-            yield common | dict(zip(("class", "label", "score", "x1", "y1", "x2", "y2"), values, strict=True))
+        for each in found:
+            counts = None if each.mask is None else each.mask.counts
+            shapes = {"mask": counts, "keypoints": each.keypoints, "corners": each.corners}
+            yield (
+                common
+                | {"class": each.class_index, "label": each.label, "score": each.score}
+                | dict(zip(("x1", "y1", "x2", "y2"), each.box.tolist(), strict=True))
+                | {name: values.tolist() for name, values in shapes.items() if values is not None}
+            )
 
 
 @contextlib.contextmanager

@@ -21,6 +21,14 @@ class ClassAccuracy:
 
 
 @dataclass(frozen=True)
+class ShapeAccuracy:
+    kind: str
+    """One of mask, keypoints and corners."""
+    map50: float
+    map50_95: float
+
+
+@dataclass(frozen=True)
 class Accuracy:
     """COCO's mean average precision for boxes, from 0 to 1."""
 
@@ -30,6 +38,8 @@ class Accuracy:
     instances: int
     classes: tuple[ClassAccuracy, ...]
     """Those that have a labelled object. The figures above are their means."""
+    shapes: ShapeAccuracy | None = None
+    """The same measure for what the model gives besides boxes, if the labels have that too."""
 
 
 def validate(
@@ -51,6 +61,7 @@ def validate(
     multi_label: bool = False,
     agnostic_nms: bool = False,
     precision: Precision = "full",
+    tile: int | None = None,
 ) -> Accuracy:
     """Scores a detector on `data`: a COCO `.json`, whose pictures may be in `images`, or a YOLO `data.yaml`.
 
@@ -63,9 +74,19 @@ def validate(
     if against is not None and images is not None:
         raise ValueError("images is for a COCO data set, and `against` needs none")
     options = checked_detect_options(
-        confidence, iou, max_detections, classes, input_size, head, labels, preprocessing, multi_label, agnostic_nms
+        confidence,
+        iou,
+        max_detections,
+        classes,
+        input_size,
+        head,
+        labels,
+        preprocessing,
+        multi_label,
+        agnostic_nms,
+        tile,
     )
-    map50, map50_95, pictures, instances, by_class, warnings = _native.validate(
+    map50, map50_95, pictures, instances, by_class, warnings, shapes = _native.validate(
         network_at(portable(model)),
         None if against is None else network_at(portable(against)),
         native_settings({"budget": budget, "threads": threads, "precision": precision}),
@@ -74,4 +95,5 @@ def validate(
         b"" if images is None else path_bytes(images),
     )
     warn_of(warnings)
-    return Accuracy(map50, map50_95, pictures, instances, tuple(ClassAccuracy(*each) for each in by_class))
+    each_class = tuple(ClassAccuracy(*each) for each in by_class)
+    return Accuracy(map50, map50_95, pictures, instances, each_class, ShapeAccuracy(*shapes) if shapes else None)

@@ -54,6 +54,11 @@ class Video:
     worked, or `retries` times in a row. `budget` bounds the decoder and the frames that are still held.
     """
 
+    rate: float | None
+    """Frames a second, as a file states it. None if it does not, and for a camera."""
+    length: int | None
+    """Likewise its number of frames, before any stride."""
+
     def __init__(
         self,
         source: Path,
@@ -79,6 +84,8 @@ class Video:
                 one_of("hwaccel", hwaccel, DECODING_DEVICES).encode(),
             )
         self._is_live = self._feed.is_live()
+        rate, length = self._feed.facts()
+        self.rate, self.length = rate or None, length or None
 
     def __iter__(self) -> "Video":
         return self

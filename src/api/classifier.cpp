@@ -10,9 +10,7 @@ namespace {
 
 tasks::ClassifyOptions task_options(const ClassifierOptions& options, const ModelOptions& about_model) {
   if (options.top_k < 1) fail("top_k must be at least 1, not {}", options.top_k);
-  const HeadOptions& head = about_model.head;
-  if (!head.layout.empty() || head.multi_label || head.agnostic_nms)
-    fail("a classifier has no head to give options for");
+  api::require_no_head(about_model.head, "a classifier");
   return {static_cast<std::size_t>(options.top_k), api::labels_of(about_model),
           api::picture_options(about_model.preprocessing, options.input_width, options.input_height)};
 }

@@ -34,9 +34,15 @@ tasks::DetectOptions detect_options(const DetectorOptions& options, const ModelO
       .multi_label = head.multi_label,
       .classes = options.classes,
       .labels = labels_of(about_model),
-      .picture = picture_options(about_model.preprocessing, options.input_width, options.input_height)};
+      .picture = picture_options(about_model.preprocessing, options.input_width, options.input_height),
+      .tile_side = head.tile};
   if (!head.layout.empty()) result.head = inspect::parse_head_kind(head.layout);
   return result;
+}
+
+void require_no_head(const HeadOptions& head, std::string_view what) {
+  if (!head.layout.empty() || head.multi_label || head.agnostic_nms || head.tile != 0)
+    fail("{} has no head to give options for", what);
 }
 
 PlannedSize planned_size(tasks::PictureTask& task) {

@@ -16,6 +16,7 @@ tasks::Settings settings_of(const Resources& resources, Precision precision = Pr
 inspect::PictureOptions picture_options(const Preprocessing& preprocessing, int input_width, int input_height);
 inspect::Labels labels_of(const ModelOptions& options);
 tasks::DetectOptions detect_options(const DetectorOptions& options, const ModelOptions& about_model);
+void require_no_head(const HeadOptions& head, std::string_view what);
 
 PlannedSize planned_size(tasks::PictureTask& task);
 Plate plate_of(const tasks::Sighting& view, const tasks::PlateText& reading);

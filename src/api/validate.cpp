@@ -31,7 +31,7 @@ auto progress_of(const ValidationOptions& options) {
 Accuracy validate(const Model& model, const std::string& dataset_path, const ValidationOptions& options,
                   const ModelOptions& about_model) {
   return tasks::validate(ModelAccess::context(model), ModelAccess::network(model), task_options(options, about_model),
-                         tasks::read_dataset(dataset_path, options.images_folder), progress_of(options));
+                         dataset_path, options.images_folder, progress_of(options));
 }
 
 Accuracy validate_against(const Model& model, const Model& other, const std::vector<std::string>& pictures,

@@ -88,6 +88,9 @@ std::optional<Frame> Video::next() {
   return std::nullopt;
 }
 
+double Video::rate() const { return state_->feed.stated_rate(); }
+std::int64_t Video::length() const { return state_->feed.stated_length(); }
+
 void Video::stop() { state_->feed.stop(); }
 
 }  // namespace thimble

@@ -15,11 +15,11 @@ class BoxCollector {
   const engine::BoxRules& rules() const { return *run_.rules; }
 
   // Keeps the box if its class is wanted. For many threads at once, in any order.
-  void add(const vision::Candidate& box) noexcept {
+  void add(const vision::Candidate& box, const float* extras) noexcept {
     const std::vector<int>& classes = rules().classes;
     if (!classes.empty() && !std::ranges::binary_search(classes, box.class_index)) return;
     const std::lock_guard lock(mutex_);
-    run_.candidates->add(box);
+    run_.candidates->add(box, extras);
   }
 
  private:

@@ -74,6 +74,9 @@ StagePtr make_stage(const program::Resample& resample, const Environment& enviro
 StagePtr make_stage(const program::DepthToSpace& spread, const Environment& environment);
 StagePtr make_stage(const program::FindRange& find, const Environment& environment);
 StagePtr make_stage(const program::QuantizeToRange& quantize, const Environment& environment);
+StagePtr make_stage(const program::Softmax& softmax, const Environment& environment);
+StagePtr make_stage(const program::FindMoments& find, const Environment& environment);
+StagePtr make_stage(const program::NormaliseByMoments& normalise, const Environment& environment);
 StagePtr make_stage(const program::FromPicture& from, const Environment& environment);
 StagePtr make_stage(const program::FromWhole& from, const Environment& environment);
 StagePtr make_stage(const program::ToWhole& to, const Environment& environment);

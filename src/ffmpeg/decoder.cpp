@@ -57,6 +57,8 @@ class StreamDecoder final : public video::Decoder {
       const double seconds = clock_.advance(decoded->best_effort_timestamp, *codec_, demuxer_->may_jump_in_time());
       frame = describe(readable_.from(std::move(decoded)), demuxer_->stream(), pool_->receipt());
       frame->is_still = demuxer_->is_still();
+      frame->stated_rate = demuxer_->stated_rate(codec_->framerate);
+      frame->stated_length = demuxer_->stated_length(frame->stated_rate);
       frame->number = frames_++;
       frame->seconds = seconds;
       frame->is_overdue = clock_.is_behind();

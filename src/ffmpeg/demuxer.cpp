@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/byte_size.h"
 #include "base/error.h"
@@ -207,6 +208,22 @@ video::Extent Demuxer::extent() const {
     extent.is_whole = true;
   }
   return extent;
+}
+
+double Demuxer::stated_rate(AVRational codec_rate) const {
+  for (const AVRational rate : {stream().avg_frame_rate, codec_rate}) {
+    if (rate.num > 0 && rate.den > 0) return av_q2d(rate);
+  }
+  return 0;
+}
+
+std::int64_t Demuxer::stated_length(double rate) const {
+  constexpr double kMostFrames = 1e15;
+  if (settings_.is_live) return 0;
+  if (stream().nb_frames > 0) return stream().nb_frames;
+  const double seconds = stream().duration > 0 ? static_cast<double>(stream().duration) * av_q2d(stream().time_base)
+                                               : static_cast<double>(input_->duration) / AV_TIME_BASE;
+  return seconds > 0 ? std::llround(std::min(seconds * rate, kMostFrames)) : 0;
 }
 
 bool Demuxer::is_still() const { return std::string_view(input_->iformat->name).ends_with("_pipe"); }

@@ -36,6 +36,10 @@ class Demuxer {
     return *stream_;
   }
 
+  // As in video::Frame. The container's word counts before the codec's.
+  double stated_rate(AVRational codec_rate) const;
+  std::int64_t stated_length(double rate) const;
+
   bool is_still() const;
   bool may_jump_in_time() const { return (input_->iformat->flags & AVFMT_TS_DISCONT) != 0; }
 

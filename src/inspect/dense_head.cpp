@@ -63,7 +63,8 @@ bool read_selection(const Graph& graph, DenseHead& head) {
       if (id != kNone) follows[id] = true;
     }
     computes = computes || !only_moves(graph, node);
-    if (node.op == "NonMaxSuppression") head.selection = Selection::suppression;
+    // No operator suppresses rotated boxes, so exporters spell out their overlap, which has a logarithm.
+    if (node.op == "NonMaxSuppression" || node.op == "Log") head.selection = Selection::suppression;
     if (node.op == "TopK" && head.selection != Selection::suppression && node.outputs[0] != kNone) {
       const graph::Shape& chosen = graph.tensor(node.outputs[0]).shape;
       head.selection = Selection::top_k;

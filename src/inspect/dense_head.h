@@ -7,10 +7,11 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "vision/candidates.h"
 
 namespace thimble::inspect {
 
-// A prediction's fields are its box, its objectness if it has one, and then its classes.
+// A prediction's fields are its box, its objectness if it has one, its classes, and then any extra fields.
 inline constexpr int kBoxFields = 4;
 inline constexpr int kObjectnessField = 4;
 inline constexpr int kFieldsBeforeClasses = 5;
@@ -23,8 +24,20 @@ enum class BoxCoding {
               // each is the mean bin index under the softmax of `bins` logits; with one bin it is the logit itself.
 };
 
-// The form of the tensor that the graph's decoding nodes write. Predictions run by level, anchor, y, x, and all but
-// the box are sigmoids.
+// How logits t become a prediction's extra fields. A mask's coefficients are the logits themselves.
+//
+//   key points   (x, y) = (point_gain * (t0, t1) + point_offset + the cell) * stride, and the score is s(t2)
+//   angle        (s(t) - 0.25) * pi if it is squashed, and otherwise t. The distances are along the turned axes.
+struct HeadExtras {
+  vision::ExtraFields fields;
+  float point_gain = 0;
+  float point_offset = 0;
+  bool angle_is_squashed = false;
+  graph::TensorId prototypes = graph::kNone;  // For masks: [batch, fields.count, height, width].
+};
+
+// The form of the tensor that the graph's decoding nodes write. Predictions run by level, anchor, y, x, and their
+// scores are sigmoids. Extra fields follow the classes.
 enum class HeadOutput {
   none,             // The graph stops at logits, so there is nothing to replace.
   rows,             // [batch, predictions, cx cy w h objectness classes...]
@@ -37,15 +50,16 @@ enum class HeadOutput {
 enum class Selection {
   none,
   top_k,        // YOLOv10 and 26: the `top_k` best pairs of prediction and class. They need no suppression.
-  suppression,  // NonMaxSuppression, with thresholds that were fixed at export.
+  suppression,  // NonMaxSuppression or its like for rotated boxes, with thresholds that were fixed at export.
 };
 
 // Each tensor is NCHW logits from a 1x1, stride-1, ungrouped Conv with constant weights, directly or through one
-// FakeQuantize. With `anchors` coding all three are the same tensor, of anchors * (5 + classes) channels.
+// FakeQuantize. With `anchors` coding all are the same tensor, of anchors * (5 + classes + extra fields) channels.
 struct HeadLevel {
   graph::TensorId boxes = graph::kNone;
   graph::TensorId objectness = graph::kNone;  // kNone with `distances` coding.
   graph::TensorId classes = graph::kNone;
+  graph::TensorId extras = graph::kNone;
   float stride_x = 0;
   float stride_y = 0;
   std::vector<std::array<float, 2>> anchors;  // Width and height in pixels; empty unless the coding is `anchors`.
@@ -55,6 +69,7 @@ struct DenseHead {
   BoxCoding coding = BoxCoding::anchors;
   int classes = 0;
   int bins = 1;
+  HeadExtras extras;
   std::vector<HeadLevel> levels;
   HeadOutput output = HeadOutput::none;
   // The tensor in that form: a graph output, or the one that the graph's own TopK or NMS goes on from.

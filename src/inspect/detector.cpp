@@ -2,10 +2,18 @@
 
 #include <utility>
 
+#include "inspect/resized_detector.h"
+
 namespace thimble::inspect {
 namespace {
 
 constexpr int kUsualInputSide = 640;
+
+bool has_fixed_picture(const graph::Graph& graph) {
+  if (graph.inputs.size() != 1) return false;
+  const graph::Shape& shape = graph.tensor(graph.inputs[0].tensor).shape;
+  return shape.rank() == 4 && shape[height_axis_of(shape)] >= 0 && shape[height_axis_of(shape) + 1] >= 0;
+}
 
 }  // namespace
 
@@ -25,8 +33,11 @@ Head find_head(const graph::Graph& graph, std::optional<HeadKind> forced) {
 
 DetectorModel inspect_detector(const graph::Graph& graph, const PictureOptions& options,
                                std::optional<HeadKind> forced_head, Labels labels) {
-  DetectorModel model{inspect_picture_model(graph, options, kUsualInputSide)};
+  PictureOptions at_first = options;
+  if (has_fixed_picture(graph)) at_first.input_size.reset();
+  DetectorModel model{inspect_picture_model(graph, at_first, kUsualInputSide)};
   model.head = find_head(model.specialised, forced_head);
+  if (options.input_size && *options.input_size != model.input.size) resize_detector(graph, *options.input_size, model);
   model.preprocessing = overridden(preset_named(takes_yolox_input(model.head.kind) ? "yolox" : "yolo"), options);
   model.names = ClassNames(std::move(labels), graph, model.head.classes, model.warnings);
   model.names.assume_coco_if_unnamed();

@@ -22,6 +22,7 @@ struct Head {
   std::optional<OutputLayout> layout;  // Set unless it is banded.
 
   bool is_banded() const { return !layout; }
+  const vision::ExtraFields& extras() const { return layout ? layout->extras : dense.value().extras.fields; }
   bool anchors_are_assumed() const { return is_banded() && dense->anchors_are_assumed; }
 };
 

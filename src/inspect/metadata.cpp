@@ -75,9 +75,10 @@ std::vector<float> stated_anchors(const graph::Graph& graph) {
   return std::ranges::all_of(sizes, is_size) ? std::vector<float>(sizes.begin(), sizes.end()) : std::vector<float>();
 }
 
-std::optional<int> stated_key_point_fields(const graph::Graph& graph) {
+std::optional<vision::ExtraFields> stated_key_point_fields(const graph::Graph& graph) {
   const std::vector<int> shape = counts_in(graph, "kpt_shape", kMostKeyPoints);
-  return shape.size() == 2 ? std::optional(shape[0] * shape[1]) : std::nullopt;
+  if (shape.size() != 2 || shape[1] < 2) return std::nullopt;
+  return vision::ExtraFields{vision::ExtraFields::Kind::key_points, shape[0] * shape[1], shape[1]};
 }
 
 std::optional<vision::Margin> stated_margin(const graph::Graph& graph) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "vision/candidates.h"
 #include "vision/crops.h"
 #include "vision/letterbox.h"
 
@@ -29,8 +30,8 @@ std::optional<int> stated_stride(const graph::Graph& graph);
 // `anchors`: widths and heights in pixels, alternating. Empty if they are absent, or if one is no size.
 std::vector<float> stated_anchors(const graph::Graph& graph);
 
-// `kpt_shape`: the number of key points times the values of each.
-std::optional<int> stated_key_point_fields(const graph::Graph& graph);
+// `kpt_shape`: the number of key points, and the values of each.
+std::optional<vision::ExtraFields> stated_key_point_fields(const graph::Graph& graph);
 
 // `margin`: what a text reader wants around a box. Throws unless it is two fractions.
 std::optional<vision::Margin> stated_margin(const graph::Graph& graph);

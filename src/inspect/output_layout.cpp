@@ -34,26 +34,29 @@ std::string list_of_outputs(const Graph& graph) {
   return text;
 }
 
-// The fields that follow the classes: mask coefficients, one for each channel of a second output, or key points.
-int extra_fields(const Graph& graph) {
-  if (const std::optional<int> key_point_fields = stated_key_point_fields(graph)) return *key_point_fields;
-  if (graph.outputs.size() != 2) return 0;
-  const Shape& masks = graph.tensor(graph.outputs[1].tensor).shape;
-  const auto [width, height] = picture_size(graph);
-  return masks.rank() == 4 && masks[2] * 4 == height && masks[3] * 4 == width ? checked_cast<int>(masks[1]) : 0;
+// The fields that follow the classes. Where the graph's decoding is recognised, it need not say what they are.
+vision::ExtraFields extra_fields(const Graph& graph) {
+  using Kind = vision::ExtraFields::Kind;
+  if (const std::optional<vision::ExtraFields> key_points = stated_key_point_fields(graph)) return *key_points;
+  if (metadata_text(graph, "task") == "obb") return {Kind::angle, 1};
+  if (const graph::TensorId planes = mask_prototypes(graph); planes != graph::kNone)
+    return {Kind::mask, checked_cast<int>(graph.tensor(planes).shape[1])};
+  const std::optional<DenseHead> head = find_dense_head(graph);
+  return head ? head->extras.fields : vision::ExtraFields();
 }
 
 // The layout that `kind` means for one output, if its shape allows that.
-std::optional<OutputLayout> fit(const Graph& graph, std::size_t output, HeadKind kind) {
+std::optional<OutputLayout> fit(const Graph& graph, std::size_t output, HeadKind kind,
+                                const vision::ExtraFields& extras) {
   const graph::Tensor& tensor = graph.tensor(graph.outputs[output].tensor);
   const Shape& shape = tensor.shape;
   if (tensor.type != DataType::float32 || shape.rank() != (kind == HeadKind::yolov7_nms ? 2 : 3)) return std::nullopt;
-  OutputLayout layout{.kind = kind, .output = output, .input_size = picture_size(graph)};
+  OutputLayout layout{.kind = kind, .output = output, .extras = extras, .input_size = picture_size(graph)};
   const auto counts_cells = [&](int axis) { return is_cell_count(shape[axis], layout.input_size); };
   layout.fields_are_innermost = kind != HeadKind::yolov8 || (counts_cells(1) && !counts_cells(2));
   layout.fields = checked_cast<int>(shape[layout.fields_are_innermost ? shape.rank() - 1 : 1]);
 
-  const int own_fields = layout.fields - extra_fields(graph);
+  const int own_fields = layout.fields - extras.count;
   if (!needs_suppression(kind)) {
     return own_fields == (kind == HeadKind::end_to_end ? 6 : 7) ? std::optional(layout) : std::nullopt;
   }
@@ -163,7 +166,7 @@ class Evidence {
   // Ultralytics also exports RT-DETR, which samples its features and gives boxes as fractions.
   bool is_yolo() const {
     const std::string_view task = metadata_text(graph_, "task");
-    if (task == "detect" || task == "segment" || task == "pose") return !has("GridSample");
+    if (task == "detect" || task == "segment" || task == "pose" || task == "obb") return !has("GridSample");
     return find_dense_head(graph_).has_value();
   }
 
@@ -181,9 +184,9 @@ class Evidence {
   std::int64_t predictions_;
 };
 
-OutputLayout forced_layout(const Graph& graph, HeadKind kind) {
+OutputLayout forced_layout(const Graph& graph, HeadKind kind, const vision::ExtraFields& extras) {
   for (std::size_t output = 0; output < graph.outputs.size(); ++output) {
-    if (const std::optional<OutputLayout> layout = fit(graph, output, kind)) return *layout;
+    if (const std::optional<OutputLayout> layout = fit(graph, output, kind, extras)) return *layout;
   }
   fail("the head \"{}\" does not fit the shape of any of the model's outputs: {}", head_name(kind),
        list_of_outputs(graph));
@@ -227,15 +230,15 @@ bool takes_yolox_input(HeadKind kind) { return kind == HeadKind::yolox || kind =
 bool needs_suppression(HeadKind kind) { return kind != HeadKind::end_to_end && kind != HeadKind::yolov7_nms; }
 
 OutputLayout find_output_layout(const Graph& graph, std::optional<HeadKind> forced) {
-  if (forced) return forced_layout(graph, *forced);
+  const vision::ExtraFields extras = extra_fields(graph);
+  if (forced) return forced_layout(graph, *forced, extras);
   const std::string_view task = metadata_text(graph, "task");
   if (task == "classify") fail("the model is a classifier, not a detector; use `thimble classify`");
-  if (task == "obb") fail("the model gives rotated boxes, which thimble cannot read; `thimble run` gives its tensors");
 
   Tracer tracer(graph);
   for (std::size_t output = 0; output < graph.outputs.size(); ++output) {
     for (const HeadKind kind : kKinds) {
-      const std::optional<OutputLayout> layout = fit(graph, output, kind);
+      const std::optional<OutputLayout> layout = fit(graph, output, kind, extras);
       if (layout && Evidence(tracer, *layout).confirms()) return *layout;
     }
   }

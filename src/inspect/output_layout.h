@@ -21,8 +21,9 @@ enum class HeadKind {
   yolov8,         // [batch, cx cy w h classes..., predictions], also v5u, 11, and 26 without its TopK
   yolox,          // As yolov5, but with the box as an offset from its cell and the logarithm of its size, in strides
   yolox_decoded,  // As yolov5, with YOLOX's preprocessing
-  end_to_end,     // [batch, boxes, x1 y1 x2 y2 score class]: v10, 26, and Ultralytics' embedded NMS
-  yolov7_nms,     // [boxes, image x1 y1 x2 y2 class score]
+  end_to_end,  // [batch, boxes, x1 y1 x2 y2 score class]: v10, 26, and Ultralytics' embedded NMS. A rotated box is cx
+               // cy w h
+  yolov7_nms,  // [boxes, image x1 y1 x2 y2 class score]
 };
 
 // The names that `--head` takes. parse_head_kind() throws, listing them, for any other.
@@ -41,8 +42,9 @@ bool needs_suppression(HeadKind kind);
 struct OutputLayout {
   HeadKind kind = HeadKind::yolov5;
   std::size_t output = 0;  // An index into Graph::outputs.
-  int classes = 0;         // 0 where rows name their class. Fields after the classes (masks, key points) are not read.
+  int classes = 0;         // 0 where rows name their class.
   int fields = 0;
+  vision::ExtraFields extras;  // The last of them. The prototypes of masks are the second output.
   bool fields_are_innermost = true;
   bool score_is_objectness = false;
   std::array<int, 2> input_size{};  // Width and height, which give YOLOX's grids.

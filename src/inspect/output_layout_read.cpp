@@ -16,6 +16,17 @@ struct Prediction {
   float operator[](int field) const { return first[field * step]; }
 };
 
+void add(const OutputLayout& layout, const Prediction& prediction, const vision::Box& box, float score, int class_index,
+         vision::CandidateList& out) {
+  const float* extras =
+      layout.extras.count > 0 ? prediction.first + (layout.fields - layout.extras.count) * prediction.step : nullptr;
+  out.add({box, score, class_index, prediction.index}, extras, prediction.step);
+}
+
+vision::Box around(float x, float y, float width, float height) {
+  return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
+}
+
 bool is_wanted(const ScoreFilter& filter, int class_index) {
   return filter.classes.empty() || std::ranges::find(filter.classes, class_index) != filter.classes.end();
 }
@@ -47,7 +58,7 @@ void read_dense(const OutputLayout& layout, const Prediction& prediction, const 
     const auto [x, y, width, height] = layout.kind == HeadKind::yolox
                                            ? decode_offsets(layout, prediction)
                                            : std::array{prediction[0], prediction[1], prediction[2], prediction[3]};
-    out.add({x - width / 2, y - height / 2, x + width / 2, y + height / 2, score, class_index, prediction.index});
+    add(layout, prediction, around(x, y, width, height), score, class_index, out);
   };
 
   int best = 0;
@@ -63,12 +74,14 @@ void read_chosen(const OutputLayout& layout, const Prediction& row, const ScoreF
                  vision::CandidateList& out) {
   const bool names_image = layout.kind == HeadKind::yolov7_nms;
   if (names_image && row[0] != 0) return;
-  const int box = names_image ? 1 : 0;
+  const int first = names_image ? 1 : 0;
   const float score = row[names_image ? 6 : 4];
   if (!(score > filter.threshold && row[5] >= 0 && row[5] < 0x1p24F)) return;
   const auto class_index = static_cast<int>(std::lround(row[5]));
   if (!is_wanted(filter, class_index)) return;
-  out.add({row[box], row[box + 1], row[box + 2], row[box + 3], score, class_index, row.index});
+  vision::Box box{row[first], row[first + 1], row[first + 2], row[first + 3]};
+  if (layout.extras.kind == vision::ExtraFields::Kind::angle) box = around(box.x1, box.y1, box.x2, box.y2);
+  add(layout, row, box, score, class_index, out);
 }
 
 }  // namespace

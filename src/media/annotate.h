@@ -1,4 +1,4 @@
-// Labelled boxes, drawn on a picture's rows as they pass from its decoder to an encoder.
+// Labelled boxes and their shapes, drawn on a picture's rows as they pass from its decoder to an encoder.
 #pragma once
 
 #include <cstddef>
@@ -10,6 +10,7 @@
 #include "base/pages.h"
 #include "base/row_source.h"
 #include "media/picture.h"
+#include "vision/shapes.h"
 
 namespace thimble::media {
 
@@ -21,9 +22,12 @@ struct Annotation {
   int class_index = 0;  // Chooses the colour, and stands in for a label that the font cannot draw.
   std::string label;
   float score = 0;
+  std::int64_t track = -1;  // If it has an id, that is in the caption and chooses the colour.
+  const vision::Shapes* shapes = nullptr;
+  std::size_t object = 0;  // Its place among those.
 };
 
-// Earlier annotations are drawn over later ones, and all captions over all boxes.
+// Earlier annotations are drawn over later ones, all boxes over all masks, and all captions over those.
 class AnnotatedRows final : public RowSource {
  public:
   AnnotatedRows(RowSource& source, std::span<const Annotation> annotations);
@@ -48,11 +52,18 @@ class AnnotatedRows final : public RowSource {
     Rectangle tag;  // Behind the caption.
     Colour colour;
     std::string caption;
+    const vision::Shapes* shapes;
+    std::size_t object;
+
+    bool has(vision::Shapes::Kind kind) const { return shapes != nullptr && shapes->kind() == kind; }
   };
 
   static Colour class_colour(int class_index);
   Mark lay_out(const Annotation& annotation) const;
   void draw_box(const Mark& mark, int y);
+  void draw_mask(const Mark& mark, int y);
+  void draw_key_points(const Mark& mark, int y);
+  void draw_line(Point from, Point to, float radius, Colour colour, int y);
   void draw_caption(const Mark& mark, int y);
   void fill(int begin, int end, Colour colour);
 

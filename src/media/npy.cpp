@@ -120,8 +120,7 @@ void NpyFile::read_column_major(std::span<std::byte> out) const {
   }
 }
 
-void write_npy(const std::string& path, DataType type, std::span<const std::int64_t> shape,
-               std::span<const std::byte> data) {
+std::string npy_header(DataType type, std::span<const std::int64_t> shape) {
   const TypeCode* entry = std::ranges::find(kTypeCodes, type, &TypeCode::type);
   THIMBLE_CHECK(entry != std::end(kTypeCodes));
   std::string header = format("{{'descr': '{}{}', 'fortran_order': False, 'shape': (",
@@ -134,8 +133,13 @@ void write_npy(const std::string& path, DataType type, std::span<const std::int6
 
   const auto length = checked_cast<std::uint16_t>(header.size());
   const char version_and_length[] = {1, 0, static_cast<char>(length & 0xFF), static_cast<char>(length >> 8)};
+  return std::string(kMagic).append(version_and_length, sizeof version_and_length) + header;
+}
+
+void write_npy(const std::string& path, DataType type, std::span<const std::int64_t> shape,
+               std::span<const std::byte> data) {
   AtomicFile file(path);
-  file.write(std::string(kMagic).append(version_and_length, sizeof version_and_length) + header);
+  file.write(npy_header(type, shape));
   file.write(data);
   file.commit();
 }

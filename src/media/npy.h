@@ -40,6 +40,9 @@ class NpyFile {
   bool is_column_major_ = false;
 };
 
+// All that comes before the row-major elements, for a caller that writes them as they come.
+std::string npy_header(DataType type, std::span<const std::int64_t> shape);
+
 // Writes atomically.
 void write_npy(const std::string& path, DataType type, std::span<const std::int64_t> shape,
                std::span<const std::byte> data);

@@ -53,6 +53,19 @@ class FootprintMaker {
     read_all_of(quantize.range_row);
   }
 
+  void describe(const program::Softmax& softmax) { read(softmax.input); }
+
+  void describe(const program::FindMoments& find) {
+    go_by_rows_of(find.input);
+    read(find.input);
+    write(find.moments_row);
+  }
+
+  void describe(const program::NormaliseByMoments& normalise) {
+    read(normalise.input);
+    read_all_of(normalise.moments_row);
+  }
+
   void describe(const program::FromPicture& /*picture*/) {}
 
   void describe(const program::FromWhole& from) { read_all_of(from.input_row); }

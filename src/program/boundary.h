@@ -22,11 +22,12 @@ struct Boundary {
 
   enum class Result {
     tensors,  // The graph's outputs.
-    boxes,    // The head's predictions, as candidates. Nothing after the head is run.
-    rows,     // The only output, an NCHW image, row by row.
+    boxes,    // The head's predictions, as candidates, in the last stages. The only output is the prototypes of masks.
+    rows,     // The only output, an image, row by row.
   };
   Result result = Result::tensors;
   bool picture_is_nchw = false;  // Otherwise the input's shape decides: it is NHWC if its last axis is the shorter.
+  bool rows_are_nhwc = false;    // Of Result::rows.
 };
 
 }  // namespace thimble::program

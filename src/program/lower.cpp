@@ -65,7 +65,9 @@ void skip_unneeded(Builder& builder, std::span<const graph::TensorId> wanted, gr
 }
 
 bool can_replace_decoding(const Builder& builder, const inspect::DenseHead* head) {
-  if (head == nullptr || head->output == inspect::HeadOutput::none || head->graph_rounds) return false;
+  if (head == nullptr || head->output == inspect::HeadOutput::none || head->graph_rounds ||
+      head->extras.fields.count > 0)
+    return false;
   const graph::Node* last = builder.uses().producer(head->decoded);
   // An elementwise node could be fused into the one before it, and so never come up.
   return last != nullptr && last->outputs.size() == 1 &&
@@ -86,9 +88,12 @@ void lower_graph(Builder& builder, const inspect::DenseHead* head, const Boundar
   const std::vector<graph::TensorId> features =
       head != nullptr ? head_inputs(builder, *head) : std::vector<graph::TensorId>();
   std::vector<graph::TensorId> outputs;
-  outputs.reserve(graph.outputs.size());
-  for (const graph::Port& port : graph.outputs) outputs.push_back(port.tensor);
-  skip_unneeded(builder, wants_boxes ? features : outputs, decoded, features);
+  for (const graph::Port& port : graph.outputs) {
+    if (!wants_boxes || port.tensor == head->extras.prototypes) outputs.push_back(port.tensor);
+  }
+  std::vector<graph::TensorId> wanted = outputs;
+  if (wants_boxes) wanted.insert(wanted.end(), features.begin(), features.end());
+  skip_unneeded(builder, wanted, decoded, features);
 
   for (const graph::Node& node : graph.nodes) {
     if (builder.is_skipped(node)) continue;
@@ -100,16 +105,17 @@ void lower_graph(Builder& builder, const inspect::DenseHead* head, const Boundar
     }
   }
 
-  if (wants_boxes) return lower_head(builder, *head, false);
   if (boundary.result == Boundary::Result::rows) {
     if (outputs.size() != 1 || !builder.can_be_image(outputs[0])) fail("the graph's result is not one image");
-    builder.add(ToSink{builder.view_of(outputs[0], Order::nchw)}, graph.outputs[0].name, "Output");
+    builder.add(ToSink{builder.view_of(outputs[0], boundary.rows_are_nhwc ? Order::nhwc : Order::nchw)},
+                graph.outputs[0].name, "Output");
     return;
   }
   for (const graph::TensorId id : outputs) {
     program.outputs.push_back({id, builder.whole_row_of(id), builder.shape_slot_of(id)});
     program.buffers.keep_as_output(program.outputs.back().row);
   }
+  if (wants_boxes) lower_head(builder, *head, false);
 }
 
 }  // namespace

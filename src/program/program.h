@@ -2,10 +2,10 @@
 // type and layout. It leaves algorithms, bands and addresses to an engine, and belongs to none.
 //
 // Stages name storage only by its place in the row table, which has an entry for each row of each buffer. For
-// picture -> Conv (stride 2) -> Relu -> Softmax on an 8 x 8 picture, the program is:
+// picture -> Conv (stride 2) -> Relu -> Hardmax on an 8 x 8 picture, the program is:
 //
 //   buffers  rows 0-7: the picture   rows 8-11: Relu's image   row 12: the same, whole   row 13: the output
-//   stages   FromPicture -> 0-7      Conv+Relu -> 8-11         ToWhole -> 12             Node (Softmax) -> 13
+//   stages   FromPicture -> 0-7      Conv+Relu -> 8-11         ToWhole -> 12             Node (Hardmax) -> 13
 #pragma once
 
 #include <cstddef>

@@ -113,6 +113,35 @@ struct QuantizeToRange {
   Epilogue epilogue;
 };
 
+// ---- Normalising
+
+// Over each pixel's channels.
+struct Softmax {
+  conv::View input;
+  conv::View output;
+  Epilogue epilogue;
+};
+
+// InstanceNormalization of one image, in two stages with a row between them that ends up with a factor and a term for
+// each channel. The input repeats no columns.
+struct FindMoments {
+  conv::View input;
+  int moments_row = 0;
+  std::vector<float> scales;
+  std::vector<float> offsets;
+  float epsilon = 0;
+
+  // The row holds a sum and a sum of squares for each channel too.
+  static std::size_t row_bytes(int channels) { return 2 * (sizeof(double) + sizeof(float)) * channels; }
+};
+
+struct NormaliseByMoments {
+  conv::View input;
+  conv::View output;
+  int moments_row = 0;
+  Epilogue epilogue;
+};
+
 // ---- Where images meet the rest
 
 // From the run's picture, as three channels or as grey. Further images of a batch are zeros.
@@ -156,13 +185,14 @@ struct HeadBranch {
 
 // One level of a head: its last convolutions and its decoding, by the formulas of inspect/dense_head.h.
 struct Head {
-  // The boxes, the classes and the objectness, as far as those are separate tensors.
+  // The boxes, the classes, and the objectness or the extra fields, as far as those are separate tensors.
   std::vector<HeadBranch> branches;
   inspect::HeadLevel level;
   inspect::BoxCoding coding = inspect::BoxCoding::anchors;
   int classes = 0;
   int bins = 1;
   bool score_is_objectness = false;
+  inspect::HeadExtras extras;
 
   int first_prediction = 0;  // Of this level,
   int predictions = 0;       // and the number that all levels make together.
@@ -172,6 +202,10 @@ struct Head {
   inspect::HeadOutput form = inspect::HeadOutput::none;
 
   bool writes_tensor() const { return output_row >= 0; }
+  // The one whose channels bound a cell's scores.
+  std::size_t gate_branch() const { return coding == inspect::BoxCoding::distances ? 1 : branches.size() - 1; }
+  // With anchors, the channels of each.
+  int anchor_fields() const { return inspect::kFieldsBeforeClasses + classes + extras.fields.count; }
   // It has the level's height and width.
   const conv::View& cells() const { return branches[0].input; }
 };
@@ -201,8 +235,9 @@ struct Constant {
   int output_row = 0;
 };
 
-using Operation = std::variant<Conv, RowFilter, Pool, Copy, Pad, Resample, DepthToSpace, FindRange, QuantizeToRange,
-                               FromPicture, FromWhole, ToWhole, ToSink, Head, Node, Constant>;
+using Operation =
+    std::variant<Conv, RowFilter, Pool, Copy, Pad, Resample, DepthToSpace, FindRange, QuantizeToRange, Softmax,
+                 FindMoments, NormaliseByMoments, FromPicture, FromWhole, ToWhole, ToSink, Head, Node, Constant>;
 
 template <class T>
 concept WritesImage = requires(T operation) {

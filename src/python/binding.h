@@ -20,11 +20,13 @@ namespace thimble::python {
 
 namespace nb = nanobind;
 
+void define_dense(nb::module_& module);
 void define_detector(nb::module_& module);
 void define_memory(nb::module_& module);
 void define_model(nb::module_& module);
 void define_plates(nb::module_& module);
 void define_quantize(nb::module_& module);
+void define_results(nb::module_& module);
 void define_validate(nb::module_& module);
 void define_video(nb::module_& module);
 

@@ -9,28 +9,45 @@
 namespace thimble::python {
 namespace {
 
-// Refuses a budget that cannot work, unless the input size is still to be seen.
-template <class Task, class Options>
-Task* new_prepared(const Network& network, const tasks::Settings& settings, const Options& options) {
-  auto task = std::make_unique<Task>(tasks::Context(settings), network.loaded, options);
-  task->prepare_if_size_is_known();
-  return task.release();
-}
-
 tasks::DetectOptions detect_options(const ModelOptions& about_model, float confidence, float iou,
                                     std::size_t max_detections, std::vector<int> classes,
                                     const std::vector<nb::bytes>& class_names, const nb::bytes& head, bool multi_label,
-                                    bool agnostic_nms) {
+                                    bool agnostic_nms, int tile) {
   tasks::DetectOptions options{.confidence = confidence,
                                .nms = {iou, max_detections, agnostic_nms},
                                .multi_label = multi_label,
                                .classes = std::move(classes),
                                .labels = about_model.labels,
-                               .picture = about_model.picture};
+                               .picture = about_model.picture,
+                               .tile_side = tile};
   for (const nb::bytes& name : class_names) options.class_names.push_back(string_of(name));
   if (head.size() > 0) options.head = inspect::parse_head_kind(string_of(head));
   return options;
 }
+
+// Flat, as NumPy takes them over.
+struct Results {
+  void add(const Detection& found, const vision::PredictedShapes& shapes) {
+    const std::size_t object = scores.size();
+    boxes.insert(boxes.end(), {found.x1, found.y1, found.x2, found.y2});
+    scores.push_back(found.score);
+    classes.push_back(found.class_index);
+    for (const auto [x, y, score] : shapes.key_points(object)) points.insert(points.end(), {x, y, score});
+    if (shapes.kind() == vision::Shapes::Kind::angle) {
+      for (const auto [x, y] : shapes.corners(object)) points.insert(points.end(), {x, y});
+    }
+    if (shapes.kind() != vision::Shapes::Kind::mask) return;
+    shapes.mask(object).list_runs([&](std::uint32_t count) { runs.push_back(count); });
+    run_ends.push_back(static_cast<std::int64_t>(runs.size()));
+  }
+
+  std::vector<float> boxes;
+  std::vector<float> scores;
+  std::vector<std::int32_t> classes;
+  std::vector<float> points;  // Key points or corners.
+  std::vector<std::uint32_t> runs;
+  std::vector<std::int64_t> run_ends;  // For each mask.
+};
 
 class Detect {
  public:
@@ -40,22 +57,24 @@ class Detect {
   nb::list labels() const { return labels_of(task_.fixed_part().names()); }
   nb::list warnings() const { return texts(task_.fixed_part().warnings()); }
 
-  nb::tuple find(nb::handle source, PixelFormat format) {
+  nb::tuple find(nb::handle source, PixelFormat format, float confidence, float iou) {
     const PictureArgument picture(source, format);
-    std::vector<float> boxes;
-    std::vector<float> scores;
-    std::vector<std::int32_t> classes;
+    Results results;
     const vision::Size size = task_.use([&](tasks::DetectTask& task) {
       return picture.open([&](const tasks::PictureSource& opened) {
-        for (const Detection& found : task.find(opened)) {
-          boxes.insert(boxes.end(), {found.x1, found.y1, found.x2, found.y2});
-          scores.push_back(found.score);
-          classes.push_back(found.class_index);
-        }
+        for (const Detection& found : task.find(opened, confidence, iou)) results.add(found, task.shapes());
       });
     });
-    return nb::make_tuple(array_of(std::move(boxes)), array_of(std::move(scores)), array_of(std::move(classes)),
-                          size.width, size.height);
+    return nb::make_tuple(array_of(std::move(results.boxes)), array_of(std::move(results.scores)),
+                          array_of(std::move(results.classes)), size.width, size.height,
+                          array_of(std::move(results.points)), array_of(std::move(results.runs)),
+                          array_of(std::move(results.run_ends)));
+  }
+
+  // The kind, and the number of key points.
+  nb::tuple shapes() const {
+    const vision::ExtraFields& fields = task_.fixed_part().head().extras();
+    return nb::make_tuple(fields.kind, fields.per_point > 0 ? fields.count / fields.per_point : 0);
   }
 
  private:
@@ -104,11 +123,17 @@ void define_detector(nb::module_& module) {
       .value("nv12", PixelFormat::nv12)
       .value("i420", PixelFormat::i420)
       .value("yuyv", PixelFormat::yuyv);
+  nb::enum_<vision::Shapes::Kind>(module, "Shapes")
+      .value("none", vision::Shapes::Kind::none)
+      .value("masks", vision::Shapes::Kind::mask)
+      .value("keypoints", vision::Shapes::Kind::key_points)
+      .value("corners", vision::Shapes::Kind::angle);
   nb::class_<tasks::DetectOptions>(module, "DetectOptions").def_static("make", detect_options);
   nb::class_<Detect>(module, "Detect")
       .def(nb::init<const Network&, const tasks::Settings&, const tasks::DetectOptions&>())
       .def("labels", &Detect::labels)
       .def("warnings", &Detect::warnings)
+      .def("shapes", &Detect::shapes)
       .def("find", &Detect::find);
   nb::class_<Classify>(module, "Classify")
       .def(nb::init<const Network&, const tasks::Settings&, const ModelOptions&, std::size_t>())

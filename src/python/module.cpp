@@ -5,6 +5,7 @@
 #include "media/source_kind.h"
 #include "model/packed_model.h"
 #include "python/binding.h"
+#include "tasks/default_model.h"
 #include "thimble/error.h"
 
 namespace thimble::python {
@@ -48,7 +49,18 @@ void pack(const nb::bytes& model, const nb::bytes& output, Precision precision) 
   model::write_packed_model(model::load_model(from).graph, to, {.precision = precision});
 }
 
+nb::tuple default_model() {
+  std::string path;
+  std::string last_note;
+  {
+    const WithoutGil released;
+    path = tasks::default_model_path([&](std::string_view note) { last_note = note; });
+  }
+  return nb::make_tuple(nb::bytes(path.data(), path.size()), text(last_note));
+}
+
 void define_functions(nb::module_& module) {
+  module.def("default_model", default_model);
   module.def("list_sources", list_sources);
   module.def("pack", pack);
   module.def("parse_size", [](const nb::bytes& size) { return parse_byte_size(string_of(size)); });
@@ -73,6 +85,8 @@ NB_MODULE(_native, module) {
   define_model(module);
   define_video(module);
   define_detector(module);
+  define_dense(module);
+  define_results(module);
   define_plates(module);
   define_validate(module);
   define_quantize(module);

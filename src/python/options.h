@@ -21,6 +21,14 @@ struct ModelOptions {
   inspect::PictureOptions picture;
 };
 
+// Refuses a budget that cannot work, unless the input size is still to be seen.
+template <class Task, class Options>
+Task* new_prepared(const Network& network, const tasks::Settings& settings, const Options& options) {
+  auto task = std::make_unique<Task>(tasks::Context(settings), network.loaded, options);
+  task->prepare_if_size_is_known();
+  return task.release();
+}
+
 inline nb::list texts(std::span<const std::string> items) {
   nb::list list;
   for (const std::string& item : items) list.append(text(item));

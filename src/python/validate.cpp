@@ -28,14 +28,15 @@ nb::tuple validate(const Network& network, const Network* other, const tasks::Se
     const auto progress = &look_for_signals;
     accuracy = other != nullptr
                    ? tasks::measure_agreement(context, network.loaded, other->loaded, options, paths, progress)
-                   : tasks::validate(context, network.loaded, options, tasks::read_dataset(paths.at(0), images_folder),
-                                     progress);
+                   : tasks::validate(context, network.loaded, options, paths.at(0), images_folder, progress);
   }
   nb::list classes;
   for (const ClassAccuracy& each : accuracy.classes)
     classes.append(nb::make_tuple(each.class_index, text(each.label), each.instances, each.map50, each.map50_95));
-  return nb::make_tuple(accuracy.map50, accuracy.map50_95, accuracy.pictures, accuracy.instances, classes,
-                        texts(accuracy.warnings));
+  const std::optional<ShapeAccuracy>& shapes = accuracy.shapes;
+  return nb::make_tuple(
+      accuracy.map50, accuracy.map50_95, accuracy.pictures, accuracy.instances, classes, texts(accuracy.warnings),
+      shapes ? nb::object(nb::make_tuple(text(shapes->kind), shapes->map50, shapes->map50_95)) : nb::none());
 }
 
 }  // namespace

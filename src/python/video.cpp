@@ -27,6 +27,10 @@ class Feed {
 
   bool is_live() const { return feed_.fixed_part().is_live(); }
 
+  nb::tuple facts() const {
+    return nb::make_tuple(feed_.fixed_part().stated_rate(), feed_.fixed_part().stated_length());
+  }
+
   // A frame or None, a warning, and whether the feed is over. With neither of the first two, nothing has happened yet.
   nb::tuple next() {
     bool is_over = false;
@@ -73,6 +77,7 @@ void define_video(nb::module_& module) {
                     const nb::bytes&>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("is_live", &Feed::is_live)
+      .def("facts", &Feed::facts)
       .def("next", &Feed::next)
       .def("close", &Feed::close);
 }

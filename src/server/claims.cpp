@@ -19,13 +19,19 @@ constexpr std::size_t kMostZmqPeers = 64;
 constexpr std::size_t kLeastSpoolBytes = 512 * kKiB;
 constexpr std::size_t kMostExtraSpoolBytes = 8 * kMiB;
 
+// Shapes too are held as results, as a reply that grows by doubling, and as its copy.
+std::size_t reply_bytes(tasks::Crew& crew) {
+  const auto has_shapes = [](const tasks::DetectTask& task) { return task.head().extras().count > 0; };
+  const bool any_has_shapes = std::ranges::any_of(crew.workers()[0].detectors, has_shapes);
+  return crew.most_detections() * kBytesPerBox + (any_has_shapes ? 4 * kMostShapeBytes : 0);
+}
+
 }  // namespace
 
 ProtocolClaims::ProtocolClaims(tasks::Crew& crew, const Options& options)
     : options_(options),
-      connections_(
-          crew.ledger(), "connections", budget::Hold::standing,
-          options.most_connections() * (HttpServer::kBytesPerConnection + crew.most_detections() * kBytesPerBox)),
+      connections_(crew.ledger(), "connections", budget::Hold::standing,
+                   options.most_connections() * (HttpServer::kBytesPerConnection + reply_bytes(crew))),
       spool_(crew.ledger(), "waiting pictures", budget::Hold::standing, kLeastSpoolBytes),
       zmq_(crew.ledger(), "ZeroMQ tensors", budget::Hold::standing) {
   if (options.zmq_endpoint.empty()) return;

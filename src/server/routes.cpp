@@ -119,9 +119,11 @@ Reply finished_reply(const Job& job, const Catalogue& catalogue) {
       json.key("text_confidence").fixed(found.plate_confidence, 4);
     }
     write_box(json.key("confidence").fixed(found.detection.score, 4), found.detection);
+    if (!found.shapes.empty()) reply.body.append(",").append(found.shapes);
     json.end_object();
   }
   json.end_array().field("count", count);
+  if (job.shapes_left_out > 0) json.field("shapes_left_out", job.shapes_left_out);
   json.field("message", "Found " + report::count_of(count, job.detector ? "object" : "plate"));
   json.field("width", job.size.width).field("height", job.size.height);
   json.field("inferenceMs", milliseconds(job.working_time));

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/byte_size.h"
+#include "tasks/shapes_json.h"
 
 namespace thimble::server {
 namespace {
@@ -39,6 +40,25 @@ void require_room(const media::Picture& picture, std::size_t needed_bytes, std::
                        picture.is_progressive() ? "baseline one" : "smaller one"));
 }
 
+void add_shapes(Job& job, const vision::PredictedShapes& shapes) {
+  if (shapes.kind() == vision::Shapes::Kind::none) return;
+  std::size_t room_bytes = kMostShapeBytes;
+  for (std::size_t index = 0; index < job.found.size(); ++index) {
+    std::string text;
+    bool is_too_long = job.shapes_left_out > 0;
+    const auto keep_within_room = [&] {
+      is_too_long = is_too_long || text.size() > room_bytes;
+      if (is_too_long) text.clear();
+    };
+    report::JsonWriter json(text);
+    if (!is_too_long) tasks::write_shapes(json.begin_object(), shapes, index, keep_within_room);
+    keep_within_room();
+    job.shapes_left_out += is_too_long ? 1 : 0;
+    room_bytes -= text.size();
+    if (!is_too_long) job.found[index].shapes = text.substr(1);
+  }
+}
+
 void find_objects(Job& job, tasks::DetectTask& task, std::size_t decoding_bytes) {
   std::span<const Detection> detections;
   if (job.is_raw) {
@@ -52,6 +72,7 @@ void find_objects(Job& job, tasks::DetectTask& task, std::size_t decoding_bytes)
   }
   job.found.reserve(detections.size());
   for (const Detection& detection : detections) job.found.push_back({detection});
+  if (!job.is_raw) add_shapes(job, task.shapes());
 }
 
 void read_plates(Job& job, tasks::PlateTask& task, std::size_t decoding_bytes) {

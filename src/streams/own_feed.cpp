@@ -26,6 +26,9 @@ OwnFeed::OwnFeed(std::vector<Source> sources, const VideoOptions& options, std::
       is_live_(feed_->is_live()) {
   while (!is_live_ && !first_) first_ = feed_->next();
   if (first_ && first_->error) std::rethrow_exception(first_->error);
+  if (!first_ || !first_->frame) return;
+  stated_rate_ = first_->frame->stated_rate;
+  stated_length_ = first_->frame->stated_length;
 }
 
 std::size_t OwnFeed::survey_into(std::vector<Source>& sources, const VideoOptions& options) {

@@ -31,6 +31,9 @@ class OwnFeed {
   OwnFeed(std::vector<Source> sources, const VideoOptions& options, std::size_t budget_bytes);
 
   bool is_live() const { return is_live_; }
+  // As in video::Frame, for a file. Both are 0 for cameras.
+  double stated_rate() const { return stated_rate_; }
+  std::int64_t stated_length() const { return stated_length_; }
   bool is_over() const { return !first_ && (!feed_ || feed_->is_over()); }
   // As FrameFeed::next().
   std::optional<Event> next();
@@ -51,6 +54,8 @@ class OwnFeed {
   std::optional<FrameFeed> feed_;
   const bool is_live_;
   std::optional<Event> first_;
+  double stated_rate_ = 0;
+  std::int64_t stated_length_ = 0;
 };
 
 }  // namespace thimble::streams

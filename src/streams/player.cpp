@@ -141,6 +141,8 @@ void Player::deliver(const Event& event, FrameFeed& feed, Lane& lane) {
   const std::string& name = feed.name(event.source);
   if (event.is_reconnection) reporter_.note(format("{}: connected", name));
   if (!reporter_.attempt(name, [&] { handle(event, feed, lane); })) feed.end(event.source);
+  if (event.frame && !feed.is_live() && !event.frame->is_still)
+    reporter_.show_frame(event.frame->number, event.frame->stated_length);
   if (!event.warning.empty()) reporter_.warn(event.warning);
   if (event.error) reporter_.attempt(name, [&] { std::rethrow_exception(event.error); });
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/stopwatch.h"
 #include "program/lower.h"
+#include "vision/turned_box.h"
 
 namespace thimble::tasks {
 namespace {
@@ -29,26 +30,31 @@ std::vector<int> class_numbers(const DetectOptions& options, const inspect::Clas
   return wanted;
 }
 
+std::size_t most_candidates(float confidence, std::size_t max_detections) {
+  const bool is_everyday =
+      confidence >= kEverydayConfidence && max_detections <= kEverydayCandidates / kCandidatesPerDetection;
+  return is_everyday ? kEverydayCandidates : vision::CandidateList::kUsualCapacity;
+}
+
 engine::BoxRules checked_rules(const DetectOptions& options, std::vector<int> classes) {
-  if (!(options.confidence >= 0 && options.confidence <= 1))
-    fail("the confidence must be from 0 to 1, not {}", options.confidence);
-  const float iou = options.nms.iou_threshold;
-  if (!(iou >= 0 && iou <= 1)) fail("the IoU threshold must be from 0 to 1, not {}", iou);
-  const bool is_everyday = options.confidence >= kEverydayConfidence &&
-                           options.nms.max_detections <= kEverydayCandidates / kCandidatesPerDetection;
+  require_thresholds(options.confidence, options.nms.iou_threshold);
   return {.confidence = options.confidence,
           .every_class = options.multi_label,
           .classes = std::move(classes),
-          .most_candidates = is_everyday ? kEverydayCandidates : vision::CandidateList::kUsualCapacity,
+          .most_candidates = most_candidates(options.confidence, options.nms.max_detections),
           .nms = options.nms};
+}
+
+bool chooses_its_boxes(const inspect::Head& head) {
+  return !inspect::needs_suppression(head.kind) ||
+         (head.is_banded() && head.dense->selection == inspect::Selection::top_k);
 }
 
 // A graph that chooses its own boxes is not suppressed again.
 engine::BoxRules rules_for(const inspect::Head& head, engine::BoxRules rules) {
-  if (!inspect::needs_suppression(head.kind)) rules.nms.iou_threshold = kNoSuppression;
+  if (chooses_its_boxes(head)) rules.nms.iou_threshold = kNoSuppression;
   if (head.is_banded() && head.dense->selection == inspect::Selection::top_k) {
     rules.every_class = true;
-    rules.nms.iou_threshold = kNoSuppression;
     rules.nms.max_detections = std::min<std::size_t>(rules.nms.max_detections, head.dense->top_k);
   }
   return rules;
@@ -60,11 +66,29 @@ program::Program lower_head(graph::Graph graph, const inspect::Head& head, const
                         {.picture = picture, .result = head.is_banded() ? Result::boxes : Result::tensors});
 }
 
+bool ends_in_boxes(const program::Program& program) {
+  const auto* head = program.stages.empty() ? nullptr : std::get_if<program::Head>(&program.stages.back().operation);
+  return head != nullptr && !head->writes_tensor();
+}
+
 inspect::DetectorModel inspected(const model::Network& network, const DetectOptions& options) {
-  return inspect::inspect_detector(network.graph, options.picture, options.head, options.labels);
+  inspect::PictureOptions picture = options.picture;
+  picture.keeps_one_size |= options.tile_side != 0;
+  inspect::DetectorModel model = inspect::inspect_detector(network.graph, picture, options.head, options.labels);
+  if (options.tile_side == 0) return model;
+  if (options.tile_side < vision::kLeastTileSide)
+    fail("a tile must have at least {} pixels a side, not {}", vision::kLeastTileSide, options.tile_side);
+  if (model.head.extras().kind == vision::ExtraFields::Kind::mask)
+    fail("masks cannot be merged across tiles; give the model a larger input size instead");
+  return model;
 }
 
 }  // namespace
+
+void require_thresholds(float confidence, float iou) {
+  if (!(confidence >= 0 && confidence <= 1)) fail("the confidence must be from 0 to 1, not {}", confidence);
+  if (!(iou >= 0 && iou <= 1)) fail("the IoU threshold must be from 0 to 1, not {}", iou);
+}
 
 program::Program lower_detector(const model::Network& network, const DetectOptions& options) {
   inspect::DetectorModel model = inspected(network, options);
@@ -77,20 +101,34 @@ DetectTask::DetectTask(Context context, const model::NetworkPtr& network, const 
 DetectTask::DetectTask(Context context, const model::NetworkPtr& network, const DetectOptions& options,
                        inspect::DetectorModel model)
     : PictureTask(std::move(context), network, model),
+      tile_side_(options.tile_side),
       forced_head_(options.head),
       head_(std::move(model.head)),
       names_(std::move(model.names)),
       asked_(checked_rules(options, class_numbers(options, names_, head_.classes))),
-      candidates_(asked_.most_candidates),
+      candidates_(1),
+      from_tiles_(1),
+      shapes_(head_.extras(), candidates_),
       boxes_claim_(ledger(), "boxes", budget::Hold::standing) {
-  detections_.reserve(std::min(asked_.nms.max_detections, asked_.most_candidates));
-  boxes_claim_.resize(vision::CandidateList::bytes_for(asked_.most_candidates) +
-                      detections_.capacity() * sizeof(Detection));
+  expect_tiles(tile_side_);
+  make_room_for(asked_.most_candidates);
   adopt_head(input_size(), std::move(model.specialised), head_);
+}
+
+// What is reserved becomes resident only in a run, which is after the ledger has made room for it.
+void DetectTask::make_room_for(std::size_t most_candidates) {
+  const auto extra_fields = static_cast<std::size_t>(head_.extras().count);
+  candidates_ = vision::CandidateList(most_candidates, extra_fields);
+  if (tile_side_ > 0) from_tiles_ = vision::CandidateList(most_candidates, extra_fields);
+  detections_.reserve(std::min(asked_.nms.max_detections, most_candidates));
+  boxes_claim_.resize((tile_side_ > 0 ? 2 : 1) * vision::CandidateList::bytes_for(most_candidates, extra_fields) +
+                      detections_.capacity() * sizeof(Detection));
 }
 
 void DetectTask::compile(vision::Size target, graph::Graph specialised) {
   const inspect::Head head = inspect::find_head(specialised, forced_head_);
+  if (head.extras() != head_.extras())
+    fail("at {} x {}, the model's masks, key points or angles are not recognised", target.width, target.height);
   adopt_head(target, std::move(specialised), head);
 }
 
@@ -101,11 +139,11 @@ void DetectTask::adopt_head(vision::Size target, graph::Graph specialised, const
   adopt(target, lower_head(std::move(specialised), head, normalisation()), rules);
 }
 
-std::span<const Detection> DetectTask::find(const PictureSource& source, std::optional<float> confidence) {
-  prepare(source);
-  const bool is_banded = session().executable().program().outputs.empty();
+std::span<const vision::Candidate> DetectTask::look_at(const PictureSource& source, float confidence, float iou) {
+  const bool is_banded = ends_in_boxes(session().executable().program());
   engine::BoxRules& rules = is_banded ? banded_rules_ : layout_rules_;
-  rules.confidence = confidence.value_or(asked_.confidence);
+  rules.confidence = confidence;
+  if (!chooses_its_boxes(head_)) rules.nms.iou_threshold = iou;
   candidates_.clear();
   const vision::Letterbox box = run(source, {.candidates = &candidates_, .rules = &rules});
 
@@ -115,12 +153,40 @@ std::span<const Detection> DetectTask::find(const PictureSource& source, std::op
     inspect::read_candidates(layout_, session().executable().output(layout_.output).shape, output(layout_.output),
                              {rules.confidence, rules.every_class, rules.classes}, candidates_);
   }
-  detections_.clear();
-  for (const vision::Candidate& kept : vision::suppress(candidates_, rules.nms)) {
-    detections_.push_back({kept.class_index, kept.score, box.source_x(kept.x1), box.source_y(kept.y1),
-                           box.source_x(kept.x2), box.source_y(kept.y2)});
+  const std::span<const vision::Candidate> kept = shapes_.kind() == vision::Shapes::Kind::angle
+                                                      ? vision::suppress_turned(candidates_, rules.nms)
+                                                      : vision::suppress(candidates_, rules.nms);
+  vision::Prototypes prototypes;
+  if (shapes_.kind() == vision::Shapes::Kind::mask) {
+    const std::size_t index = is_banded ? 0 : 1;
+    const graph::Shape shape = session().executable().output(index).shape;
+    prototypes = {output(index), {static_cast<int>(shape[3]), static_cast<int>(shape[2])}};
   }
-  suppression_ns_ = suppressing.elapsed_ns();
+  shapes_.describe(kept, box, prototypes);
+  suppression_ns_ += suppressing.elapsed_ns();
+  return kept;
+}
+
+std::span<const Detection> DetectTask::find(const PictureSource& source, std::optional<float> confidence,
+                                            std::optional<float> iou) {
+  shapes_.describe({}, {}, {});
+  const float least_score = confidence.value_or(asked_.confidence);
+  const float most_overlap = iou.value_or(asked_.nms.iou_threshold);
+  require_thresholds(least_score, most_overlap);
+  const std::size_t wanted = most_candidates(least_score, asked_.nms.max_detections);
+  if (wanted != candidates_.capacity() && !ledger().is_closed() && !session().context().has_device())
+    make_room_for(wanted);
+  prepare(source);
+
+  suppression_ns_ = 0;
+  const bool has_tiles = tile_side_ > 0 && std::max(source.size().width, source.size().height) > tile_side_;
+  const std::span<const vision::Candidate> kept =
+      has_tiles ? look_at_tiles(source, least_score, most_overlap) : look_at(source, least_score, most_overlap);
+  detections_.clear();
+  for (const vision::Candidate& each : kept) {
+    const auto [x1, y1, x2, y2] = shapes_.box(detections_.size());
+    detections_.push_back({each.class_index, each.score, x1, y1, x2, y2});
+  }
   return detections_;
 }
 

@@ -10,6 +10,8 @@
 #include "tasks/picture_task.h"
 #include "thimble/detection.h"
 #include "vision/nms.h"
+#include "vision/shapes.h"
+#include "vision/tiles.h"
 
 namespace thimble::tasks {
 
@@ -24,7 +26,11 @@ struct DetectOptions {
   // If set, the graph runs as written and its output is read in this layout.
   std::optional<inspect::HeadKind> head;
   inspect::PictureOptions picture;
+  int tile_side = 0;  // If not 0, a larger picture is also looked at in tiles of so many pixels; see vision/tiles.h.
 };
+
+// Throws unless both are from 0 to 1.
+void require_thresholds(float confidence, float iou);
 
 // The program that DetectTask would start with, for asking whether a device can run it.
 program::Program lower_detector(const model::Network& network, const DetectOptions& options);
@@ -40,11 +46,13 @@ class DetectTask final : public PictureTask {
   std::span<const int> wanted_classes() const { return asked_.classes; }
   std::size_t most_detections() const { return asked_.nms.max_detections; }
 
-  // Best first, until the next call. A `confidence` holds for this picture alone; the room for candidates stays what
-  // the options made it.
-  std::span<const Detection> find(const PictureSource& source, std::optional<float> confidence = std::nullopt);
+  // Best first, until the next call. A `confidence` or an `iou` holds for this picture alone. Once the ledger is
+  // closed, the room for candidates stays what the options made it.
+  std::span<const Detection> find(const PictureSource& source, std::optional<float> confidence = std::nullopt,
+                                  std::optional<float> iou = std::nullopt);
 
-  // Of the last picture.
+  // Of the last picture, until the task is next used.
+  const vision::PredictedShapes& shapes() const { return shapes_; }
   double suppression_ns() const { return suppression_ns_; }
 
  private:
@@ -53,7 +61,14 @@ class DetectTask final : public PictureTask {
 
   void compile(vision::Size target, graph::Graph specialised) override;
   void adopt_head(vision::Size target, graph::Graph specialised, const inspect::Head& head);
+  void make_room_for(std::size_t most_candidates);
+  // Runs the network once, and leaves the result in `shapes_`.
+  std::span<const vision::Candidate> look_at(const PictureSource& source, float confidence, float iou);
+  std::span<const vision::Candidate> look_at_tiles(const PictureSource& source, float confidence, float iou);
+  void collect(std::span<const vision::Candidate> kept, vision::Size size, const vision::Covered& part,
+               const vision::TileGrid& grid);
 
+  const int tile_side_;
   const std::optional<inspect::HeadKind> forced_head_;
   const inspect::Head head_;  // At the largest input size.
   const inspect::ClassNames names_;
@@ -65,6 +80,10 @@ class DetectTask final : public PictureTask {
   inspect::OutputLayout layout_;
 
   vision::CandidateList candidates_;
+  vision::CandidateList from_tiles_;
+  int boxes_from_tiles_ = 0;
+  std::vector<float> moved_extras_;
+  vision::PredictedShapes shapes_;
   std::vector<Detection> detections_;
   budget::Claim boxes_claim_;
   double suppression_ns_ = 0;

@@ -9,13 +9,15 @@ constexpr std::size_t kMostDrawn = 1000;
 
 }  // namespace
 
-std::vector<media::Annotation> annotations_of(std::span<const Detection> detections, const inspect::ClassNames& names) {
+std::vector<media::Annotation> annotations_of(std::span<const Detection> detections, const inspect::ClassNames& names,
+                                              const vision::Shapes& shapes, std::span<const std::int64_t> tracks) {
   const std::span drawn = detections.first(std::min(detections.size(), kMostDrawn));
   std::vector<media::Annotation> annotations;
   annotations.reserve(drawn.size());
   for (const Detection& found : drawn) {
-    annotations.push_back(
-        {found.x1, found.y1, found.x2, found.y2, found.class_index, names.name(found.class_index), found.score});
+    const std::size_t object = annotations.size();
+    annotations.push_back({found.x1, found.y1, found.x2, found.y2, found.class_index, names.name(found.class_index),
+                           found.score, tracks.empty() ? -1 : tracks[object], &shapes, object});
   }
   return annotations;
 }

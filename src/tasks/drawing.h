@@ -13,7 +13,9 @@
 namespace thimble::tasks {
 
 // Only the best thousand: more would hide the picture.
-std::vector<media::Annotation> annotations_of(std::span<const Detection> detections, const inspect::ClassNames& names);
+// They borrow `shapes`. `tracks` is empty, or has an id for each.
+std::vector<media::Annotation> annotations_of(std::span<const Detection> detections, const inspect::ClassNames& names,
+                                              const vision::Shapes& shapes, std::span<const std::int64_t> tracks = {});
 std::vector<media::Annotation> annotations_of(std::span<const Sighting> plates);
 
 // The most that the annotations of so many results add to the resident set, with drawing them on a frame,

@@ -8,6 +8,7 @@
 #include "base/stopwatch.h"
 #include "passes/fold.h"
 #include "video/frame_rows.h"
+#include "vision/tiles.h"
 
 namespace thimble::tasks {
 namespace {
@@ -65,18 +66,27 @@ vision::Letterbox PictureTask::letterbox_for(vision::Size source) const {
 }
 
 std::size_t PictureTask::frame_decoding_bytes(int width) const {
-  return media::usual_decoding_bytes(input_.size) + (has_second_pass_ ? std::size_t{3} * width : 0);
+  return media::usual_decoding_bytes(input_.size) + (has_second_pass_ || tile_side_ > 0 ? std::size_t{3} * width : 0);
 }
 
 std::size_t PictureTask::decoding_bytes(const PictureSource& source) const {
+  return reading_bytes(source) + result_bytes(source.size());
+}
+
+std::size_t PictureTask::reading_bytes(const PictureSource& source) const {
   // An encoded picture's first decoder is gone when the second starts. The rows that fit other sources stay.
   if (const media::Picture* picture = source.encoded) {
     const std::size_t first_pass_bytes = picture->decoding_bytes(letterbox_for(picture->size()));
+    if (tile_side_ > 0) {
+      const std::size_t strip_bytes = vision::StripRows::memory_bytes(picture->size(), tile_side_);
+      return std::max(first_pass_bytes, picture->full_decoding_bytes() + strip_bytes) +
+             vision::LetterboxRows::memory_bytes(input_.size.width);
+    }
     return std::max(first_pass_bytes, has_second_pass_ ? picture->full_decoding_bytes() : 0);
   }
   if (source.pixels.data == nullptr) return frame_decoding_bytes(source.size().width);
   return vision::LetterboxRows::memory_bytes(input_.size.width, source.pixels) +
-         (has_second_pass_ ? vision::ViewRows::memory_bytes(source.pixels) : 0);
+         (has_second_pass_ || tile_side_ > 0 ? vision::ViewRows::memory_bytes(source.pixels) : 0);
 }
 
 void PictureTask::adopt(vision::Size target, program::Program program, const engine::BoxRules& rules) {

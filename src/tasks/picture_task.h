@@ -41,6 +41,8 @@ class PictureTask {
 
   // From now on, the claim for a picture also covers a pass over PictureSource::full_rows() after the network.
   void expect_second_pass() { has_second_pass_ = true; }
+  // The same, where the network runs again on tiles of that pass, whose rows of this height must then be kept.
+  void expect_tiles(int side) { tile_side_ = side; }
   // What is claimed for a picture, until the next one.
   std::size_t decoding_bytes(const PictureSource& source) const;
 
@@ -67,13 +69,19 @@ class PictureTask {
   // Lowers and adopts the program for one more input size. This one ends in the graph's outputs.
   virtual void compile(vision::Size target, graph::Graph specialised);
 
+  // What the task holds beside the decoder while it runs on a picture of this size.
+  virtual std::size_t result_bytes(vision::Size /*source*/) const { return 0; }
+
   // Runs the network on a prepared picture, and returns where that was in the input. `request` names only results.
   vision::Letterbox run(const PictureSource& source, engine::Run request = {});
+  // For a task that runs several times on one picture.
+  void set_times(const PictureTimes& times) { times_ = times; }
   // One of the graph's outputs, which is float32, until the next run.
   const float* output(std::size_t index) const;
 
  private:
   void select_program(vision::Size target);
+  std::size_t reading_bytes(const PictureSource& source) const;
   std::size_t frame_decoding_bytes(int width) const;
 
   Session session_;
@@ -83,6 +91,7 @@ class PictureTask {
   const std::vector<std::string> warnings_;
   vision::Size current_size_;  // Of the last program that was selected.
   bool has_second_pass_ = false;
+  int tile_side_ = 0;
   budget::Claim decoding_claim_;
   vision::LetterboxRows fitted_rows_;
   PictureTimes times_;

@@ -48,6 +48,10 @@ struct Frame {
   double unix_seconds = 0;   // When a camera's frame arrived. 0 for a file.
   bool is_overdue = false;   // A camera's newer frames are already waiting to be decoded.
   std::int64_t dropped = 0;  // A camera's frames so far that a newer one replaced before they were taken.
+
+  // What the stream says of itself, which need not be true. 0 where it does not say.
+  double stated_rate = 0;  // Frames a second.
+  std::int64_t stated_length = 0;
 };
 
 // It keeps the decoder's buffer alive.

@@ -32,6 +32,14 @@ std::size_t PrecisionTally::memory_bytes(std::size_t predictions) {
 }
 
 void PrecisionTally::add_picture(std::span<const Detection> predictions, std::span<const TrueBox> truth) {
+  add_picture(predictions, truth, [&](std::size_t index, const TrueBox& each) {
+    const Detection& found = predictions[index];
+    return overlap({found.x1, found.y1, found.x2, found.y2}, each);
+  });
+}
+
+void PrecisionTally::add_picture(std::span<const Detection> predictions, std::span<const TrueBox> truth,
+                                 Overlap overlap_of) {
   for (const TrueBox& each : truth) {
     if (!each.is_crowd) ++instances_[each.class_index];
   }
@@ -44,7 +52,7 @@ void PrecisionTally::add_picture(std::span<const Detection> predictions, std::sp
     std::array<double, kThresholds> best_overlap{};
     for (std::size_t i = 0; i < truth.size(); ++i) {
       if (truth[i].class_index != found.class_index) continue;
-      const double share = overlap({found.x1, found.y1, found.x2, found.y2}, truth[i]);
+      const double share = overlap_of(&found - predictions.data(), truth[i]);
       for (int t = 0; t < kThresholds && share >= overlap_threshold(t); ++t) {
         if (truth[i].is_crowd) {
           outcome.hits_crowd |= 1U << t;

@@ -17,6 +17,7 @@
 #include <span>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "thimble/detection.h"
 #include "vision/box.h"
 
@@ -26,6 +27,7 @@ struct TrueBox {
   Box box;
   int class_index = 0;
   bool is_crowd = false;  // It covers many objects that are not labelled one by one.
+  int shape = -1;         // Its place among its picture's labelled shapes, if it has one.
 
   bool operator==(const TrueBox&) const = default;
 };
@@ -44,6 +46,9 @@ class PrecisionTally {
 
   // `predictions` are best first. Among equal scores, earlier pictures rank first.
   void add_picture(std::span<const Detection> predictions, std::span<const TrueBox> truth);
+  // The same by another measure than the boxes' overlap. It is asked about each prediction in turn.
+  using Overlap = FunctionRef<double(std::size_t prediction, const TrueBox& truth)>;
+  void add_picture(std::span<const Detection> predictions, std::span<const TrueBox> truth, Overlap overlap_of);
 
   // For each class that has an instance, in order.
   std::vector<ClassPrecision> finish();

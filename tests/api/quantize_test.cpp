@@ -56,7 +56,7 @@ TEST_F(Quantize, RefusesOptionsThatAreOutOfRange) {
   EXPECT_ERROR(quantize(original, pictures, small, {.weight_bits = 4}), "7 or 8 bits");
   EXPECT_ERROR(quantize(original, pictures, small, {.max_pictures = -1}), "most pictures");
   EXPECT_ERROR(quantize(original, pictures, small, {.min_agreement = 95}), "from 0 to 1");
-  EXPECT_ERROR(quantize(original, pictures, small, {.input_width = 64, .input_height = 64}), "fixed");
+  EXPECT_ERROR(quantize(original, pictures, small, {.input_width = 64, .input_height = 64}), "cannot be 1x3x64x64");
   EXPECT_ERROR(quantize(original, pictures, small, {}, {.preprocessing = {.preset = "other"}}), "no preprocessing");
 }
 

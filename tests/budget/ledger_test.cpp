@@ -60,9 +60,9 @@ class TableEngine final : public engine::Engine, public engine::Executable {
   std::string description() const override { return "abacus"; }
   std::optional<std::size_t> free_device_bytes() const override { return free_bytes_; }
   engine::PlanReport report(const plan::Option& /*option*/) const override { return {}; }
+  const program::Program& program() const override { return program_; }
 
   // The ledger has no business with these.
-  const program::Program& program() const override { std::abort(); }
   std::size_t heap_bytes() const override { std::abort(); }
   std::vector<plan::Option> frontier() const override { std::abort(); }
   void run(const engine::Run& /*run*/) override { std::abort(); }
@@ -78,6 +78,7 @@ class TableEngine final : public engine::Engine, public engine::Executable {
   Memory& memory_;
   const std::optional<std::size_t> free_bytes_;
   engine::Usage usage_;
+  const program::Program program_;
 
  public:
   Tenant tenant;

@@ -1,5 +1,7 @@
 """Compares thimble with ONNX Runtime on the files of scripts/make-exports: tensors by `run`, boxes by `detect`.
 
+Masks, key points and rotated boxes are compared with the answers of Ultralytics' own predictor.
+
 usage: compare_exports.py FOLDER [NAME...]
 """
 
@@ -15,6 +17,8 @@ from product import Tally, ThimbleError, detect, thimble
 
 TOLERANCE = 1e-3
 CLASSES = 80
+COEFFICIENTS = 32
+CHOSEN_ROWS = 300
 DYNAMIC_SHAPE = (1, 3, 384, 640)
 THRESHOLD = 0.3
 BEST = 50  # Random weights can put thousands of predictions above the threshold.
@@ -37,6 +41,7 @@ def error_of_selection(ours: Any, theirs: Any) -> float:
     if ours.shape != theirs.shape:
         return np.inf
     ours, theirs = ours.reshape(-1, ours.shape[-1]), theirs.reshape(-1, theirs.shape[-1])
+    theirs = theirs[theirs[:, 4] != 0]  # Such rows only fill the tensor.
     scale = np.maximum(np.abs(theirs).max(0), 1e-9)
     return float((np.abs(theirs[:-1, None] - ours[None]) / scale).max(2).min(1).max())
 
@@ -54,16 +59,30 @@ def predictions(outputs: list[Any]) -> Any:
     first = outputs[0]
     if first.shape[-1] == 7:
         return first[:, [1, 2, 3, 4, 6, 5]]
-    if first.shape[-1] == 6:
-        return first[0]
-    if first.shape[-1] == 5 + CLASSES:
+    if first.shape[-2] == CHOSEN_ROWS:
+        return first[0, :, :6]
+    if first.shape[-1] in (5 + CLASSES, 5 + CLASSES + COEFFICIENTS):
         rows = np.vstack([decode_raw_level(x, i) for i, x in enumerate(outputs)]) if first.ndim == 5 else first[0]
-        scores = rows[:, 5:] * rows[:, 4:5]
+        scores = rows[:, 5 : 5 + CLASSES] * rows[:, 4:5]
     else:
         rows = first[0].T
         scores = rows[:, 4 : 4 + CLASSES]
     corners = rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2
     return np.column_stack((*corners, scores.max(1), scores.argmax(1)))
+
+
+def shape_error(found: dict[str, Any], answers: Any, index: int) -> float:
+    """In pixels, or for a mask as the share of the union that only one has."""
+    if "corners" in answers:
+        # Ultralytics may start at another corner.
+        return float(np.abs(answers["corners"][index][:, None] - np.array(found["corners"])).max(2).min(1).max())
+    if np.abs(answers["boxes"][index] - found["box"]).max() > 0.2:
+        return np.inf
+    if "keypoints" in answers:
+        return float(np.abs(answers["keypoints"][index] - found["keypoints"]).max())
+    counts, theirs = found["mask"]["counts"], answers["masks"][index].astype(bool)
+    ours = np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(found["mask"]["size"], order="F")
+    return float((ours ^ theirs).sum() / max((ours | theirs).sum(), 1))
 
 
 class Export:
@@ -91,7 +110,8 @@ class Export:
         thimble("run", self.path, "--input", f"{self.input.name}={self.scratch / 'input.npy'}", "--output", folder)
         errors = []
         for port, theirs in zip(self.session.get_outputs(), self.expected(), strict=True):
-            compare = error_of_selection if theirs.shape[-1] in (6, 7) else error_of_tensor
+            is_chosen = theirs.shape[-1] == 7 or theirs.shape[-2] == CHOSEN_ROWS
+            compare = error_of_selection if is_chosen else error_of_tensor
             errors.append(compare(np.load(folder / f"{port.name}.npy"), theirs))
         return bool(np.max(errors) <= TOLERANCE), f"relative error {np.max(errors):.1e}"
 
@@ -110,6 +130,24 @@ class Export:
         matched = int(is_close.all(2).any(1).sum())
         return 0 < matched == len(theirs) >= len(ours) - 6, f"{matched} of {len(theirs)} boxes, among {len(ours)}"
 
+    def check_shapes(self) -> tuple[bool, str]:
+        answers = dict(np.load(self.path.with_suffix(".npz")))
+        confidence, iou, best = answers["thresholds"]
+        options = "--conf", confidence, "--iou", iou, "--max-det", int(best)
+        [result] = detect(self.path, *options, self.path.with_name("answered.png"))
+        errors = []
+        for index, (score, number) in enumerate(zip(answers["scores"], answers["classes"], strict=True)):
+            alike = [one for one in result["detections"] if one["class"] == number and abs(one["score"] - score) < 1e-3]
+            errors.append(min((shape_error(one, answers, index) for one in alike), default=np.inf))
+        # Ultralytics leaves out an object whose mask is empty.
+        ours = [one for one in result["detections"] if "mask" not in one or len(one["mask"]["counts"]) > 1]
+        count = f"{len(ours)} objects for {len(errors)}"
+        if not 0 < len(errors) == len(ours):
+            return False, count
+        if "masks" in answers:
+            return bool(np.mean(errors) <= 0.03), f"{count}, mean IoU {1 - np.mean(errors):.4f}"
+        return max(errors) <= 0.2, f"{count}, within {max(errors):.2f} pixels"
+
     def check_refusal(self) -> tuple[bool, str]:
         try:
             detect(self.path, self.picture)
@@ -125,8 +163,13 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         for path in [folder / f"{name}.onnx" for name in names] or sorted(folder.glob("*.onnx")):
             export = Export(path, Path(scratch))
-            has_boxes = path.stem.startswith("yolo") and "obb" not in path.stem
-            checks = {"run": export.check_tensors, "detect": export.check_boxes if has_boxes else export.check_refusal}
+            checks = {"run": export.check_tensors}
+            if not path.stem.startswith("yolo"):
+                checks["detect"] = export.check_refusal
+            elif "obb" not in path.stem:
+                checks["detect"] = export.check_boxes
+            if path.with_suffix(".npz").exists():
+                checks["shapes"] = export.check_shapes
             for command, check in checks.items():
                 try:
                     holds, finding = check()

@@ -76,7 +76,7 @@ class CudaFrames : public DeviceTest {
     const int fields = head.classes + (has_rows ? 5 : 4);
     vision::CandidateList candidates(vision::CandidateList::kUsualCapacity);
     inspect::read_candidates(
-        {has_rows ? inspect::HeadKind::yolov5 : inspect::HeadKind::yolov8, 0, head.classes, fields, has_rows},
+        {has_rows ? inspect::HeadKind::yolov5 : inspect::HeadKind::yolov8, 0, head.classes, fields, {}, has_rows},
         has_rows ? graph::Shape{head.predictions, fields} : graph::Shape{fields, head.predictions}, output.data(),
         {head.confidence, head.multi_label != 0, classes}, candidates);
     const vision::Letterbox box = vision::letterbox({1280, 723}, {640, 640}, vision::Fit::centre);

@@ -16,7 +16,7 @@ os.environ.update(YOLO_AUTOINSTALL="false", YOLO_OFFLINE="true", YOLO_VERBOSE="f
 
 import torch
 import torchvision
-from older_heads import AnchorHead, OffsetHead, WithNms
+from older_heads import AnchorHead, AnchorMaskHead, OffsetHead, WithNms
 from ultralytics import YOLO
 from ultralytics.nn.tasks import DetectionModel
 
@@ -94,6 +94,12 @@ EXPORTS: dict[str, Callable[[Path], None]] = {
     "yolo11n-seg": partial(export_ultralytics, "yolo11n-seg", imgsz=320),
     "yolo11n-pose": partial(export_ultralytics, "yolo11n-pose", imgsz=320),
     "yolo11n-obb": partial(export_ultralytics, "yolo11n-obb", imgsz=320),
+    "yolov5n-seg": partial(export_older, AnchorMaskHead, "n", 320),
+    **{
+        f"yolo{version}n-{task}{suffix}": partial(export_ultralytics, f"yolo{version}n-{task}", imgsz=320, **options)
+        for version, suffix, options in (("26", "", {"nms": False}), ("11", "-nms", {"nms": True, "score_bias": -13.0}))
+        for task in ("seg", "pose", "obb")
+    },
     "yolov5n-raw": partial(export_older, anchor_head("raw"), "n", 320),
     "yolov5n-in-place": partial(export_older, anchor_head("in place"), "n", 320),
     "yolov7-style-nms": partial(export_older, anchor_head("scaled"), "n", 320, nms=True),

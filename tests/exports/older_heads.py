@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 CLASSES = 80
+PROTOTYPES = 32
 STRIDES = (8, 16, 32)
 ANCHORS = (((10, 13), (16, 30), (33, 23)), ((30, 61), (62, 45), (59, 119)), ((116, 90), (156, 198), (373, 326)))
 
@@ -47,6 +48,27 @@ class AnchorHead(torch.nn.Module):
                 anchors = torch.tensor(sizes, dtype=torch.float32).view(1, 3, 1, 1, 2)
                 levels.append(self.decode(logits, stride, anchors).reshape(batch, -1, 5 + CLASSES))
         return tuple(levels) if self.spelling == "raw" else torch.cat(levels, 1)
+
+
+class AnchorMaskHead(AnchorHead):
+    """YOLOv5's for segmentation: each anchor also has raw coefficients, for prototypes from the finest level."""
+
+    def __init__(self, channels: list[int]) -> None:
+        super().__init__(channels, "split")
+        self.predictors = pointwise(channels, 3 * (5 + CLASSES + PROTOTYPES))
+        self.prototypes = torch.nn.Sequential(
+            torch.nn.Upsample(scale_factor=2), torch.nn.Conv2d(channels[0], PROTOTYPES, 3, padding=1), torch.nn.SiLU()
+        )
+
+    def forward(self, features: list[Any]) -> Any:
+        levels = []
+        for feature, predictor, stride, sizes in zip(features, self.predictors, STRIDES, ANCHORS, strict=True):
+            batch, _, height, width = (int(extent) for extent in feature.shape)
+            logits = predictor(feature).view(batch, 3, -1, height, width).permute(0, 1, 3, 4, 2)
+            own, coefficients = logits.split((5 + CLASSES, PROTOTYPES), 4)
+            decoded = self.decode(own, stride, torch.tensor(sizes, dtype=torch.float32).view(1, 3, 1, 1, 2))
+            levels.append(torch.cat((decoded, coefficients), 4).reshape(batch, 3 * height * width, -1))
+        return torch.cat(levels, 1), self.prototypes(features[0])
 
 
 class OffsetHead(torch.nn.Module):

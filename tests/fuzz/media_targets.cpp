@@ -40,14 +40,15 @@ void dataset(std::string_view input) {
   std::string content(input.substr(1));
   if (input[0] == 'j') {
     as_file("", "a.png");
-    tasks::read_dataset(as_file(content, "instances.json"));
+    tasks::read_dataset(as_file(content, "instances.json"), {}, /*with_shapes=*/true);
   } else if (input[0] == 'y') {
     std::erase_if(content, [](char each) { return each == '/' || each == '\\' || each == '.'; });
     tasks::read_dataset(as_file(content, "data.yaml"));
   } else {
     vision::PrecisionTally tally;
     const Detection found{0, 0.5F, 0.1F, 0.1F, 0.9F, 0.9F};
-    tally.add_picture({&found, 1}, tasks::parse_yolo_labels(content, 3, input[0] == 'k'));
+    std::vector<vision::TrueShape> shapes;
+    tally.add_picture({&found, 1}, tasks::parse_yolo_labels(content, 3, input[0] == 'k' ? 3 : 0, &shapes));
     for (const vision::ClassPrecision& each : tally.finish()) THIMBLE_CHECK(each.over_all >= 0 && each.over_all <= 1);
   }
 }

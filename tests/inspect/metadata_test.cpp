@@ -26,8 +26,8 @@ TEST(Metadata, SizesAreHeightFirstAndImpossibleOnesAreIgnored) {
   EXPECT_EQ(stated_input_size(with("imgsz", "320.0")), (vision::Size{320, 320}));
   EXPECT_EQ(stated_input_size(with("imgsz", "[-1, 1e99]")), std::nullopt);
   EXPECT_EQ(stated_stride(with("stride", "[8.0, 64.0, 16.0]")), 64);
-  EXPECT_EQ(stated_key_point_fields(with("kpt_shape", "[17, 3]")), 51);
-  EXPECT_EQ(stated_key_point_fields(with("kpt_shape", "[468, 3]")), 1404);
+  EXPECT_EQ(stated_key_point_fields(with("kpt_shape", "[17, 3]")).value().count, 51);
+  EXPECT_EQ(stated_key_point_fields(with("kpt_shape", "[468, 3]")).value().count, 1404);
   EXPECT_EQ(stated_key_point_fields(with("kpt_shape", "None")), std::nullopt);
   EXPECT_EQ(stated_anchors(with("anchors", "[[10.25, 13]]")), (std::vector<float>{10.25F, 13}));
   EXPECT_TRUE(stated_anchors(with("anchors", "[[10, -13]]")).empty());

@@ -96,7 +96,8 @@ TEST(OutputLayout, KeyPointsAndMasksAreNeverTakenForClasses) {
 
   Graph rotated = with_extra_fields(1);
   rotated.metadata.emplace_back("task", "obb");
-  EXPECT_ERROR(layout_of(rotated), "rotated boxes");
+  EXPECT_EQ(layout_of(rotated).classes, 3);
+  EXPECT_EQ(layout_of(rotated).extras.kind, vision::ExtraFields::Kind::angle);
 }
 
 TEST(OutputLayout, CornersAndFractionsAreNotTakenForCentresInPixels) {

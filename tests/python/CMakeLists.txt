@@ -12,7 +12,8 @@ target_link_libraries(python_test_allocator PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(python_test_allocator PROPERTIES BUILD_RPATH $ORIGIN)
 
 set(environment "THIMBLE_PROGRAM=$<TARGET_FILE:thimble_cli>" "THIMBLE_ALLOCATOR=$<TARGET_FILE:python_test_allocator>"
-    "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/video" OPENBLAS_NUM_THREADS=1)
+    "PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/video:${PROJECT_SOURCE_DIR}/tests/support"
+    OPENBLAS_NUM_THREADS=1)
 file(GLOB tests CONFIGURE_DEPENDS *_test.py)
 foreach(test ${tests})
   string(REGEX REPLACE ".*/(.*)_test.py" "Python.\\1" name ${test})

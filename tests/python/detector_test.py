@@ -135,7 +135,7 @@ class DetectorTest(PythonCase):
         ]
         for picture, kind, message in cases:
             with self.subTest(message), self.assertRaisesRegex(kind, message):
-                detector(picture)
+                detector.detect(picture)
         self.assert_is_the_chart(detector(chart()))
 
     def test_bad_options_are_named(self) -> None:

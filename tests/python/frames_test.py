@@ -63,7 +63,7 @@ class VideoTest(PythonCase):
             Image.fromarray(chart()).save(self.folder / name, lossless=True)
             self.assert_is_the_chart(detector(self.folder / name))
         with self.assertRaisesRegex(thimble.Error, "barrier.mp4 is a video"):
-            detector(BARRIER)
+            detector.detect(BARRIER)
 
     def test_a_bad_file_is_refused_at_once(self) -> None:
         (self.folder / "bad.mp4").write_text("no video")

@@ -1,4 +1,4 @@
-"""Pins the package's public names. A line of interface.txt may be added, or gain an optional argument at its end."""
+"""Pins the package's public names. Lines are only added to interface.txt, so it has each released signature too."""
 
 import ast
 import dataclasses
@@ -23,7 +23,7 @@ def signature(function: Any) -> str:
 
 def members(owner: type) -> Iterator[str]:
     yield from (f"({base.__name__})" for base in owner.__bases__ if issubclass(base, Exception))
-    yield from (f".{name}" for name in inspect.get_annotations(owner))
+    yield from (f".{name}" for name in inspect.get_annotations(owner) if not name.startswith("_"))
     for name, member in vars(owner).items():
         if (name.startswith("_") and name not in PROTOCOLS) or name in inspect.get_annotations(owner):
             continue
@@ -50,11 +50,29 @@ def interface() -> Iterator[str]:
     yield from ray_functions()
 
 
+def parameters(line: str) -> list[str]:
+    return line.partition("(")[2][:-1].split(", ")
+
+
+def has_grown_into(earlier: str, now: str) -> bool:
+    """Whether `now` differs only by new defaults, and by parameters at the end that have one."""
+    old, new = parameters(earlier), parameters(now)
+    return (
+        earlier.partition("(")[0] == now.partition("(")[0]
+        and len(new) >= len(old)
+        and all(was in (each, each.partition("=")[0]) for was, each in zip(old, new, strict=False))
+        and all("=" in each for each in new[len(old) :])
+    )
+
+
 class InterfaceTest(unittest.TestCase):
     maxDiff = None
 
     def test_the_interface_is_the_one_promised(self) -> None:
-        self.assertEqual(list(interface()), Path(__file__).with_name("interface.txt").read_text().splitlines())
+        present, pinned = set(interface()), set(Path(__file__).with_name("interface.txt").read_text().splitlines())
+        self.assertEqual(present - pinned, set(), "add these to interface.txt")
+        broken = [line for line in pinned - present if not any(has_grown_into(line, now) for now in present)]
+        self.assertEqual(broken, [], "programs rely on these")
         self.assertEqual(thimble.__all__, [name for name in dir(thimble) if not name.startswith("_")])
 
     def test_the_version_is_the_commands(self) -> None:

@@ -29,6 +29,7 @@ from running import (
     smallest_budget,
     wait_until,
 )
+from shape_models import blotches, save_shape_model
 
 PICTURE = CAR.read_bytes()
 ODD_LABEL = '<b>"plaque" \\ é'
@@ -242,6 +243,31 @@ class LimitsTest(Case):
         ):
             self.assert_refused(server.ask(post(PICTURE.ljust(12 << 20))), 503, "cannot make a scratch file")
             self.assertEqual(server.ask(post(PICTURE))[0], 200)
+
+
+class ShapesTest(Case):
+    def served_and_printed(self, shape: str, side: int) -> tuple[Any, Any]:
+        picture = encoded(Image.fromarray(blotches(96, 96)).resize((side, side)), "PNG", compress_level=1)
+        with tempfile.TemporaryDirectory() as folder:
+            model = save_shape_model(Path(folder, "shapes.onnx"), f"v8 {shape}")
+            with Server("--no-plates", model=model) as server:
+                return server.ask(post(picture))[1], printed(picture, "detect", "-m", model, "--max-det", 20)
+
+    def test_a_prediction_has_the_shape_that_detect_prints(self) -> None:
+        for shape, key in (("masks", "mask"), ("keypoints", "keypoints"), ("corners", "corners")):
+            with self.subTest(shape):
+                reply, expected = self.served_and_printed(shape, 96)
+                self.assertGreater(len(expected), 1)
+                self.assertEqual([found[key] for found in reply["predictions"]], [found[key] for found in expected])
+                self.assertNotIn("shapes_left_out", reply)
+
+    def test_masks_beyond_the_limit_are_counted_and_keep_their_boxes(self) -> None:
+        reply, expected = self.served_and_printed("masks", 1200)
+        kept = len(expected) - reply["shapes_left_out"]
+        self.assertTrue(0 < kept < len(expected), kept)
+        self.assertTrue(agrees(reply["predictions"], expected))
+        masks = [found["mask"] if index < kept else None for index, found in enumerate(expected)]
+        self.assertEqual([found.get("mask") for found in reply["predictions"]], masks)
 
 
 if __name__ == "__main__":

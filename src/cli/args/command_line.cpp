@@ -103,6 +103,7 @@ Argument& Command::add_option(std::string_view names, std::string value_name, st
   argument.long_name_ = names.substr(2);
   argument.value_name_ = std::move(value_name);
   argument.help_ = std::move(help);
+  argument.group_ = group_;
   return argument;
 }
 

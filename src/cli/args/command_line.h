@@ -20,6 +20,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "base/function_ref.h"
@@ -61,6 +62,7 @@ class Argument {
   std::string value_name_;  // Empty for a flag.
   std::string help_;
   std::string default_;
+  std::string_view group_;
   std::function<void(std::string_view)> store_;
   double lowest_ = -std::numeric_limits<double>::infinity();
   double highest_ = std::numeric_limits<double>::infinity();
@@ -179,6 +181,9 @@ class Command {
   std::string summary_;
   std::string version_;
   std::string footer_;
+  std::string_view group_;
+
+  friend class OptionGroup;
   std::list<Argument> options_;
   std::list<Argument> positionals_;
   std::list<Command> subcommands_;
@@ -186,6 +191,20 @@ class Command {
   std::function<int()> action_;
   std::vector<std::string>* forwarded_ = nullptr;
   bool positional_ends_options_ = false;
+};
+
+// In a long help, the options that are added while this exists come under "Options for `subject`", which is a literal.
+class OptionGroup {
+ public:
+  OptionGroup(Command& command, std::string_view subject)
+      : command_(command), outer_(std::exchange(command.group_, subject)) {}
+  OptionGroup(const OptionGroup&) = delete;
+  OptionGroup& operator=(const OptionGroup&) = delete;
+  ~OptionGroup() { command_.group_ = outer_; }
+
+ private:
+  Command& command_;
+  const std::string_view outer_;
 };
 
 // The whole of main(). `name` is what the user types, such as "thimble cow". Errors are printed, and give exit status

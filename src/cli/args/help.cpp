@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::size_t kLineWidth = 100;
 constexpr std::size_t kWidestTerm = 26;  // A longer one gets a line to itself.
+constexpr std::size_t kMostUngroupedOptions = 16;
 
 struct Entry {
   std::string term;
@@ -69,17 +70,22 @@ std::string Command::help() const {
   }
   std::vector<Entry> positionals;
   for (const Argument& argument : positionals_) positionals.push_back({argument.value_name_, meaning(argument)});
-  std::vector<Entry> options;
+  std::vector<std::pair<std::string_view, std::vector<Entry>>> groups(1);
   for (const Argument& argument : options_) {
     std::string term = (argument.letter_ != 0 ? format("-{}, ", argument.letter_) : "    ") + argument.label();
     if (!argument.value_name_.empty()) term.append(" ").append(argument.value_name_);
-    options.push_back({std::move(term), meaning(argument)});
+    const std::string_view subject = options_.size() > kMostUngroupedOptions ? argument.group_ : "";
+    auto group = std::ranges::find(groups, subject, [](const auto& each) { return each.first; });
+    if (group == groups.end()) group = groups.insert(group, {subject, {}});
+    group->second.push_back({std::move(term), meaning(argument)});
   }
-  options.push_back({"-h, --help", "Show this help"});
-  if (!version_.empty()) options.push_back({"    --version", "Show the version"});
+  groups[0].second.push_back({"-h, --help", "Show this help"});
+  if (!version_.empty()) groups[0].second.push_back({"    --version", "Show the version"});
 
-  std::string out = wrap(summary_, 0) + "\n" + usage() + section("Commands", commands) +
-                    section("Arguments", positionals) + section("Options", options);
+  std::string out =
+      wrap(summary_, 0) + "\n" + usage() + section("Commands", commands) + section("Arguments", positionals);
+  for (const auto& [subject, options] : groups)
+    out += section(subject.empty() ? "Options" : format("Options for {}", subject), options);
   if (!footer_.empty()) out += format("\n{}{}", footer_, footer_.ends_with('\n') ? "" : "\n");
   return out;
 }

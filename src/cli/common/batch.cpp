@@ -70,11 +70,14 @@ void Batch::run(FunctionRef<void(const BatchItem&)> process) {
   progress_.emplace(files.size());
   const auto say_where_it_ended = [&](std::string_view cause, std::size_t index) {
     hide_progress();
-    print_error(format("{} at {}, which is {} of {}", cause, files.path(index), index + 1, files.size()));
+    const std::string frame = last_frame_ ? format(", after its frame {}", *last_frame_) : "";
+    print_error(format("{} at {}, which is {} of {}{}", cause, files.path(index), index + 1, files.size(), frame));
   };
   // A lone picture has no output to finish, and may be a terminal that is waiting for input.
   const std::atomic<bool>* const stop = files.size() > 1 || sources_.has_video() ? &defer_interruptions() : nullptr;
   for (std::size_t index = 0; index < files.size(); ++index) {
+    frame_progress_.reset();
+    last_frame_.reset();
     progress_->show(index);
     const std::string source = files.path(index);
     try {
@@ -93,11 +96,19 @@ void Batch::run(FunctionRef<void(const BatchItem&)> process) {
       break;
     }
   }
+  frame_progress_.reset();
   progress_.reset();
 }
 
 void Batch::hide_progress() {
   if (progress_) progress_->hide();
+  if (frame_progress_) frame_progress_->hide();
+}
+
+void Batch::show_frame(std::int64_t number, std::int64_t length) {
+  last_frame_ = number;
+  if (!frame_progress_) frame_progress_.emplace(length > 0 ? length : ProgressBar::kUnknownTotal, "", "frames");
+  frame_progress_->show(number + 1);
 }
 
 void Batch::print_result(std::string_view text) {
@@ -132,14 +143,15 @@ bool Batch::attempt(const std::string& source, FunctionRef<void()> work) {
   return false;
 }
 
-void Batch::require_apart_from_sources(const std::string& folder) const {
+void Batch::require_apart_from_sources(const std::string& folder, std::string_view option) const {
   if (!is_folder(folder)) return;
   for (std::size_t index = 0; index < sources_.files().size(); ++index) {
     const std::string source = sources_.files().path(index);
     char target[PATH_MAX];  // Of a link.
     if (media::is_piped(source) || realpath(source.c_str(), target) == nullptr) continue;
     if (lies_in(folder, source) || lies_in(folder, target)) {
-      throw UsageError(format("--save {} would overwrite pictures such as {}; name another folder", folder, source));
+      throw UsageError(
+          format("{} {} would overwrite pictures such as {}; name another folder", option, folder, source));
     }
   }
 }

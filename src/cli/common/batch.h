@@ -56,11 +56,12 @@ class Batch final : public streams::Reporter {
   void print_result(std::string_view text);
   void note(std::string_view message) override;
   void warn(std::string_view message) override;
+  void show_frame(std::int64_t number, std::int64_t length) override;
   // A failure also makes the status worse.
   bool attempt(const std::string& source, FunctionRef<void()> work) override;
 
   // Throws a UsageError if files written to `folder` could replace one of the sources.
-  void require_apart_from_sources(const std::string& folder) const;
+  void require_apart_from_sources(const std::string& folder, std::string_view option = "--save") const;
 
  private:
   void print_listing_messages() const;
@@ -69,6 +70,9 @@ class Batch final : public streams::Reporter {
   const streams::SourceList sources_;
   const bool prints_json_lines_;
   std::optional<ProgressBar> progress_;
+  // Of the video that is being read.
+  std::optional<ProgressBar> frame_progress_;
+  std::optional<std::int64_t> last_frame_;
   int status_ = kSuccess;
 };
 

@@ -11,6 +11,7 @@
 #include "cli/args/comma_list.h"
 #include "inspect/metadata.h"
 #include "media/python_literal.h"
+#include "tasks/default_model.h"
 
 namespace thimble::cli {
 namespace {
@@ -75,6 +76,7 @@ void add_precision_option(Command& command, Precision& precision) {
 }
 
 void add_resource_options(Command& command, tasks::Settings& settings) {
+  const OptionGroup group(command, "memory and speed");
   add_settings_options(command, settings);
   const auto check_device = [](std::string_view name) {
     if (parse_device(name) == DeviceChoice::cuda) fail("only detect and plates can use a GPU");
@@ -83,6 +85,7 @@ void add_resource_options(Command& command, tasks::Settings& settings) {
 }
 
 void add_resource_options(Command& command, tasks::Settings& settings, DeviceChoice& device) {
+  const OptionGroup group(command, "memory and speed");
   add_settings_options(command, settings);
   command.custom(
       "--device", "NAME", [&device](std::string_view name) { device = parse_device(name); },
@@ -92,16 +95,18 @@ void add_resource_options(Command& command, tasks::Settings& settings, DeviceCho
 void add_input_size_option(Command& command, std::optional<vision::Size>& size) {
   command.custom(
       "--imgsz", "HxW", [&size](std::string_view text) { size = parse_input_size(text); },
-      "The input size of a model with dynamic axes, such as 640 or 384x640");
+      "The network's input size, such as 640 or 384x640");
 }
 
 void add_head_option(Command& command, std::optional<inspect::HeadKind>& head) {
+  const OptionGroup group(command, "a model that does not say all");
   command.custom(
       "--head", "KIND", [&head](std::string_view name) { head = inspect::parse_head_kind(name); },
       "How to read the output, if it is not recognised");
 }
 
 void add_picture_options(Command& command, inspect::PictureOptions& options) {
+  const OptionGroup group(command, "a model that does not say all");
   add_input_size_option(command, options.input_size);
   command.choice("--preprocess", options.preset, choices_of(inspect::kPresetNames),
                  "Fit, channel order, mean and deviation in one word");
@@ -120,6 +125,7 @@ void add_picture_options(Command& command, inspect::PictureOptions& options) {
 }
 
 void add_labels_option(Command& command, std::string& path) {
+  const OptionGroup group(command, "a model that does not say all");
   command.option("--labels", "FILE", path, "Class names: one a line, or a dataset's YAML").shown_default("the model's");
 }
 
@@ -138,6 +144,7 @@ void add_classes_option(Command& command, tasks::DetectOptions& options) {
 }
 
 void add_selection_options(Command& command, tasks::DetectOptions& options) {
+  const OptionGroup group(command, "choosing boxes");
   command.option("--conf", "SCORE", options.confidence, "Keep boxes that score above this").range(0, 1);
   command.option("--iou", "OVERLAP", options.nms.iou_threshold, "Drop a box that overlaps a better one by more")
       .range(0, 1);
@@ -145,6 +152,17 @@ void add_selection_options(Command& command, tasks::DetectOptions& options) {
   add_classes_option(command, options);
   command.flag("--agnostic-nms", options.nms.across_classes, "Let a box suppress those of other classes too");
   command.flag("--multi-label", options.multi_label, "A box for each class above --conf, not only for the best");
+}
+
+void add_tile_option(Command& command, int& side) {
+  const OptionGroup group(command, "choosing boxes");
+  command.option("--tile", "SIZE", side, "Find small objects: also look at overlapping tiles of this many pixels")
+      .range(vision::kLeastTileSide, inspect::kMostInputSide)
+      .shown_default("none");
+}
+
+std::string detector_path(const std::optional<std::string>& named) {
+  return named ? *named : tasks::default_model_path([](std::string_view note) { print_note(note); }, " with -m");
 }
 
 int blaming_classes(FunctionRef<int()> work) {

@@ -35,6 +35,9 @@ void add_labels_option(Command& command, std::string& path);
 void add_classes_option(Command& command, tasks::DetectOptions& options);
 // That, with --conf, --iou, --max-det, --agnostic-nms and --multi-label.
 void add_selection_options(Command& command, tasks::DetectOptions& options);
+// The one that -m named, or the default.
+std::string detector_path(const std::optional<std::string>& named);
+void add_tile_option(Command& command, int& side);
 // Runs `work`, and makes a name that no class has a usage error.
 int blaming_classes(FunctionRef<int()> work);
 

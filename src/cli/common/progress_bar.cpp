@@ -32,18 +32,21 @@ bool draw(std::string_view text) { return write(STDERR_FILENO, text.data(), text
 
 }  // namespace
 
-ProgressBar::ProgressBar(std::size_t total, std::string label)
-    : total_(total), label_(std::move(label)), is_enabled_(total > 1 && can_redraw_a_line()) {}
+ProgressBar::ProgressBar(std::size_t total, std::string label, const char* unit)
+    : total_(total), label_(std::move(label)), unit_(unit), is_enabled_(total > 1 && can_redraw_a_line()) {}
 
 void ProgressBar::show(std::size_t done) {
   if (!is_enabled_) return;
-  std::string bar(done * kBarColumns / total_, '#');
+  const bool has_end = total_ != kUnknownTotal && done <= total_;
+  std::string bar(has_end ? done * kBarColumns / total_ : 0, '#');
   bar.resize(kBarColumns, '-');
-  std::string line = format("{}{}[{}] {}/{}", label_, label_.empty() ? "" : " ", bar, done, total_);
+  std::string line = label_.empty() ? "" : label_ + " ";
+  line += has_end ? format("[{}] {}/{}", bar, done, total_) : std::to_string(done);
   if (done > 0) {
     const double rate = static_cast<double>(done) / std::chrono::duration<double>(Clock::now() - start_).count();
-    const long seconds_left = std::lround(static_cast<double>(total_ - done) / rate);
-    line += format("  {:.1f} pictures/s  {}:{:02} left", rate, seconds_left / 60, seconds_left % 60);
+    line += format("  {:.1f} {}/s", rate, unit_);
+    const long seconds_left = has_end ? std::lround(static_cast<double>(total_ - done) / rate) : 0;
+    if (has_end) line += format("  {}:{:02} left", seconds_left / 60, seconds_left % 60);
   }
   // A line that wraps cannot be erased.
   line.resize(std::min(line.size(), terminal_columns() - 1));

@@ -24,6 +24,7 @@ std::string input_shapes_of(const graph::Graph& graph) {
 }  // namespace
 
 void add_stats_option(Command& command, bool& wanted) {
+  const OptionGroup group(command, "memory and speed");
   command.flag("--stats", wanted, "End with the time of each stage, and the types and memory used");
 }
 

@@ -5,6 +5,7 @@
 namespace thimble::cli {
 
 void add_video_options(Command& command, streams::VideoOptions& options) {
+  const OptionGroup group(command, "videos and cameras");
   command.option("--vid-stride", "N", options.stride, "Look at every Nth frame of a video or camera").range(1, 1e6);
   command.option("--max-frames", "N", options.max_frames, "End a video or camera after looking at this many")
       .range(1, 2e9);

@@ -2,7 +2,6 @@
 
 #include "base/paths.h"
 #include "cli/common/batch.h"
-#include "cli/common/default_model.h"
 #include "cli/common/model_options.h"
 #include "cli/common/output_names.h"
 #include "cli/common/run_stats.h"
@@ -12,6 +11,7 @@
 #include "cli/detect/video.h"
 #include "cli/thimble/edition.h"
 #include "cli/thimble/static_twin.h"
+#include "streams/object_watch.h"
 #include "tasks/batch_budget.h"
 
 namespace thimble::cli {
@@ -27,15 +27,15 @@ struct DetectArguments {
   tasks::DeviceChoice device = tasks::DeviceChoice::cpu;
   std::string picture_folder;
   std::string text_folder;
-  bool saves_scores = false;
+  YoloFields yolo_fields;
+  bool tracks = false;
   bool shows_stats = false;
 };
 
 std::unique_ptr<DetectionFormat> make_format(const DetectArguments& arguments, const inspect::ClassNames& names,
                                              const streams::SourceList& sources) {
   const std::string name = chosen_format(arguments.batch);
-  if (name == "yolo")
-    return make_yolo_format(arguments.saves_scores, sources.files().size() > 1 || sources.has_video());
+  if (name == "yolo") return make_yolo_format(arguments.yolo_fields, sources.files().size() > 1 || sources.has_video());
   if (name == "coco") return make_coco_format(names);
   return name == "table" ? make_table_format(names) : make_jsonl_format(names);
 }
@@ -49,7 +49,12 @@ class DetectRun {
         stats_(stats),
         output_names_(batch.sources().files()),
         format_(make_format(arguments, task.names(), batch.sources())),
-        budget_(task, arguments.picture_folder.empty() ? 0 : task.most_detections()) {}
+        budget_(task, arguments.picture_folder.empty() ? 0 : task.most_detections()),
+        tracks_claim_(task.ledger(), "tracks", budget::Hold::standing) {
+    if (!arguments.tracks) return;
+    tracks_claim_.resize(streams::ObjectWatch::memory_bytes(task.most_detections()));
+    picture_watch_.emplace();
+  }
 
   void run(bool plays_video) {
     if (!plays_video) plays_video = !prepare_for_pictures();
@@ -60,10 +65,10 @@ class DetectRun {
     }
     stats_.finish_loading();
     const auto process_picture = [this](const BatchItem& item) { process(item); };
-    const auto report_frame = [this](const PictureResult& result) { report(result); };
+    const auto report_frame = [this](PictureResult& result) { report(result); };
     if (plays_video) {
       kEdition.detect_in_video({batch_, output_names_, arguments_.video, task_, budget_, stats_,
-                                arguments_.picture_folder, process_picture, report_frame});
+                                arguments_.picture_folder, arguments_.tracks, process_picture, report_frame});
     } else if (batch_.sources().has_video()) {
       batch_.run([this](const BatchItem& item) { process_without_ffmpeg(item); });
     } else {
@@ -94,18 +99,19 @@ class DetectRun {
     }
   }
 
-  void report(const PictureResult& result) {
+  void report(PictureResult& result) {
+    if (picture_watch_ && !result.frame) result.tracks = picture_watch_->add(result.detections, std::nullopt);
     stats_.add_picture(task_);
     stats_.add_time("suppression", task_.suppression_ns());
     format_->add(result, [this](std::string_view text) { batch_.print_result(text); });
-    if (!arguments_.text_folder.empty()) save_label_text(arguments_.text_folder, result, arguments_.saves_scores);
+    if (!arguments_.text_folder.empty()) save_label_text(arguments_.text_folder, result, arguments_.yolo_fields);
   }
 
   void process(const BatchItem& item) {
     const media::Picture picture(item.path);
     const budget::Claim for_saving = budget_.admit(picture);
     const std::string stem = output_names_.stem(item.index);
-    const PictureResult result{item.source, stem, picture.size(), task_.find(picture)};
+    PictureResult result{item.source, stem, picture.size(), task_.find(picture), task_.shapes()};
     report(result);
     if (arguments_.picture_folder.empty()) return;
     const Stopwatch saving;
@@ -120,6 +126,8 @@ class DetectRun {
   const OutputNames output_names_;
   const std::unique_ptr<DetectionFormat> format_;
   tasks::BatchBudget budget_;
+  budget::Claim tracks_claim_;
+  std::optional<streams::ObjectWatch> picture_watch_;  // Each video has its own.
 };
 
 int detect(DetectArguments& arguments) {
@@ -133,7 +141,7 @@ int detect(DetectArguments& arguments) {
   if (plays_video && kEdition.detect_in_video == nullptr) become_full_program();
   restart_if_budget_is_tight(arguments.settings);
   batch.require_apart_from_sources(arguments.picture_folder);
-  const std::string path = arguments.model ? *arguments.model : default_model_path();
+  const std::string path = detector_path(arguments.model);
 
   RunStats stats;
   const model::NetworkPtr network = model::load_network(path);
@@ -148,6 +156,16 @@ int detect(DetectArguments& arguments) {
   return batch.status();
 }
 
+void add_saving_options(Command& command, DetectArguments& arguments) {
+  const OptionGroup group(command, "saving");
+  command.option("--save", "DIR", arguments.picture_folder,
+                 "Write the pictures and videos here, with their results drawn");
+  command.option("--save-txt", "DIR", arguments.text_folder, "Write a YOLO label file for each picture or frame here");
+  command.flag("--save-conf", arguments.yolo_fields.has_score, "End each line of YOLO text with the score");
+  command.flag("--save-shapes", arguments.yolo_fields.has_shape,
+               "In YOLO text, write key points, corners or outlines, as their labels have them");
+}
+
 }  // namespace
 
 void define_detect(Command& command) {
@@ -157,10 +175,9 @@ void define_detect(Command& command) {
   add_labels_option(command, arguments.labels);
   add_batch_options(command, arguments.batch, {"table", "jsonl", "yolo", "coco"});
   add_selection_options(command, arguments.detect);
-  command.option("--save", "DIR", arguments.picture_folder,
-                 "Write the pictures and videos here, with their boxes drawn");
-  command.option("--save-txt", "DIR", arguments.text_folder, "Write a YOLO label file for each picture or frame here");
-  command.flag("--save-conf", arguments.saves_scores, "End each line of YOLO text with the score");
+  add_tile_option(command, arguments.detect.tile_side);
+  add_saving_options(command, arguments);
+  command.flag("--track", arguments.tracks, "Give each object an id that stays with it from frame to frame");
   add_video_options(command, arguments.video);
   add_resource_options(command, arguments.settings, arguments.device);
   add_stats_option(command, arguments.shows_stats);

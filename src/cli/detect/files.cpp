@@ -22,12 +22,13 @@ std::string_view extension_for(std::string_view source, media::PictureFormat for
 void save_picture(const std::string& folder, const media::Picture& picture, const PictureResult& result,
                   const inspect::ClassNames& names) {
   const std::string name = format("{}.{}", result.stem, extension_for(result.source, picture.format()));
-  kEdition.save_annotated(picture, tasks::annotations_of(result.detections, names), join_path(folder, name));
+  kEdition.save_annotated(picture, tasks::annotations_of(result.detections, names, result.shapes, result.tracks),
+                          join_path(folder, name));
 }
 
-void save_label_text(const std::string& folder, const PictureResult& result, bool with_scores) {
+void save_label_text(const std::string& folder, const PictureResult& result, YoloFields fields) {
   AtomicFile file(join_path(folder, format("{}.txt", result.stem)));
-  make_yolo_format(with_scores, false)->add(result, [&](std::string_view text) { file.write(text); });
+  make_yolo_format(fields, false)->add(result, [&](std::string_view text) { file.write(text); });
   file.commit();
 }
 

@@ -11,6 +11,6 @@ namespace thimble::cli {
 void save_picture(const std::string& folder, const media::Picture& picture, const PictureResult& result,
                   const inspect::ClassNames& names);
 
-void save_label_text(const std::string& folder, const PictureResult& result, bool with_scores);
+void save_label_text(const std::string& folder, const PictureResult& result, YoloFields fields);
 
 }  // namespace thimble::cli

@@ -8,11 +8,18 @@
 #include "report/json.h"
 #include "report/table.h"
 #include "report/text.h"
+#include "tasks/shapes_json.h"
 
 namespace thimble::cli {
 namespace {
 
+using Kind = vision::Shapes::Kind;
+
 constexpr std::size_t kRowsPerTable = 100;
+
+bool has_track(const PictureResult& result, std::size_t index) {
+  return !result.tracks.empty() && result.tracks[index] >= 0;
+}
 
 std::string title_of(const PictureResult& result) {
   const std::string source = report::printable(result.source);
@@ -29,18 +36,21 @@ class TableFormat final : public DetectionFormat {
                       result.size.height, count == 0 ? "no objects" : report::count_of(count, "object")));
     is_first_ = false;
     for (std::size_t first = 0; first < count; first += kRowsPerTable) {
-      print_text(table_of(result.detections.subspan(first, std::min(kRowsPerTable, count - first))));
+      print_text(table_of(result, first, std::min(first + kRowsPerTable, count)));
     }
   }
 
  private:
-  std::string table_of(std::span<const Detection> detections) const {
+  std::string table_of(const PictureResult& result, std::size_t first, std::size_t end) const {
     std::vector<report::Column> columns{{"label"}};
     for (const char* heading : {"score", "x1", "y1", "x2", "y2"}) columns.push_back({heading, report::Align::kRight});
+    if (!result.tracks.empty()) columns.push_back({"track", report::Align::kRight});
     report::Table table(std::move(columns));
-    for (const Detection& found : detections) {
+    for (std::size_t index = first; index < end; ++index) {
+      const Detection& found = result.detections[index];
       report::Table::Row row{names_.name(found.class_index), format("{:.2f}", found.score)};
       for (const float edge : {found.x1, found.y1, found.x2, found.y2}) row.push_back(format("{:.0f}", edge));
+      if (!result.tracks.empty()) row.push_back(has_track(result, index) ? std::to_string(result.tracks[index]) : "-");
       table.add_row(std::move(row));
     }
     return table.text(2);
@@ -65,7 +75,11 @@ class JsonlFormat final : public DetectionFormat {
       json.begin_object().field("class", found.class_index).field("label", names_.name(found.class_index));
       json.key("score").fixed(found.score, 4).key("box").begin_array();
       for (const float edge : {found.x1, found.y1, found.x2, found.y2}) json.fixed(edge, 1);
-      json.end_array().end_object();
+      json.end_array();
+      const auto index = static_cast<std::size_t>(&found - result.detections.data());
+      if (has_track(result, index)) json.field("track", result.tracks[index]);
+      tasks::write_shapes(json, result.shapes, index, [&] { print_if_long(text, print_text); });
+      json.end_object();
       print_if_long(text, print_text);
     }
     json.end_array().end_object();
@@ -78,23 +92,50 @@ class JsonlFormat final : public DetectionFormat {
 
 class YoloFormat final : public DetectionFormat {
  public:
-  YoloFormat(bool with_scores, bool names_sources) : with_scores_(with_scores), names_sources_(names_sources) {}
+  YoloFormat(YoloFields fields, bool names_sources) : fields_(fields), names_sources_(names_sources) {}
 
   void add(const PictureResult& result, Print print_text) override {
     std::string text = names_sources_ ? format("# {}\n", title_of(result)) : "";
-    const double width = result.size.width;
-    const double height = result.size.height;
-    for (const Detection& found : result.detections) {
-      text += format("{} {:g} {:g} {:g} {:g}", found.class_index, (found.x1 + found.x2) / 2 / width,
-                     (found.y1 + found.y2) / 2 / height, (found.x2 - found.x1) / width, (found.y2 - found.y1) / height);
-      text += with_scores_ ? format(" {:g}\n", found.score) : "\n";
+    const Kind kind = fields_.has_shape ? result.shapes.kind() : Kind::none;
+    const auto add_point = [&](Point point) {
+      text += format(" {:g} {:g}", 1.0 * point.x / result.size.width, 1.0 * point.y / result.size.height);
       print_if_long(text, print_text);
+    };
+    for (std::size_t index = 0; index < result.detections.size(); ++index) {
+      const Detection& found = result.detections[index];
+      text += std::to_string(found.class_index);
+      if (kind == Kind::angle) {
+        std::ranges::for_each(result.shapes.corners(index), add_point);
+      } else if (kind == Kind::mask) {
+        add_outline(result.shapes.mask(index), found, add_point);
+      } else {
+        add_point({(found.x1 + found.x2) / 2, (found.y1 + found.y2) / 2});
+        add_point({found.x2 - found.x1, found.y2 - found.y1});
+      }
+      for (int point = 0; kind == Kind::key_points && point < result.shapes.key_point_count(); ++point) {
+        const auto [x, y, score] = result.shapes.key_point(index, point);
+        add_point({x, y});
+        if (result.shapes.key_points_have_scores()) text += format(" {:g}", score);
+      }
+      if (fields_.has_score) text += format(" {:g}", found.score);
+      text += result.tracks.empty() ? "\n" : format(" {}\n", result.tracks[index]);
     }
     print_text(text);
   }
 
  private:
-  bool with_scores_;
+  // A line needs a polygon, so an empty mask gets one without area.
+  static void add_outline(vision::MaskMaker mask, const Detection& found, FunctionRef<void(Point)> add_point) {
+    constexpr int kLeastCorners = 3;
+    int corners = 0;
+    mask.trace_outline([&](Point corner) {
+      add_point(corner);
+      ++corners;
+    });
+    for (; corners < kLeastCorners; ++corners) add_point({found.x1, found.y1});
+  }
+
+  YoloFields fields_;
   bool names_sources_;
 };
 
@@ -110,7 +151,11 @@ class CocoFormat final : public DetectionFormat {
       json_.field("category_id", has_coco_classes_ ? media::coco_category_id(found.class_index) : found.class_index);
       json_.key("bbox").begin_array();
       for (const float number : {found.x1, found.y1, found.x2 - found.x1, found.y2 - found.y1}) json_.fixed(number, 3);
-      json_.end_array().key("score").fixed(found.score, 5).end_object();
+      json_.end_array().key("score").fixed(found.score, 5);
+      const auto index = static_cast<std::size_t>(&found - result.detections.data());
+      if (has_track(result, index)) json_.field("track_id", result.tracks[index]);
+      write_shapes(result.shapes, index, print_text);
+      json_.end_object();
       print_if_long(text_, print_text);
     }
   }
@@ -121,6 +166,24 @@ class CocoFormat final : public DetectionFormat {
   }
 
  private:
+  // COCO has no rotated boxes, but it has polygons.
+  void write_shapes(const vision::PredictedShapes& shapes, std::size_t index, Print print_text) {
+    if (shapes.kind() == Kind::mask)
+      tasks::write_mask(json_.key("segmentation"), shapes, index, [&] { print_if_long(text_, print_text); });
+    if (shapes.kind() == Kind::angle) {
+      json_.key("segmentation").begin_array().begin_array();
+      for (const auto [x, y] : shapes.corners(index)) json_.fixed(x, 3).fixed(y, 3);
+      json_.end_array().end_array();
+    }
+    if (shapes.kind() != Kind::key_points) return;
+    json_.key("keypoints").begin_array();
+    for (int point = 0; point < shapes.key_point_count(); ++point) {
+      const auto [x, y, score] = shapes.key_point(index, point);
+      json_.fixed(x, 3).fixed(y, 3).fixed(score, 5);
+    }
+    json_.end_array();
+  }
+
   void write_image_id(std::string_view stem) {
     std::uint64_t number = 0;
     const auto [end, error] = std::from_chars(stem.begin(), stem.end(), number);
@@ -150,8 +213,8 @@ std::unique_ptr<DetectionFormat> make_coco_format(const inspect::ClassNames& nam
   return std::make_unique<CocoFormat>(names);
 }
 
-std::unique_ptr<DetectionFormat> make_yolo_format(bool with_scores, bool names_sources) {
-  return std::make_unique<YoloFormat>(with_scores, names_sources);
+std::unique_ptr<DetectionFormat> make_yolo_format(YoloFields fields, bool names_sources) {
+  return std::make_unique<YoloFormat>(fields, names_sources);
 }
 
 }  // namespace thimble::cli

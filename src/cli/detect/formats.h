@@ -11,7 +11,7 @@
 #include "cli/common/batch.h"
 #include "inspect/class_names.h"
 #include "thimble/detection.h"
-#include "vision/letterbox.h"
+#include "vision/shapes.h"
 
 namespace thimble::cli {
 
@@ -27,7 +27,15 @@ struct PictureResult {
   std::string_view stem;  // Unique within the batch.
   vision::Size size;
   std::span<const Detection> detections;
-  std::optional<FramePlace> frame;  // Unless it is a picture.
+  const vision::PredictedShapes& shapes;
+  std::optional<FramePlace> frame;       // Unless it is a picture.
+  std::span<const std::int64_t> tracks;  // With --track, an id or -1 for each detection.
+};
+
+// What a line of YOLO text holds besides a class and a box.
+struct YoloFields {
+  bool has_score = false;
+  bool has_shape = false;  // Key points follow the box; corners or a mask's outline take its place.
 };
 
 class DetectionFormat {
@@ -42,6 +50,6 @@ std::unique_ptr<DetectionFormat> make_table_format(const inspect::ClassNames& na
 std::unique_ptr<DetectionFormat> make_jsonl_format(const inspect::ClassNames& names);
 std::unique_ptr<DetectionFormat> make_coco_format(const inspect::ClassNames& names);
 // With `names_sources`, a line "# SOURCE" comes before each picture's. A frame's ends in " frame N".
-std::unique_ptr<DetectionFormat> make_yolo_format(bool with_scores, bool names_sources);
+std::unique_ptr<DetectionFormat> make_yolo_format(YoloFields fields, bool names_sources);
 
 }  // namespace thimble::cli

@@ -20,8 +20,10 @@ struct VideoDetection {
   tasks::BatchBudget& pictures;
   RunStats& stats;
   const std::string& save_folder;  // Empty for none.
+  bool tracks;
   FunctionRef<void(const BatchItem&)> process_picture;
-  FunctionRef<void(const PictureResult&)> report;  // Prints a result, and saves its label text.
+  // Prints a result and saves its label text. It gives a still picture its tracks.
+  FunctionRef<void(PictureResult&)> report;
 };
 
 void detect_in_video(const VideoDetection& job);

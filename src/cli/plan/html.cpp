@@ -1,5 +1,6 @@
 // `thimble plan --html`: the plan as one page, with the arena over time and the curve of time against budget.
 #include <algorithm>
+#include <cmath>
 
 #include "base/byte_size.h"
 #include "base/format.h"
@@ -108,11 +109,16 @@ void add_timeline(report::HtmlPage& page, const Forecast& plan) {
 void add_tradeoffs(report::HtmlPage& page, const PlanView& view) {
   const std::vector<Forecast::Tradeoff>& tradeoffs = view.plan.tradeoffs;
   const auto time_of = [&](double nanoseconds) { return nanoseconds / view.plan.modelled_ns; };
-  const Point chosen{in_mib(view.plan.predicted_peak_bytes), 1};
-  const double least = std::min(in_mib(tradeoffs.front().budget_bytes), chosen.x);
-  const double most = std::max(in_mib(tradeoffs.back().budget_bytes), chosen.x);
+  // The curve is of budgets, which are higher than peaks, so the plan is shown at the least budget that gets it.
+  const Forecast::Tradeoff own = std::ranges::min(tradeoffs, {}, [&](const Forecast::Tradeoff& each) {
+    return std::abs(each.modelled_ns - view.plan.modelled_ns);
+  });
+  const Point chosen{in_mib(own.budget_bytes), time_of(own.modelled_ns)};
+  const double least = in_mib(tradeoffs.front().budget_bytes);
+  const double most = in_mib(tradeoffs.back().budget_bytes);
   const double margin = std::max(0.04 * (most - least), 0.25);
-  const double slowest = std::max(time_of(tradeoffs.front().modelled_ns), 1.0);
+  const double slowest =
+      std::max(time_of(std::ranges::max(tradeoffs, {}, &Forecast::Tradeoff::modelled_ns).modelled_ns), 1.0);
   report::Chart chart("Modelled time against the memory budget", {"Budget, MiB", least - margin, most + margin},
                       {"Modelled time, with this plan as 1", 0, 1.12 * slowest}, 320);
 
@@ -124,7 +130,7 @@ void add_tradeoffs(report::HtmlPage& page, const PlanView& view) {
     stairs.insert(stairs.end(), {{in_mib(tradeoffs[i].budget_bytes), time}, {end, time}});
   }
   chart.add_line(stairs, "series-0");
-  chart.add_marker(chosen, "this plan's peak", "warning");
+  chart.add_marker(chosen, "this plan", "warning");
   for (std::size_t i = 0; i < tradeoffs.size(); ++i) {
     chart.add_tooltip(stairs[2 * i].x, stairs[2 * i + 1].x,
                       format("--budget {}: {:.3f}", budget::as_flag_value(tradeoffs[i].budget_bytes), stairs[2 * i].y));

@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "base/paths.h"
-#include "cli/common/default_model.h"
 #include "cli/common/model_options.h"
 #include "cli/common/reader_options.h"
 #include "server/intake/form.h"
@@ -44,8 +43,8 @@ server::Models load_models(const ServeArguments& arguments) {
   server::Models models;
   tasks::DetectOptions first = arguments.detect;
   first.labels = inspect::read_labels_file(arguments.labels);
-  add_detector(models, arguments.model ? file_stem(*arguments.model) : "yolox_nano",
-               arguments.model ? *arguments.model : default_model_path(), std::move(first));
+  add_detector(models, arguments.model ? file_stem(*arguments.model) : "yolox_nano", detector_path(arguments.model),
+               std::move(first));
   // The options that describe a model are about the first.
   const tasks::DetectOptions others{.confidence = arguments.detect.confidence, .nms = arguments.detect.nms};
   for (const std::string& path : arguments.custom_models) add_detector(models, file_stem(path), path, others);

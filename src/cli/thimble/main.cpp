@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "base/helper_program.h"
 #include "cli/args/command_line.h"
 #include "cli/bench/command.h"
 #include "cli/classify/command.h"
-#include "cli/common/helper_program.h"
 #include "cli/detect/command.h"
 #include "cli/plan/command.h"
 #include "cli/run/command.h"
@@ -36,6 +36,7 @@ void define_thimble(Command& program) {
   define_detect(program.subcommand("detect", "Find the objects in pictures, videos and cameras"));
   add_helper(program, "plates", "Find licence plates and read them");
   define_classify(program.subcommand("classify", "Name the likeliest classes of pictures"));
+  add_helper(program, "dense", "Give every pixel a class, a depth or a new colour");
   define_run(program.subcommand("run", "Run any supported graph on tensors in .npy files"));
   define_plan(program.subcommand("plan", "Show where a model's memory will go, before running it"));
   add_if_present(program, "pack", "Write a model as one file whose weights all processes share", kEdition.define_pack);

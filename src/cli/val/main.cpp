@@ -27,6 +27,10 @@ std::string as_json(const Accuracy& accuracy) {
   std::string text;
   report::JsonWriter json(text);
   json.begin_object().key("map50").fixed(accuracy.map50, kDecimals).key("map50_95").fixed(accuracy.map50_95, kDecimals);
+  if (const std::optional<ShapeAccuracy>& shapes = accuracy.shapes) {
+    json.key(shapes->kind).begin_object().key("map50").fixed(shapes->map50, kDecimals);
+    json.key("map50_95").fixed(shapes->map50_95, kDecimals).end_object();
+  }
   json.field("pictures", accuracy.pictures).field("instances", accuracy.instances).key("classes").begin_array();
   for (const ClassAccuracy& each : accuracy.classes) {
     json.begin_object().field("class", each.class_index).field("label", each.label).field("instances", each.instances);
@@ -47,6 +51,9 @@ std::string as_table(const Accuracy& accuracy) {
   for (const ClassAccuracy& each : accuracy.classes) add_row(each.label, each);
   table.add_rule();
   add_row(format("all, in {}", report::count_of(accuracy.pictures, "picture")), accuracy);
+  if (const std::optional<ShapeAccuracy>& shapes = accuracy.shapes)
+    table.add_row(
+        {format("all, by {}", shapes->kind), "", format("{:.4f}", shapes->map50), format("{:.4f}", shapes->map50_95)});
   return table.text();
 }
 
@@ -59,8 +66,7 @@ Accuracy measure(const ValArguments& arguments) {
     return tasks::measure_agreement(context, network, model::load_network(*arguments.other), arguments.detect,
                                     arguments.sources, progress);
   }
-  return tasks::validate(context, network, arguments.detect,
-                         tasks::read_dataset(arguments.sources[0], arguments.images_folder), progress);
+  return tasks::validate(context, network, arguments.detect, arguments.sources[0], arguments.images_folder, progress);
 }
 
 int val(ValArguments& arguments) {
@@ -87,6 +93,7 @@ void define_val(Command& command) {
   command.flag("--json", arguments.as_json, "Print one line of JSON");
   add_labels_option(command, arguments.labels);
   add_selection_options(command, arguments.detect);
+  add_tile_option(command, arguments.detect.tile_side);
   add_resource_options(command, arguments.settings);
   add_head_option(command, arguments.detect.head);
   add_picture_options(command, arguments.detect.picture);

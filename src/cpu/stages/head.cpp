@@ -3,7 +3,8 @@
 //
 // When only boxes are wanted, the head is gated. A score is a product of sigmoids, so no score of a cell exceeds its
 // objectness or, where there is none, its best class. Those channels are the gate: they are computed for every cell,
-// and the rest only for the cells where one of them passes the threshold.
+// and the rest, a mask's coefficients and key points included, only for the cells where one of them passes the
+// threshold.
 //
 // For example, YOLOv5 has 3 anchors of 85 channels, and its gate is channels 4, 89 and 174. Their weights are gathered
 // into one panel, so an empty cell costs 16 channels in place of 256. At a threshold of 0.25, a cell goes on if one of
@@ -62,7 +63,9 @@ class HeadStage final : public Stage {
   };
 
   const conv::View& grid() const { return head_.cells(); }
-  const HeadProjection& gate() const { return *projections_.back(); }
+  const HeadProjection& gate() const {
+    return *projections_[projections_.size() > branches_.size() ? branches_.size() : head_.gate_branch()];
+  }
   Workspace carve(conv::Carver& carver) const;
   Cells project_all(std::span<const conv::Cursor> at, const Context& context, Workspace& workspace) const;
   conv::Cursor list_cells(conv::Cursor at, int count, conv::Cursor* cells) const;
@@ -73,7 +76,7 @@ class HeadStage final : public Stage {
   const std::span<const program::HeadBranch> branches_;
   const HeadDecoder decoder_;
   const kernels::KernelSet& kernels_;
-  // One for each branch. The last is the gate, and with anchors that is one more, of just the objectness channels.
+  // One for each branch. With anchors the gate is one more, of just the objectness channels.
   std::vector<std::unique_ptr<const HeadProjection>> projections_;
 };
 
@@ -86,7 +89,7 @@ HeadStage::HeadStage(const program::Head& head, const kernels::KernelSet& kernel
   std::vector<int> objectness(head.level.anchors.size());
   if (head.writes_tensor() || objectness.empty() || objectness.size() > kPanel) return;
   for (int anchor = 0; anchor < std::ssize(objectness); ++anchor) {
-    objectness[anchor] = anchor * (inspect::kFieldsBeforeClasses + head.classes) + inspect::kObjectnessField;
+    objectness[anchor] = anchor * head.anchor_fields() + inspect::kObjectnessField;
   }
   projections_.push_back(std::make_unique<HeadProjection>(branches_.back(), std::move(objectness), kernels));
 }
@@ -97,7 +100,7 @@ std::vector<plan::Method> HeadStage::methods() const {
   const int rows = head_.writes_tensor() ? grid().rows() : grid().height;
   for (std::size_t branch = 0; branch < branches_.size(); ++branch) {
     method.weights.push_back(branches_[branch].weights);
-    if (!head_.writes_tensor() && branch + 1 < branches_.size()) continue;
+    if (!head_.writes_tensor() && branch != head_.gate_branch()) continue;
     const HeadProjection& counted = head_.writes_tensor() ? *projections_[branch] : gate();
     method.multiply_adds += 1.0 * grid().width * branches_[branch].input.channels * counted.channels() * rows;
     method.cost.per_row +=
@@ -142,7 +145,7 @@ conv::Cursor HeadStage::list_cells(conv::Cursor at, int count, conv::Cursor* cel
 }
 
 void HeadStage::find_boxes(conv::Cursor at, int count, const Context& context, Workspace& workspace) const {
-  const std::size_t gate_branch = branches_.size() - 1;
+  const std::size_t gate_branch = head_.gate_branch();
   const std::byte* gate_weights = context.weights[gate_branch];
   if (gate().picked_bytes() > 0)
     gate().pick_weights(std::exchange(gate_weights, workspace.gate_weights), workspace.gate_weights);

@@ -32,6 +32,7 @@ class HeadDecoder {
     const float* box;
     float objectness;
     const float* classes;
+    float* extras;  // Still logits. Null if there are none.
   };
 
   struct Extent {
@@ -43,6 +44,8 @@ class HeadDecoder {
   Prediction prediction_of(const Cells& cells, int cell, int anchor) const;
   Extent extent_of(float first, float second, int cell, int anchor, int axis) const;
   std::array<float, 4> centre_and_size(const float* box, conv::Cursor at, int anchor) const;
+  void decode_extras(float* extras, conv::Cursor at) const;
+  std::array<float, 4> turned_centre_and_size(const float* distances, float angle, conv::Cursor at) const;
   int index_of(conv::Cursor at, int anchor) const {
     return head_.first_prediction + (anchor * head_.cells().height + at.y) * head_.cells().width + at.x;
   }

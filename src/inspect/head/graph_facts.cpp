@@ -12,6 +12,15 @@ std::array<int, 2> picture_size(const graph::Graph& graph) {
   return {static_cast<int>(shape[rows_axis + 1]), static_cast<int>(shape[rows_axis])};
 }
 
+graph::TensorId mask_prototypes(const graph::Graph& graph) {
+  if (graph.outputs.size() != 2) return graph::kNone;
+  const graph::Tensor& planes = graph.tensor(graph.outputs[1].tensor);
+  const auto [width, height] = picture_size(graph);
+  const bool fits = planes.type == DataType::float32 && planes.shape.rank() == 4 && !planes.shape_is_bound &&
+                    planes.shape.element_count() > 0 && planes.shape[2] * 4 == height && planes.shape[3] * 4 == width;
+  return fits ? graph.outputs[1].tensor : graph::kNone;
+}
+
 bool has_operator(const graph::Graph& graph, std::string_view op) {
   return std::ranges::any_of(graph.nodes, [&](const graph::Node& node) { return node.op == op; });
 }

@@ -104,6 +104,8 @@ double Tracer::compute(const Node& node, Element element, int depth) {
   };
   if (op == "Sigmoid") return 1 / (1 + std::exp(-operand(0)));
   if (op == "Exp") return std::exp(operand(0));
+  if (op == "Cos") return std::cos(operand(0));
+  if (op == "Sin") return std::sin(operand(0));
   if (op == "Neg") return -operand(0);
   if (op == "Add") return operand(0) + operand(1);
   if (op == "Sub") return operand(0) - operand(1);

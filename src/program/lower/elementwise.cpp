@@ -126,6 +126,33 @@ bool lower_dynamic_quantization(Builder& builder, const graph::Node& node) {
   return true;
 }
 
+// That of a classifier, over one pixel, gains nothing from bands.
+bool lower_softmax(Builder& builder, const graph::Node& node) {
+  const std::optional<Order> order = builder.banded_order(node.input(0));
+  if (!order || order == Order::flat || extents_of(builder.shape_of(node.input(0)), *order).height == 1) return false;
+  const std::int64_t axis = node.integer("axis", -1);
+  if ((axis < 0 ? axis + 4 : axis) != (order == Order::nchw ? 1 : 3)) return false;
+  conv::View input = builder.view_of(node.input(0), *order);
+  builder.add_writer(Softmax{std::move(input), builder.new_view(node.outputs[0], *order)}, &node, node.outputs[0],
+                     *order);
+  return true;
+}
+
+bool lower_instance_normalization(Builder& builder, const graph::Node& node) {
+  const graph::Shape& shape = builder.shape_of(node.input(0));
+  if (builder.banded_order(node.input(0)) != Order::nchw || shape[0] != 1) return false;
+  std::optional<std::vector<float>> scales = constant_floats(builder.graph(), node.input(1), shape[1]);
+  std::optional<std::vector<float>> offsets = constant_floats(builder.graph(), node.input(2), shape[1]);
+  if (!scales || !offsets || std::ssize(*scales) != shape[1] || std::ssize(*offsets) != shape[1]) return false;
+  const conv::View input = builder.unrepeated_view_of(node.input(0), Order::nchw);
+  const int moments = builder.new_scratch_row(FindMoments::row_bytes(input.channels));
+  builder.add(FindMoments{input, moments, std::move(*scales), std::move(*offsets), node.real("epsilon", 1e-5F)},
+              builder.graph().tensor(node.input(0)).name, "Moments");
+  builder.add_writer(NormaliseByMoments{input, builder.new_view(node.outputs[0], Order::nchw), moments}, &node,
+                     node.outputs[0], Order::nchw);
+  return true;
+}
+
 }  // namespace
 
 bool lower_elementwise(Builder& builder, const graph::Node& node) {
@@ -134,6 +161,8 @@ bool lower_elementwise(Builder& builder, const graph::Node& node) {
   if (!builder.can_view(input)) return false;
   if (node.op == "BatchNormalization") return lower_batch_normalization(builder, node);
   if (node.op == "DynamicFakeQuantize") return lower_dynamic_quantization(builder, node);
+  if (node.op == "Softmax") return lower_softmax(builder, node);
+  if (node.op == "InstanceNormalization") return lower_instance_normalization(builder, node);
   const std::optional<kernels::Unary> unary = unary_of(builder.graph(), node);
   std::optional<Function> function =
       unary ? function_from(builder, node, *unary) : general_function_from(builder, node);

@@ -9,6 +9,7 @@ namespace {
 // The logits of a level, each once.
 std::vector<graph::TensorId> logits_of(const inspect::DenseHead& head, const inspect::HeadLevel& level) {
   if (head.coding == inspect::BoxCoding::anchors) return {level.boxes};
+  if (level.extras != graph::kNone) return {level.boxes, level.classes, level.extras};
   if (head.coding == inspect::BoxCoding::distances) return {level.boxes, level.classes};
   return {level.boxes, level.classes, level.objectness};
 }
@@ -42,6 +43,7 @@ std::vector<graph::TensorId> head_inputs(const Builder& builder, const inspect::
 }
 
 void lower_head(Builder& builder, const inspect::DenseHead& head, bool as_tensor) {
+  THIMBLE_CHECK(!as_tensor || head.extras.fields.count == 0);
   const auto predictions_of = [&](const inspect::HeadLevel& level) {
     const conv::View cells = extents_of(builder.shape_of(level.boxes), Order::nchw);
     return cells.height * cells.width * std::max(static_cast<int>(level.anchors.size()), 1);
@@ -50,6 +52,7 @@ void lower_head(Builder& builder, const inspect::DenseHead& head, bool as_tensor
              .classes = head.classes,
              .bins = head.bins,
              .score_is_objectness = head.score_is_objectness,
+             .extras = head.extras,
              .output_row = as_tensor ? builder.new_whole_row(head.decoded) : -1,
              .form = head.output};
   for (const inspect::HeadLevel& level : head.levels) stage.predictions += predictions_of(level);

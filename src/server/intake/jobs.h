@@ -29,7 +29,11 @@ struct Found {
   Detection detection;
   std::string plate;  // Empty for an object, and for a plate that is unread.
   float plate_confidence = 0;
+  std::string shapes;  // Its mask, key points or corners, as a member of a JSON object. Empty for none.
 };
+
+// The most text that the shapes of one reply take together. The objects beyond that have only their boxes.
+inline constexpr std::size_t kMostShapeBytes = std::size_t{128} * 1024;
 
 struct Job {
   virtual ~Job() = default;
@@ -47,6 +51,7 @@ struct Job {
   Status status = Status::ok;
   std::string error;
   std::vector<Found> found;  // Best first.
+  std::size_t shapes_left_out = 0;
   Clock::duration working_time{};
 };
 

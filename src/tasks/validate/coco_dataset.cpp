@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "base/byte_size.h"
 #include "base/error.h"
@@ -28,6 +29,7 @@ struct Annotation {
   Id image;
   Id category;
   vision::TrueBox truth;
+  std::unique_ptr<vision::TrueShape> shape;
 };
 
 struct Entries {
@@ -61,6 +63,64 @@ void add_image(const Json& entry, Entries& entries) {
   if (!entries.images.emplace(id_in(entry, "id"), std::move(picture)).second) fail("its id is used twice");
 }
 
+// COCO's compressed run lengths: five bits to a character, from the lowest, with a sixth that says more follow. From
+// the fourth on, each is a signed difference from the one two before it.
+std::vector<std::int64_t> unpack_counts(const std::string& text) {
+  constexpr int kMostShift = 35;
+  std::vector<std::int64_t> counts;
+  std::int64_t value = 0;
+  int shift = 0;
+  for (const char character : text) {
+    const int bits = character - '0';
+    if (bits < 0 || bits >= 64 || shift > kMostShift) fail("its mask's runs are damaged");
+    value |= std::int64_t{bits & 31} << shift;
+    shift += 5;
+    if ((bits & 32) != 0) continue;
+    if ((bits & 16) != 0) value -= std::int64_t{1} << shift;
+    if (counts.size() > 2) value += counts[counts.size() - 2];
+    if (!std::in_range<std::uint32_t>(value)) fail("its mask's runs are damaged");
+    counts.push_back(std::exchange(value, 0));
+    shift = 0;
+  }
+  return counts;
+}
+
+Mask mask_in(const Json& runs) {
+  Mask mask{static_cast<int>(number_of(runs.at("size").at(1))), static_cast<int>(number_of(runs["size"][0]))};
+  const Json& counts = runs.at("counts");
+  std::int64_t pixels = 0;
+  for (const std::int64_t count : counts.is_string() ? unpack_counts(counts.get_ref<const std::string&>())
+                                                     : counts.get<std::vector<std::int64_t>>()) {
+    if (!std::in_range<std::uint32_t>(count)) fail("its mask's runs are damaged");
+    mask.counts.push_back(static_cast<std::uint32_t>(count));
+    pixels += count;
+  }
+  if (pixels != std::int64_t{mask.width} * mask.height) fail("its mask's runs do not add up to its size");
+  return mask;
+}
+
+// Null if the entry has none, or the parser was told to skip them.
+std::unique_ptr<vision::TrueShape> shape_in(const Json& entry) {
+  const auto outline = entry.find("segmentation");
+  const auto points = entry.find("keypoints");
+  if (outline == entry.end() && points == entry.end()) return nullptr;
+  auto shape = std::make_unique<vision::TrueShape>();
+  if (outline != entry.end() && outline->is_object() && !outline->empty()) shape->mask = mask_in(*outline);
+  for (std::size_t part = 0; outline != entry.end() && outline->is_array() && part < outline->size(); ++part) {
+    const Json& numbers = (*outline)[part];
+    if (!numbers.is_array() || numbers.size() % 2 != 0) fail("\"segmentation\" is not a list of polygons");
+    if (!numbers.empty()) shape->polygons.emplace_back();
+    for (std::size_t i = 0; i < numbers.size(); i += 2)
+      shape->polygons.back().push_back({number_of(numbers[i]), number_of(numbers[i + 1])});
+  }
+  if (points == entry.end() || !points->is_array()) return shape;
+  if (points->size() % 3 != 0) fail("\"keypoints\" are not each x, y and a visibility");
+  for (std::size_t i = 0; i < points->size(); i += 3)
+    shape->key_points.push_back({number_of((*points)[i]), number_of((*points)[i + 1]), number_of((*points)[i + 2])});
+  if (entry.value("area", Json()).is_number()) shape->area = entry["area"].get<float>();
+  return shape;
+}
+
 void add_annotation(const Json& entry, Entries& entries) {
   const Json& box = entry.at("bbox");
   if (!box.is_array() || box.size() != 4) fail("\"bbox\" is not x, y, width and height");
@@ -70,7 +130,8 @@ void add_annotation(const Json& entry, Entries& entries) {
   if (corners.width() < 0 || corners.height() < 0) fail("\"bbox\" has a negative size");
   const Json crowd = entry.value("iscrowd", Json());
   const bool is_crowd = crowd.is_boolean() ? crowd.get<bool>() : !crowd.is_null() && number_of(crowd) != 0;
-  entries.annotations.push_back({id_in(entry, "image_id"), id_in(entry, "category_id"), {corners, 0, is_crowd}});
+  entries.annotations.push_back(
+      {id_in(entry, "image_id"), id_in(entry, "category_id"), {corners, 0, is_crowd}, shape_in(entry)});
 }
 
 void add_entry(const std::string& list, std::size_t number, const Json& entry, Entries& entries) {
@@ -85,7 +146,7 @@ void add_entry(const std::string& list, std::size_t number, const Json& entry, E
   }
 }
 
-Entries parse_entries(const std::string& path) {
+Entries parse_entries(const std::string& path, bool with_shapes) {
   if (InputFile(path).size() > kMostFileBytes)
     fail("it is larger than the limit of {}", format_byte_size(kMostFileBytes));
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
@@ -102,7 +163,7 @@ Entries parse_entries(const std::string& path) {
       list = parsed.get<std::string>();
       number = 0;
     }
-    if (event == Json::parse_event_t::key) return parsed != "segmentation" && parsed != "keypoints";
+    if (event == Json::parse_event_t::key) return with_shapes || (parsed != "segmentation" && parsed != "keypoints");
     if (event != Json::parse_event_t::object_end || depth != 2) return true;
     add_entry(list, ++number, parsed, entries);
     return false;
@@ -155,8 +216,8 @@ class PictureFinder {
 
 }  // namespace
 
-Dataset read_coco_dataset(const std::string& path, const std::string& images_folder) {
-  Entries entries = parse_entries(path);
+Dataset read_coco_dataset(const std::string& path, const std::string& images_folder, bool with_shapes) {
+  Entries entries = parse_entries(path, with_shapes);
   Dataset dataset;
   std::map<Id, int> places;
   for (auto& [id, name] : entries.categories) {
@@ -170,6 +231,10 @@ Dataset read_coco_dataset(const std::string& path, const std::string& images_fol
       fail("an annotation is of image {}, which is not listed", annotation.image.dump());
     if (place == places.end()) fail("an annotation is of category {}, which is not listed", annotation.category.dump());
     annotation.truth.class_index = place->second;
+    if (annotation.shape) {
+      annotation.truth.shape = static_cast<int>(image->second.shapes.size());
+      image->second.shapes.push_back(std::move(*annotation.shape));
+    }
     image->second.truth.push_back(annotation.truth);
   }
   if (entries.images.empty()) return dataset;

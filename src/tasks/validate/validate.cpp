@@ -9,9 +9,18 @@
 #include "media/picture_list.h"
 #include "tasks/batch_budget.h"
 #include "tasks/validate/class_matching.h"
+#include "tasks/validate/shape_scorer.h"
 
 namespace thimble::tasks {
 namespace {
+
+bool has_shapes(const DetectTask& task) { return task.shapes().kind() != vision::Shapes::Kind::none; }
+
+std::size_t scoring_bytes(const DetectTask& task, std::size_t pictures) {
+  const std::size_t tally_bytes = vision::PrecisionTally::memory_bytes(
+      pictures * std::min(task.most_detections(), vision::CandidateList::kUsualCapacity));
+  return has_shapes(task) ? 2 * tally_bytes + ShapeScorer::kWorkingBytes : tally_bytes;
+}
 
 // Scores one detector, picture by picture, on labels whose classes are a list of categories.
 class Scorer {
@@ -19,10 +28,9 @@ class Scorer {
   Scorer(DetectTask& task, std::size_t pictures)
       : task_(task),
         pictures_(pictures),
-        claim_(task.ledger(), "scored boxes", budget::Hold::standing,
-               vision::PrecisionTally::memory_bytes(
-                   pictures * std::min(task.most_detections(), vision::CandidateList::kUsualCapacity))),
+        claim_(task.ledger(), "scored boxes", budget::Hold::standing, scoring_bytes(task, pictures)),
         warnings_(task.warnings().begin(), task.warnings().end()) {
+    if (has_shapes(task)) shapes_.emplace(task.shapes().kind());
     // From now on the tally grows, and must not be measured as code when the input size changes.
     task.ledger().measure_for_good(0);
   }
@@ -35,7 +43,8 @@ class Scorer {
     }
   }
 
-  void add(const media::Picture& picture, std::vector<vision::TrueBox> truth) {
+  void add(const media::Picture& picture, std::vector<vision::TrueBox> truth,
+           std::span<const vision::TrueShape> shapes) {
     for (vision::TrueBox& each : truth) {
       // A model that chooses its own boxes and has no names does not say how many classes it has.
       if (std::cmp_less(each.class_index, classes_.size())) each.class_index = classes_[each.class_index];
@@ -43,7 +52,9 @@ class Scorer {
     std::erase_if(truth, [wanted = task_.wanted_classes()](const vision::TrueBox& each) {
       return each.class_index == kNoClass || (!wanted.empty() && !std::ranges::binary_search(wanted, each.class_index));
     });
-    tally_.add_picture(task_.find(picture), truth);
+    const std::span<const Detection> found = task_.find(picture);
+    tally_.add_picture(found, truth);
+    if (shapes_) shapes_->add(found, task_.shapes(), std::move(truth), shapes);
   }
 
   Accuracy finish(std::string_view why_no_labels) {
@@ -60,6 +71,7 @@ class Scorer {
     if (result.classes.empty()) fail("there is nothing to score: {}", why_no_labels);
     result.map50 /= static_cast<double>(result.classes.size());
     result.map50_95 /= static_cast<double>(result.classes.size());
+    if (shapes_) result.shapes = shapes_->finish(result.warnings);
     return result;
   }
 
@@ -71,6 +83,7 @@ class Scorer {
   std::vector<int> classes_;  // For each category.
   std::map<int, std::string> labels_;
   vision::PrecisionTally tally_;
+  std::optional<ShapeScorer> shapes_;
 };
 
 void with_picture(const std::string& path, FunctionRef<void(const media::Picture&)> work) {
@@ -81,17 +94,24 @@ void with_picture(const std::string& path, FunctionRef<void(const media::Picture
   }
 }
 
-std::vector<vision::TrueBox> truth_in_pixels(const LabelledPicture& labelled, vision::Size size, bool are_fractions) {
+LabelledPicture in_pixels(LabelledPicture labelled, vision::Size size, bool are_fractions) {
   if (labelled.stated_size && labelled.stated_size != size) {
     fail("it is {} x {} once upright, and its labels are for {} x {}", size.width, size.height,
          labelled.stated_size->width, labelled.stated_size->height);
   }
-  std::vector<vision::TrueBox> truth = labelled.truth;
   const auto width = static_cast<float>(are_fractions ? size.width : 1);
   const auto height = static_cast<float>(are_fractions ? size.height : 1);
-  for (vision::TrueBox& each : truth)
+  for (vision::TrueBox& each : labelled.truth)
     each.box = {each.box.x1 * width, each.box.y1 * height, each.box.x2 * width, each.box.y2 * height};
-  return truth;
+  const auto scale = [&](auto& point) {
+    point.x *= width;
+    point.y *= height;
+  };
+  for (vision::TrueShape& shape : labelled.shapes) {
+    std::ranges::for_each(shape.key_points, scale);
+    for (std::vector<Point>& polygon : shape.polygons) std::ranges::for_each(polygon, scale);
+  }
+  return labelled;
 }
 
 media::PictureList list_pictures(std::span<const std::string> sources) {
@@ -106,14 +126,15 @@ media::PictureList list_pictures(std::span<const std::string> sources) {
 }  // namespace
 
 Accuracy validate(const Context& context, const model::NetworkPtr& network, const DetectOptions& options,
-                  const Dataset& dataset, Progress progress) {
+                  const std::string& dataset_path, const std::string& images_folder, Progress progress) {
+  DetectTask task(context, network, options);
+  const Dataset dataset = read_dataset(dataset_path, images_folder, has_shapes(task));
   std::vector<bool> is_used(dataset.categories.size());
   media::PictureList pictures;
   for (const LabelledPicture& picture : dataset.pictures) {
     pictures.add(picture.path, /*is_recursive=*/false);
     for (const vision::TrueBox& each : picture.truth) is_used[each.class_index] = true;
   }
-  DetectTask task(context, network, options);
   const std::size_t count = dataset.pictures.size();
   Scorer scorer(task, count);
   scorer.match(dataset.categories, is_used, dataset.name);
@@ -121,7 +142,8 @@ Accuracy validate(const Context& context, const model::NetworkPtr& network, cons
   for (std::size_t i = 0; i < count; ++i) {
     progress(i, count);
     with_picture(dataset.pictures[i].path, [&](const media::Picture& picture) {
-      scorer.add(picture, truth_in_pixels(dataset.pictures[i], picture.size(), dataset.boxes_are_fractions));
+      LabelledPicture labels = in_pixels(dataset.pictures[i], picture.size(), dataset.boxes_are_fractions);
+      scorer.add(picture, std::move(labels.truth), labels.shapes);
     });
   }
   return scorer.finish(format("{} has no labelled object of the model's classes", dataset.name));
@@ -147,9 +169,13 @@ Accuracy measure_agreement(const Context& context, const model::NetworkPtr& netw
     progress(i, pictures.size());
     with_picture(pictures.path(i), [&](const media::Picture& picture) {
       std::vector<vision::TrueBox> truth;
-      for (const Detection& found : labeller.find(picture))
-        truth.push_back({{found.x1, found.y1, found.x2, found.y2}, found.class_index});
-      scorer.add(picture, std::move(truth));
+      std::vector<vision::TrueShape> shapes;
+      for (const Detection& found : labeller.find(picture)) {
+        const std::size_t index = truth.size();
+        truth.push_back({{found.x1, found.y1, found.x2, found.y2}, found.class_index, false, static_cast<int>(index)});
+        if (has_shapes(task)) shapes.push_back(label_of(labeller.shapes(), index));
+      }
+      scorer.add(picture, std::move(truth), shapes);
     });
   }
   Accuracy result =

@@ -25,7 +25,7 @@ using Progress = FunctionRef<void(std::size_t done, std::size_t total)>;
 // Both throw if any picture cannot be read, since a score on the rest would pass for the whole. They take the context
 // for themselves.
 Accuracy validate(const Context& context, const model::NetworkPtr& network, const DetectOptions& options,
-                  const Dataset& dataset, Progress progress);
+                  const std::string& dataset_path, const std::string& images_folder, Progress progress);
 
 // `sources` are pictures and folders of them, with all below those. The options hold for both detectors, but `other`
 // runs in full precision whatever the context's.

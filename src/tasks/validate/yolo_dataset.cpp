@@ -55,16 +55,36 @@ std::vector<float> numbers_in(std::string_view line) {
   return numbers;
 }
 
-vision::TrueBox parse_line(std::string_view line, int classes, bool has_key_points) {
+// `numbers` are what follows the box, or for a polygon the class.
+vision::TrueShape shape_of(std::span<const float> numbers, std::size_t per_point) {
+  vision::TrueShape shape;
+  if (per_point == 0) {
+    std::vector<Point>& corners = shape.polygons.emplace_back();
+    for (std::size_t i = 0; i < numbers.size(); i += 2) corners.push_back({numbers[i], numbers[i + 1]});
+    return shape;
+  }
+  if (numbers.size() % per_point != 0) fail("its key points do not each have {} numbers", per_point);
+  for (std::size_t i = 0; i < numbers.size(); i += per_point) {
+    const bool is_labelled = per_point > 2 ? numbers[i + 2] > 0 : numbers[i] >= 0 && numbers[i + 1] >= 0;
+    shape.key_points.push_back({numbers[i], numbers[i + 1], is_labelled ? 1.0F : 0.0F});
+  }
+  return shape;
+}
+
+vision::TrueBox parse_line(std::string_view line, int classes, int per_point, std::vector<vision::TrueShape>* shapes) {
   constexpr std::size_t kBoxFields = 5;
+  const bool has_key_points = per_point > 0;
   const std::vector<float> fields = numbers_in(line);
   const bool is_polygon = !has_key_points && fields.size() > kBoxFields && fields.size() % 2 == 1;
   if (!is_polygon && (has_key_points ? fields.size() < kBoxFields : fields.size() != kBoxFields))
     fail("it has {} numbers, and not a class with a box or a polygon", fields.size());
   if (!(fields[0] >= 0 && fields[0] < static_cast<float>(classes)) || fields[0] != std::floor(fields[0]))
     fail("the class is {}, and the data set has 0 to {}", fields[0], classes - 1);
+  // The corners of a rotated box are not clipped.
+  constexpr std::size_t kCornerFields = 9;
+  const float most_outside = is_polygon && fields.size() == kCornerFields ? 1 : kMostOutside;
   for (std::size_t i = 1; i < (is_polygon ? fields.size() : kBoxFields); ++i) {
-    if (fields[i] < -kMostOutside || fields[i] > 1 + kMostOutside)
+    if (fields[i] < -most_outside || fields[i] > 1 + most_outside)
       fail("{} is not a fraction of the picture", fields[i]);
   }
   vision::Box box{fields[1] - fields[3] / 2, fields[2] - fields[4] / 2, fields[1] + fields[3] / 2,
@@ -74,7 +94,9 @@ vision::TrueBox parse_line(std::string_view line, int classes, bool has_key_poin
     box = {std::min(box.x1, fields[i]), std::min(box.y1, fields[i + 1]), std::max(box.x2, fields[i]),
            std::max(box.y2, fields[i + 1])};
   }
-  return {box, static_cast<int>(fields[0])};
+  if (shapes == nullptr || fields.size() == kBoxFields) return {box, static_cast<int>(fields[0])};
+  shapes->push_back(shape_of(std::span(fields).subspan(is_polygon ? 1 : kBoxFields), per_point));
+  return {.box = box, .class_index = static_cast<int>(fields[0]), .shape = static_cast<int>(shapes->size()) - 1};
 }
 
 std::vector<std::string> paths_at(std::string_view yaml, std::string_view key) {
@@ -129,11 +151,13 @@ std::string label_path_of(const std::string& picture) {
 
 }  // namespace
 
-std::vector<vision::TrueBox> parse_yolo_labels(std::string_view text, int classes, bool has_key_points) {
+std::vector<vision::TrueBox> parse_yolo_labels(std::string_view text, int classes, int per_point,
+                                               std::vector<vision::TrueShape>* shapes) {
+  THIMBLE_CHECK(per_point == 0 || per_point >= 2);
   std::vector<vision::TrueBox> boxes;
   for_each_line(text, [&](std::string_view line, int number) {
     try {
-      boxes.push_back(parse_line(line, classes, has_key_points));
+      boxes.push_back(parse_line(line, classes, per_point, shapes));
     } catch (const Error& error) {
       fail("line {}: {}", number, error.what());
     }
@@ -143,11 +167,11 @@ std::vector<vision::TrueBox> parse_yolo_labels(std::string_view text, int classe
     return std::tuple(each.class_index, each.box.x1, each.box.y1, each.box.x2, each.box.y2);
   };
   std::ranges::sort(boxes, {}, fields_of);
-  boxes.erase(std::unique(boxes.begin(), boxes.end()), boxes.end());
+  boxes.erase(std::ranges::unique(boxes, {}, fields_of).begin(), boxes.end());
   return boxes;
 }
 
-Dataset read_yolo_dataset(const std::string& path) {
+Dataset read_yolo_dataset(const std::string& path, bool with_shapes) {
   const std::string yaml = read_lines(path, kMostYamlBytes);
   Dataset dataset{.categories = media::read_labels(path), .boxes_are_fractions = true};
   const std::vector<std::string> splits = paths_at(yaml, "val");
@@ -155,7 +179,8 @@ Dataset read_yolo_dataset(const std::string& path) {
   for (const std::string& split : splits)
     add_pictures(find_split(path, paths_at(yaml, "path"), split), dataset.pictures);
 
-  const bool has_key_points = !paths_at(yaml, "kpt_shape").empty();
+  const std::vector<std::string> key_point_shape = paths_at(yaml, "kpt_shape");
+  const int per_point = key_point_shape.empty() ? 0 : (key_point_shape.back() == "2" ? 2 : 3);
   bool has_labels = false;
   for (LabelledPicture& picture : dataset.pictures) {
     // A picture without a file has no objects.
@@ -163,8 +188,9 @@ Dataset read_yolo_dataset(const std::string& path) {
     if (!exists(labels)) continue;
     has_labels = true;
     try {
-      picture.truth = parse_yolo_labels(read_lines(labels, kMostLabelBytes),
-                                        static_cast<int>(dataset.categories.size()), has_key_points);
+      picture.truth =
+          parse_yolo_labels(read_lines(labels, kMostLabelBytes), static_cast<int>(dataset.categories.size()), per_point,
+                            with_shapes ? &picture.shapes : nullptr);
     } catch (const Error& error) {
       fail("{}: {}", labels, error.what());
     }

@@ -14,6 +14,8 @@ from typing import Any
 
 from colorimeter import THIMBLE
 from command_case import PLATE_PICTURE, CommandCase
+from PIL import Image
+from shape_models import Graph, blotches, save_shape_model
 
 PINNED = Path(__file__).with_name("interface.txt")
 PLATE_DETECTOR = PINNED.parents[3] / "models" / "plate-detector.onnx"
@@ -43,6 +45,18 @@ class InterfaceTest(CommandCase):
             for name in re.findall(r"^  (\w+)", listing, re.MULTILINE):
                 yield from self.flags(*command, name)
 
+    def commands_beyond_boxes(self) -> dict[str, list[Any]]:
+        Image.fromarray(blotches(96, 96)).save(self.folder / "blotches.png")
+        graph = Graph()
+        levels = graph.save(self.folder / "levels.onnx", [1, 3, 8, 8], [graph.conv("images", 3, 1)])
+        commands: dict[str, list[Any]] = {"dense": ["dense", "-m", levels, "-o", "out", "blotches.png"]}
+        for shape in ("masks", "keypoints", "corners"):
+            words = "-m", save_shape_model(self.folder / f"{shape}.onnx", f"v8 {shape}"), "blotches.png"
+            commands[f"detect --track, {shape}"] = ["detect", *words, "--track"]
+            commands[f"detect --track --format coco, {shape}"] = ["detect", *words, "--track", "--format", "coco"]
+            commands[f"val, {shape}"] = ["val", *words, "--against", words[1], "--json"]
+        return commands
+
     def json_keys(self) -> Iterator[str]:
         sleeper = subprocess.Popen(["sleep", "600"])
         self.addCleanup(sleeper.wait)
@@ -65,8 +79,8 @@ class InterfaceTest(CommandCase):
             "cow --diff": ["cow", "--diff", "v.o", "v.so", "--json"],
             "mem ledger": ["mem", "ledger", str(sleeper.pid), "--json"],
         }
-        for name, words in commands.items():
-            yield from (f"{name}: {key}" for key in keys_of(json.loads(self.thimble(*words).stdout)))
+        for name, words in (commands | self.commands_beyond_boxes()).items():
+            yield from (f"{name.split(',')[0]}: {key}" for key in keys_of(json.loads(self.thimble(*words).stdout)))
         # A .heap file holds addresses, which get names only while this machine has the very libraries that it was made
         # with. The .json file of the same run holds the names themselves.
         for record in ("version1.heap", "version1.json"):

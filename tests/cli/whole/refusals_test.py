@@ -165,7 +165,9 @@ class RefusalsTest(CommandCase):
             node("ReduceMax", ["large"], ["y"]),
         ]
         sizes = constants(filters=[1_000_000, 1, 1, 1], flat=[-1])
-        self.assertAlmostEqual(self.result_at_named_budget(nodes, sizes, np.ones((1, 1, 2, 2), np.float32)).item(), 1, 4)
+        self.assertAlmostEqual(
+            self.result_at_named_budget(nodes, sizes, np.ones((1, 1, 2, 2), np.float32)).item(), 1, 4
+        )
 
     def test_the_grid_of_a_large_input(self) -> None:
         onnx.save(yolox_with_free_axes(), self.folder / "m.onnx")

@@ -1,4 +1,4 @@
-#include "cli/common/helper_program.h"
+#include "base/helper_program.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "base/installation.h"
 
-namespace thimble::cli {
+namespace thimble {
 namespace {
 
 std::string find_helper(std::string_view name) { return installed_file(kHelperFolder, format("thimble-{}", name)); }
@@ -71,4 +71,4 @@ std::optional<std::string> run_helper(std::string_view name, std::span<const std
   return message.empty() ? format("thimble-{} was stopped", name) : std::string(message);
 }
 
-}  // namespace thimble::cli
+}  // namespace thimble

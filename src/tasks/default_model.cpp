@@ -1,4 +1,4 @@
-#include "cli/common/default_model.h"
+#include "tasks/default_model.h"
 
 #include <unistd.h>
 
@@ -6,11 +6,10 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/helper_program.h"
 #include "base/paths.h"
-#include "cli/args/command_line.h"
-#include "cli/common/helper_program.h"
 
-namespace thimble::cli {
+namespace thimble::tasks {
 namespace {
 
 constexpr char kRelease[] = "https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0";
@@ -32,29 +31,29 @@ std::string cache_folder() {
   return join_path(environment("HOME"), ".cache/thimble");
 }
 
-void download(const std::string& path) {
+void download(const std::string& path, TakeNote note) {
   const std::string_view mirror = environment("THIMBLE_MODEL_MIRROR");
   const std::string url = join_path(mirror.empty() ? kRelease : mirror, kFileName);
-  if (isatty(STDERR_FILENO) != 0) print_note("Downloading the default model, YOLOX-Nano (3.5 MiB)...");
+  if (isatty(STDERR_FILENO) != 0) note("Downloading the default model, YOLOX-Nano (3.5 MiB)...");
   const std::string arguments[] = {"--sha256", kSha256, "--max-size", "16M", "--output", path, "--", url};
   if (const auto problem = run_helper("fetch", arguments)) fail("{}: {}", url, *problem);
-  print_note(format("Saved the default model (YOLOX-Nano by Megvii, Apache-2.0) as {}", path));
+  note(format("Saved the default model (YOLOX-Nano by Megvii, Apache-2.0) as {}", path));
 }
 
 }  // namespace
 
-std::string default_model_path() {
+std::string default_model_path(TakeNote note, std::string_view how) {
   try {
     const std::string folder = cache_folder();
     std::string path = join_path(folder, kCachedName);
     if (access(path.c_str(), F_OK) != 0) {
       make_folders(folder);
-      download(path);
+      download(path, note);
     }
     return path;
   } catch (const Error& error) {
-    fail("cannot get the default model ({}); name a model of your own with -m", error.what());
+    fail("cannot get the default model ({}); name a model of your own{}", error.what(), how);
   }
 }
 
-}  // namespace thimble::cli
+}  // namespace thimble::tasks

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace thimble::cli {
+namespace thimble {
 
 // Replaces this process with thimble-<name>.
 [[noreturn]] void become_helper(std::string_view name, std::span<const std::string> arguments);
@@ -15,4 +15,4 @@ namespace thimble::cli {
 // Runs thimble-<name> and waits. Returns what it said went wrong, or nothing if it succeeded.
 std::optional<std::string> run_helper(std::string_view name, std::span<const std::string> arguments);
 
-}  // namespace thimble::cli
+}  // namespace thimble
