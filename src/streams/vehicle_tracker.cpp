@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
+
+#include "vision/assignment.h"
 
 namespace thimble::streams {
 namespace {
@@ -73,17 +74,17 @@ float VehicleTracker::mismatch(const Track& track, const tasks::Sighting& sighti
 
 std::vector<VehicleTracker::Track*> VehicleTracker::match(std::span<const tasks::Sighting> sightings,
                                                           vision::Size frame, double seconds) {
-  std::vector<std::tuple<float, std::size_t, Track*>> pairs;
-  for (Track& track : tracks_) {
-    for (std::size_t i = 0; track.vehicle.sightings > 0 && i < sightings.size(); ++i) {
-      const float cost = mismatch(track, sightings[i], is_clear_of_edge(sightings[i].box, frame), seconds);
-      if (cost != kNoMatch) pairs.emplace_back(cost, i, &track);
-    }
-  }
-  std::ranges::sort(pairs);
+  const auto cost = [&](int row, int column) {
+    const tasks::Sighting& sighting = sightings[column];
+    if (tracks_[row].vehicle.sightings == 0) return kNoMatch;
+    return mismatch(tracks_[row], sighting, is_clear_of_edge(sighting.box, frame), seconds);
+  };
+  vision::Assignment assignment(std::max(tracks_.size(), sightings.size()));
+  const std::span<const int> columns = assignment.solve(
+      static_cast<int>(tracks_.size()), static_cast<int>(sightings.size()), cost, std::nextafter(kReach, kNoMatch));
   std::vector<Track*> matches(sightings.size(), nullptr);
-  for (const auto& [cost, index, track] : pairs) {
-    if (matches[index] == nullptr && std::ranges::find(matches, track) == matches.end()) matches[index] = track;
+  for (std::size_t row = 0; row < columns.size(); ++row) {
+    if (columns[row] != vision::Assignment::kUnpaired) matches[columns[row]] = &tracks_[row];
   }
   return matches;
 }

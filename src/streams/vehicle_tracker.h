@@ -1,9 +1,10 @@
 // Follows plates from frame to frame of one camera, and reports each vehicle once. Its memory is bounded, however
 // long it runs.
 //
-// Each plate in view has a track. A frame's sightings are paired with the tracks, cheapest pair first, where the cost
-// is the distance from where the track was expected, and readings that agree or clearly differ overrule it. A track
-// gathers its readings as votes. It is reported when it has gone, or with `reports_early` once the vote is sure.
+// Each plate in view has a track. A frame's sightings are paired with the tracks at the least total cost, as in
+// vision/tracker.h. A plate can move by more than its size between two frames, so the cost is not an overlap but the
+// distance from where the track was expected, and readings that agree or clearly differ overrule it. A track gathers
+// its readings as votes. It is reported when it has gone, or with `reports_early` once the vote is sure.
 #pragma once
 
 #include <cstddef>
