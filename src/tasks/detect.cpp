@@ -14,6 +14,8 @@ namespace {
 // The budget is charged for a full list, and at an everyday threshold a crowd gives only a few thousand candidates.
 constexpr float kEverydayConfidence = 0.1F;
 constexpr std::size_t kEverydayCandidates = 6000;
+// With key points or the coefficients of a mask, each is several times as large.
+constexpr std::size_t kEverydayCandidatesWithShapes = 3000;
 constexpr std::size_t kCandidatesPerDetection = 20;
 
 // Boxes that overlap by no more than this are all kept.
@@ -30,18 +32,19 @@ std::vector<int> class_numbers(const DetectOptions& options, const inspect::Clas
   return wanted;
 }
 
-std::size_t most_candidates(float confidence, std::size_t max_detections) {
+std::size_t most_candidates(float confidence, std::size_t max_detections, const inspect::Head& head) {
   const bool is_everyday =
       confidence >= kEverydayConfidence && max_detections <= kEverydayCandidates / kCandidatesPerDetection;
-  return is_everyday ? kEverydayCandidates : vision::CandidateList::kUsualCapacity;
+  if (!is_everyday) return vision::CandidateList::kUsualCapacity;
+  return head.extras().count > 1 ? kEverydayCandidatesWithShapes : kEverydayCandidates;
 }
 
-engine::BoxRules checked_rules(const DetectOptions& options, std::vector<int> classes) {
+engine::BoxRules checked_rules(const DetectOptions& options, const inspect::Head& head, std::vector<int> classes) {
   require_thresholds(options.confidence, options.nms.iou_threshold);
   return {.confidence = options.confidence,
           .every_class = options.multi_label,
           .classes = std::move(classes),
-          .most_candidates = most_candidates(options.confidence, options.nms.max_detections),
+          .most_candidates = most_candidates(options.confidence, options.nms.max_detections, head),
           .nms = options.nms};
 }
 
@@ -105,7 +108,7 @@ DetectTask::DetectTask(Context context, const model::NetworkPtr& network, const 
       forced_head_(options.head),
       head_(std::move(model.head)),
       names_(std::move(model.names)),
-      asked_(checked_rules(options, class_numbers(options, names_, head_.classes))),
+      asked_(checked_rules(options, head_, class_numbers(options, names_, head_.classes))),
       candidates_(1),
       from_tiles_(1),
       shapes_(head_.extras(), candidates_),
@@ -173,7 +176,7 @@ std::span<const Detection> DetectTask::find(const PictureSource& source, std::op
   const float least_score = confidence.value_or(asked_.confidence);
   const float most_overlap = iou.value_or(asked_.nms.iou_threshold);
   require_thresholds(least_score, most_overlap);
-  const std::size_t wanted = most_candidates(least_score, asked_.nms.max_detections);
+  const std::size_t wanted = most_candidates(least_score, asked_.nms.max_detections, head_);
   if (wanted != candidates_.capacity() && !ledger().is_closed() && !session().context().has_device())
     make_room_for(wanted);
   prepare(source);
