@@ -89,7 +89,7 @@ class Exclusive {
 
   // `work` must copy whatever the object's next use would overwrite.
   template <class Work>
-  auto use(Work work) {
+  auto use(const Work& work) {
     const WithoutGil released;
     const std::lock_guard lock(mutex_);
     return work(*value_);

@@ -25,7 +25,7 @@ constexpr std::uint32_t kPaired = UINT32_MAX;
 
 Box box_of(const Detection& box) { return {box.x1, box.y1, box.x2, box.y2}; }
 
-const TrackingRules& checked(const TrackingRules& rules) {
+TrackingRules checked(const TrackingRules& rules) {
   if (!(rules.strong_score >= 0 && rules.strong_score <= 1))
     fail("the strong score must be from 0 to 1, not {}", rules.strong_score);
   if (!(rules.lost_seconds >= 0)) fail("a track cannot be lost for {} seconds", rules.lost_seconds);

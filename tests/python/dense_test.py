@@ -83,7 +83,16 @@ class DenseTest(PythonCase):
 
     def test_the_command_streams_a_result_that_is_larger_than_its_budget(self) -> None:
         Image.fromarray(blotches(900, 1200)).save(picture := self.folder / "large.jpg")
-        words = ["dense", "-m", self.model_of("softmax"), "--preprocess", "yolo", "-o", self.folder / "out", picture]
+        words: list[Any] = [
+            "dense",
+            "-m",
+            self.model_of("softmax"),
+            "--preprocess",
+            "yolo",
+            "-o",
+            self.folder / "out",
+            picture,
+        ]
         refusal = subprocess.run([THIMBLE, *words, "--budget", "1M"], capture_output=True, text=True, check=False)
         self.assertFalse((self.folder / "out").exists())
         [budget] = re.findall(r"budget that works is ([\d.]+)M", refusal.stderr)

@@ -247,7 +247,8 @@ class CorpusTest(unittest.TestCase):
     def test_masks_agree_with_ultralytics(self) -> None:
         overlaps = []
         for answer, own in self.pairs("yolov8n-seg"):
-            theirs = np.asarray(thimble.Mask(*answer["mask"]["size"], np.array(answer["mask"]["counts"], np.uint32)))
+            height, width = answer["mask"]["size"]
+            theirs = np.asarray(thimble.Mask(height, width, np.array(answer["mask"]["counts"], np.uint32)))
             overlaps.append((theirs & np.asarray(own.mask)).sum() / (theirs | np.asarray(own.mask)).sum())
         print(f"{len(overlaps)} masks, mean IoU {np.mean(overlaps):.4f}, least {min(overlaps):.4f}")
         self.assertGreaterEqual(np.mean(overlaps), 0.97)

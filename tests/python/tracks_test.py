@@ -137,7 +137,7 @@ class TrackingTest(PythonCase):
     @unittest.skipUnless(HAS_VIDEO, "needs FFmpeg")
     def test_the_example_counts_crossings(self) -> None:
         def counted(*words: object) -> str:
-            command = [sys.executable, "-B", ROOT / "examples/count_crossings.py", *map(str, words)]
+            command = [sys.executable, "-B", str(ROOT / "examples/count_crossings.py"), *map(str, words)]
             return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
         video = self.folder / "there-and-back.mkv"

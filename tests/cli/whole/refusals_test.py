@@ -185,7 +185,8 @@ class RefusalsTest(CommandCase):
         car = Image.open(PLATE_PICTURE).resize((160, 120))
         (self.folder / "shapes").mkdir()
         for i in range(16):
-            size = (640, dice.randrange(20, 640))[:: 1 if i % 2 else -1]
+            side = dice.randrange(20, 640)
+            size = (640, side) if i % 2 else (side, 640)
             exif = Image.Exif()
             exif[0x0112] = dice.choice([1, 1, 6, 3])
             name = f"shapes/{i}.{dice.choice(['jpg', 'jpg', 'png'])}"
