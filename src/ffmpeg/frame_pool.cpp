@@ -63,8 +63,7 @@ void FramePool::count(int& counter, int change) {
   if (change < 0) has_changed_.notify_one();
 }
 
-bool FramePool::wait_until_fewer_than(int buffers, const std::atomic<bool>& stop) {
-  std::unique_lock lock(mutex_);
+bool FramePool::wait_until_fewer_than(int buffers, std::unique_lock<std::mutex>& lock, const std::atomic<bool>& stop) {
   bool has_waited = false;
   for (; callers_frames_ > 0 && buffers_out_ >= buffers && !stop; has_waited = true)
     has_changed_.wait_for(lock, kPatience);
@@ -72,12 +71,13 @@ bool FramePool::wait_until_fewer_than(int buffers, const std::atomic<bool>& stop
 }
 
 bool FramePool::wait_for_buffer(int most_frames, const std::atomic<bool>& stop) {
-  return wait_until_fewer_than(std::max(most_frames, buffers_made_), stop);
+  std::unique_lock lock(mutex_);
+  return wait_until_fewer_than(std::max(most_frames, buffers_made_), lock, stop);
 }
 
 bool FramePool::wait_for_all(const std::atomic<bool>& stop) {
-  const bool has_waited = wait_until_fewer_than(0, stop);
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
+  const bool has_waited = wait_until_fewer_than(0, lock, stop);
   buffers_made_ = 0;
   return has_waited;
 }

@@ -46,7 +46,7 @@ class FramePool : public std::enable_shared_from_this<FramePool> {
 
   void lend(AVCodecContext& codec, AVFrame& frame, int flags);
   void count(int& counter, int change);
-  bool wait_until_fewer_than(int buffers, const std::atomic<bool>& stop);
+  bool wait_until_fewer_than(int buffers, std::unique_lock<std::mutex>& lock, const std::atomic<bool>& stop);
 
   const Account::Owner account_;
   std::function<void()> before_frame_;
