@@ -28,11 +28,15 @@ SCHEMA = pyarrow.schema(
         ("label", pyarrow.string()),
         *((name, pyarrow.float32()) for name in ("score", "x1", "y1", "x2", "y2")),
         ("error", pyarrow.string()),
-        ("mask", pyarrow.list_(pyarrow.uint32())),
-        ("keypoints", pyarrow.list_(pyarrow.list_(pyarrow.float32()))),
-        ("corners", pyarrow.list_(pyarrow.list_(pyarrow.float32()))),
     ]
 )
+POINTS = pyarrow.list_(pyarrow.list_(pyarrow.float32()))
+# Only a model that gives such shapes has the column, so tables of plain boxes keep their layout.
+SHAPE_COLUMNS = {
+    _native.Shapes.masks: [("mask", pyarrow.list_(pyarrow.uint32()))],
+    _native.Shapes.keypoints: [("keypoints", POINTS)],
+    _native.Shapes.corners: [("corners", POINTS)],
+}
 PACKED_SIGNATURE = b"\x89THIMBLE"
 ROWS_AT_A_TIME = 10_000
 MOST_ATTEMPTS = 3
@@ -100,6 +104,7 @@ class Worker:
             if hashlib.sha256(path.read_bytes()).hexdigest() != digest:
                 path.unlink(missing_ok=True)
             self.detector = Detector(on_this_node(model[0], digest), **options)
+        self.schema = pyarrow.schema([*SCHEMA, *SHAPE_COLUMNS.get(self.detector._shapes[0], [])])
 
     def __call__(self, files: "pyarrow.Table") -> Iterator["pyarrow.Table"]:
         columns = set(files.column_names)
@@ -110,9 +115,9 @@ class Worker:
             for row in self.rows_of(files.slice(index, 1).to_pylist()[0]):
                 rows.append(row)
                 if len(rows) == ROWS_AT_A_TIME:
-                    yield pyarrow.Table.from_pylist(rows, SCHEMA)
+                    yield pyarrow.Table.from_pylist(rows, self.schema)
                     rows = []
-        yield pyarrow.Table.from_pylist(rows, SCHEMA)
+        yield pyarrow.Table.from_pylist(rows, self.schema)
 
     def rows_of(self, file: dict[str, Any]) -> Iterator[dict[str, Any]]:
         source = file["path"]

@@ -23,10 +23,12 @@ os.environ |= {
 (HOME / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
 
 # ruff: noqa: E402
+import numpy as np
 import pyarrow.parquet
 import ray
 from PIL import Image
 from python_case import BARRIER, CAR, PLATE_DETECTOR
+from shape_models import save_shape_model
 
 import thimble
 import thimble.ray
@@ -162,6 +164,14 @@ class ArchiveTest(unittest.TestCase):
         outcomes = {row["source"]: row["error"] for row in job.result()}
         self.assertEqual(outcomes, {str(BARRIER): "3 workers died while reading it", str(CAR): None})
         self.assertEqual(len(killed), 3)
+
+    def test_a_model_with_shapes_has_one_more_column(self) -> None:
+        for shape, column in (("masks", "mask"), ("keypoints", "keypoints")):
+            detector = thimble.Detector(save_shape_model(self.folder / f"{shape}.onnx", f"v8 {shape}"), threads=1)
+            row = max(thimble.ray.detect(CAR, detector, workers=1).take_all(), key=lambda row: row["score"])
+            self.assertEqual(list(row), [*COLUMNS.split(), column])
+            best = detector(CAR)[0]
+            np.testing.assert_allclose(row[column], best.mask.counts if best.mask else np.asarray(best.keypoints))
 
     def test_what_cannot_work_is_refused_before_any_worker_starts(self) -> None:
         with self.assertRaisesRegex(thimble.Error, "no pictures or videos"):
