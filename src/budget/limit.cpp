@@ -28,8 +28,9 @@ Footprint measure_process(std::size_t loaded_weight_bytes) {
   const ResidentSet resident = resident_set();
   const std::size_t now = resident.current_bytes + untouched;
   return {.code_bytes = now - std::min(now, loaded_weight_bytes) + kGrowthBytes,
-          // Seven eighths are the C library's. The kernels and decoders that have yet to run are the rest.
-          .idle_code_bytes = untouched / 8 * 7,
+          // Seven eighths are the C library's. The kernels and decoders that have yet to run are the rest. A
+          // usual run takes less than half of the room for growth.
+          .idle_code_bytes = untouched / 8 * 7 + kGrowthBytes / 2,
           .earlier_peak_bytes = resident.peak_bytes};
 }
 
