@@ -87,7 +87,7 @@ class NamesTest(CommandCase):
     def test_names_in_a_model(self) -> None:
         placeholder = "?" * len(NAME)
         nodes = [helper.make_node("Relu", ["x"], [placeholder], placeholder)]
-        nodes.append(helper.make_node("Softmax", [placeholder], ["y"], axis=3))
+        nodes.append(helper.make_node("Softmax", [placeholder], ["y"], axis=2))
         (self.folder / "m.onnx").write_bytes(
             model_of(nodes, [1, 16, 8, 8]).SerializeToString().replace(placeholder.encode(), NAME)
         )
