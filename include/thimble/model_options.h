@@ -21,7 +21,7 @@ struct Preprocessing {
 
 /// How a detector's output is read.
 struct HeadOptions {
-  std::string layout = {};    ///< For an output that is not recognised: "yolov8", or another that `--head` takes.
+  std::string layout = {};    ///< As `--head`: a name such as "yolov8", "output:NAME", or a .yaml file's path.
   bool multi_label = false;   ///< A box for each class above the confidence, not only for the best.
   bool agnostic_nms = false;  ///< A box suppresses those of other classes too.
   int tile = 0;               ///< If not 0, a larger picture is also looked at in overlapping tiles of so many pixels.

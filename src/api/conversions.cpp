@@ -36,7 +36,7 @@ tasks::DetectOptions detect_options(const DetectorOptions& options, const ModelO
       .labels = labels_of(about_model),
       .picture = picture_options(about_model.preprocessing, options.input_width, options.input_height),
       .tile_side = head.tile};
-  if (!head.layout.empty()) result.head = inspect::parse_head_kind(head.layout);
+  result.head = inspect::parse_head_choice(head.layout);
   return result;
 }
 

@@ -13,7 +13,7 @@ Quantization quantize(const std::string& model_path, const std::vector<std::stri
       .min_agreement = options.min_agreement,
       .threads = options.threads,
       .picture = api::picture_options(about_model.preprocessing, options.input_width, options.input_height)};
-  if (!about_model.head.layout.empty()) request.head = inspect::parse_head_kind(about_model.head.layout);
+  request.head = inspect::parse_head_choice(about_model.head.layout);
   const auto progress = [&](std::string_view stage, std::size_t done, std::size_t total) {
     if (options.on_progress) options.on_progress(stage, done, total);
   };

@@ -15,9 +15,28 @@ bool is_one_of(const program::Stage& stage) {
   return (std::holds_alternative<Kinds>(stage.operation) || ...);
 }
 
+// YOLOv5's one map, YOLOv8's two or YOLOX's three, with nothing else in them.
+bool is_plain_yolo(const program::Head& head) {
+  using inspect::BoxCoding;
+  using inspect::ScoreCoding;
+  const inspect::HeadLevel& level = head.level;
+  if (!head.projects || (head.scoring != ScoreCoding::sigmoids && head.scoring != ScoreCoding::objectness)) return false;
+  if (head.coding == BoxCoding::anchors) {
+    return head.branches.size() == 1 && level.objectness.first_channel == inspect::kObjectnessField &&
+           level.classes.first_channel == inspect::kFieldsBeforeClasses &&
+           level.boxes.anchor_step == inspect::kFieldsBeforeClasses + head.classes;
+  }
+  const bool has_own_maps = head.branches.size() == (level.objectness ? 3 : 2) && level.per_cell == 1 &&
+                            head.channels_of(0) == inspect::kBoxFields * head.bins &&
+                            head.channels_of(1) == head.classes;
+  if (head.coding == BoxCoding::offsets) return has_own_maps && level.objectness && head.channels_of(2) == 1;
+  return head.coding == BoxCoding::distances && has_own_maps && !level.objectness && head.cell_offset == 0.5F;
+}
+
 bool has_kernels(const program::Stage& stage) {
   using namespace program;
-  if (!is_one_of<FromPicture, Conv, Pool, Copy, Pad, Resample>(stage)) return is_one_of<Head>(stage);
+  if (const auto* head = std::get_if<Head>(&stage.operation)) return is_plain_yolo(*head);
+  if (!is_one_of<FromPicture, Conv, Pool, Copy, Pad, Resample>(stage)) return false;
   return std::ranges::none_of(*stage.epilogue(),
                               [](const Elementwise& step) { return std::holds_alternative<ApplyGeneral>(step); });
 }

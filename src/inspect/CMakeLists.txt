@@ -1,2 +1,2 @@
 thimble_part(inspect thimble_passes thimble_media)
-thimble_small(thimble_inspect output_layout_read.cpp)
+thimble_small(thimble_inspect read_candidates.cpp)

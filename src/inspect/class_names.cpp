@@ -11,6 +11,7 @@ namespace thimble::inspect {
 namespace {
 
 constexpr int kCocoClasses = 80;
+constexpr int kCocoCategories = 91;
 
 }  // namespace
 
@@ -32,8 +33,16 @@ ClassNames::ClassNames(Labels given, const graph::Graph& model, int classes, std
   }
 }
 
-void ClassNames::assume_coco_if_unnamed() {
+void ClassNames::assume_coco_if_unnamed(bool may_be_categories) {
   if (names_.empty() && classes_ == kCocoClasses) names_ = media::coco_labels();
+  if (!names_.empty() || !may_be_categories || classes_ != kCocoCategories) return;
+  for (int category = 0; category < kCocoCategories; ++category) names_.push_back(std::to_string(category));
+  int index = 0;
+  for (std::string& name : media::coco_labels()) names_[media::coco_category_id(index++)] = std::move(name);
+}
+
+void ClassNames::name_sole_class(std::string name) {
+  if (names_.empty() && classes_ == 1) names_.push_back(std::move(name));
 }
 
 // Some lists spell a few of the classes between these differently, as "motorbike" or "tvmonitor".

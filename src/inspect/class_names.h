@@ -32,8 +32,11 @@ class ClassNames {
   // be read adds to `warnings`, and counts as none.
   ClassNames(Labels given, const graph::Graph& model, int classes, std::vector<std::string>& warnings);
 
-  // For a detector: if it has no names and 80 classes, they are most likely COCO's.
-  void assume_coco_if_unnamed();
+  // For a detector: if it has no names and 80 classes, they are most likely COCO's. DETR's are often 91,
+  // numbered as COCO's categories are.
+  void assume_coco_if_unnamed(bool may_be_categories = false);
+  // If it has one class, and no name for it.
+  void name_sole_class(std::string name);
   bool are_coco() const;
   bool are_only_numbers() const { return names_.empty(); }
 

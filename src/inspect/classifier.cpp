@@ -7,7 +7,10 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "graph/ranks.h"
+#include "inspect/head/map_parts.h"
+#include "inspect/input_evidence.h"
 #include "inspect/metadata.h"
+#include "inspect/output_layout.h"
 
 namespace thimble::inspect {
 namespace {
@@ -38,6 +41,21 @@ bool ends_in_probabilities(const graph::Graph& graph) {
   return false;
 }
 
+// A detector's scores can have a classifier's shape. They then have boxes beside them, or stand for places.
+bool scores_places(const graph::Graph& graph, int scores) {
+  const auto has_boxes = [&](const graph::Port& port) {
+    const graph::Shape& shape = graph.tensor(port.tensor).shape;
+    return shape.rank() >= 2 && shape[shape.rank() - 1] == kBoxFields && shape[shape.rank() - 2] == scores;
+  };
+  if (scores > 1 && std::ranges::any_of(graph.outputs, has_boxes)) return true;
+  ConstantReader constants;
+  ElementFinder finder(graph, constants);
+  const std::optional<std::vector<MapPart>> parts = find_map_parts(finder, 0);
+  if (!parts || finder.producer(parts->front().range.map)->op != "Conv") return false;
+  const graph::Shape& map = graph.tensor(parts->front().range.map).shape;
+  return map[2] * map[3] > 1;
+}
+
 }  // namespace
 
 ClassifierModel inspect_classifier(const graph::Graph& graph, const PictureOptions& options, Labels labels) {
@@ -48,12 +66,18 @@ ClassifierModel inspect_classifier(const graph::Graph& graph, const PictureOptio
     fail("the model's output is {} {}, not a score for each class; use `thimble detect` or `thimble run`",
          graph::type_name(output.type), output.shape.to_string());
   }
+  if (scores_places(model.specialised, classes)) {
+    fail("the model's outputs ({}) score places in the picture, so it is no classifier; use `thimble detect` or `thimble run`",
+         list_of_outputs(model.specialised));
+  }
   model.gives_probabilities = ends_in_probabilities(model.specialised);
   model.names = ClassNames(std::move(labels), graph, classes, model.warnings);
 
   const bool is_ultralytics = metadata_text(graph, "task") == "classify";
-  model.preprocessing = overridden(is_ultralytics ? kUltralyticsPreprocessing : preset_named("imagenet"), options);
-  if (model.input.type != DataType::uint8 && !is_ultralytics && !options.sets_normalisation())
+  const Preprocessing usual = is_ultralytics ? kUltralyticsPreprocessing : preset_named("imagenet");
+  const std::optional<Preprocessing> own = preprocessing_for_own_scaling(model.specialised, usual);
+  model.preprocessing = overridden(own.value_or(usual), options);
+  if (model.input.type != DataType::uint8 && !is_ultralytics && !own && !options.sets_normalisation())
     model.warnings.emplace_back("the model does not say how to prepare its pictures; assuming --preprocess imagenet");
   return model;
 }

@@ -19,6 +19,7 @@
 #include "inspect/head/decoded.h"
 #include "inspect/head/graph_facts.h"
 #include "inspect/head/undecoded.h"
+#include "ops/set_up.h"
 
 namespace thimble::inspect {
 namespace {
@@ -68,6 +69,11 @@ bool read_selection(const Graph& graph, DenseHead& head) {
     if (node.op == "TopK" && head.selection != Selection::suppression && node.outputs[0] != kNone) {
       const graph::Shape& chosen = graph.tensor(node.outputs[0]).shape;
       head.selection = Selection::top_k;
+      const graph::Shape& ranked = graph.tensor(node.input(0)).shape;
+      const graph::Shape& decoded = graph.tensor(head.decoded).shape;
+      const std::int64_t predictions = decoded[head.output == HeadOutput::rows ? 1 : 2];
+      const std::int64_t choices = ranked[axis_of(node.integer("axis", -1), ranked)];
+      head.ranks_pairs = choices == head.classes * (head.top_k > 0 ? head.top_k : predictions);
       head.top_k = static_cast<int>(chosen[axis_of(node.integer("axis", -1), chosen)]);
     }
   }
@@ -77,25 +83,57 @@ bool read_selection(const Graph& graph, DenseHead& head) {
 }
 
 std::optional<DenseHead> find_decoded(Tracer& tracer) {
+  // An earlier match could only be a part of the latest, such as its first level.
   for (const TensorId id : candidate_tensors(tracer)) {
-    std::optional<DenseHead> head = match_decoded(tracer, id);
-    if (!head) continue;
-    // An earlier match could only be a part of this one, such as its first level.
-    return read_selection(tracer.graph(), *head) ? head : std::nullopt;
+    if (std::optional<DenseHead> head = match_decoded(tracer, id)) return head;
   }
   return std::nullopt;
 }
 
+std::optional<DenseHead> with_scoring(const Graph& graph, std::optional<DenseHead> head) {
+  if (head && head->coding == BoxCoding::anchors && head->classes == 1 && !head->extras.points_scale_with_anchors &&
+      anchor_family(graph) != AnchorFamily::yolov5) {
+    head->scoring = ScoreCoding::objectness;
+  }
+  return head;
+}
+
 }  // namespace
+
+std::vector<TensorId> HeadLevel::maps() const {
+  std::vector<TensorId> all;
+  for (const LogitRange& range : {boxes, classes, objectness, extras}) {
+    if (range && std::ranges::count(all, range.map) == 0) all.push_back(range.map);
+  }
+  return all;
+}
+
+bool is_pointwise_conv(const Graph& graph, const Node& node) {
+  if (node.op != "Conv") return false;
+  const graph::Tensor& weights = graph.tensor(node.input(1));
+  const auto all_are = [&](std::string_view key, std::int64_t expected) {
+    return std::ranges::all_of(node.integers(key), [&](std::int64_t value) { return value == expected; });
+  };
+  return weights.constant && (node.input(2) == kNone || ops::is_cheap_to_read(graph.tensor(node.input(2)).constant)) &&
+         weights.shape.rank() == 4 && weights.shape[2] == 1 && weights.shape[3] == 1 && node.integer("group", 1) == 1 &&
+         all_are("strides", 1) && all_are("pads", 0);
+}
 
 std::optional<DenseHead> find_dense_head(const Graph& graph) {
   Tracer tracer(graph);
   std::optional<DenseHead> head = find_decoded(tracer);
-  if (!head) head = match_undecoded(tracer);
-  if (head && head->coding == BoxCoding::anchors && head->classes == 1) {
-    head->score_is_objectness = anchor_family(graph) != AnchorFamily::yolov5;
-  }
-  return head;
+  if (!head || !read_selection(graph, *head)) head = match_undecoded(tracer.finder());
+  return with_scoring(graph, std::move(head));
+}
+
+std::optional<DenseHead> find_inner_head(const Graph& graph) {
+  Tracer tracer(graph);
+  return with_scoring(graph, find_decoded(tracer));
+}
+
+std::optional<DenseHead> find_dense_head(const Graph& graph, const OutputLayout& layout) {
+  Tracer tracer(graph);
+  return with_scoring(graph, match_decoded(tracer, layout));
 }
 
 }  // namespace thimble::inspect

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "inspect/input_evidence.h"
+#include "inspect/metadata.h"
 #include "inspect/resized_detector.h"
 
 namespace thimble::inspect {
@@ -9,39 +11,41 @@ namespace {
 
 constexpr int kUsualInputSide = 640;
 
-bool has_fixed_picture(const graph::Graph& graph) {
-  if (graph.inputs.size() != 1) return false;
-  const graph::Shape& shape = graph.tensor(graph.inputs[0].tensor).shape;
-  return shape.rank() == 4 && shape[height_axis_of(shape)] >= 0 && shape[height_axis_of(shape) + 1] >= 0;
+// The user's options, with the description's where the user has said nothing.
+PictureOptions combined(PictureOptions own, const PictureOptions& described) {
+  if (!own.preset.empty()) return own;
+  own.preset = described.preset;
+  if (own.fit.empty()) own.fit = described.fit;
+  if (own.channels.empty()) own.channels = described.channels;
+  if (!own.mean && !own.deviation) {
+    own.mean = described.mean;
+    own.deviation = described.deviation;
+  }
+  return own;
 }
 
 }  // namespace
 
-Head find_head(const graph::Graph& graph, std::optional<HeadKind> forced) {
-  Head head{.dense = find_dense_head(graph)};
-  if (head.dense) head.classes = head.dense->classes;
-  // A graph with its own suppression has thresholds of its own, so it runs as written.
-  if (head.dense && !forced && head.dense->selection != Selection::suppression) {
-    head.kind = kind_of(*head.dense);
-    return head;
-  }
-  head.layout = find_output_layout(graph, forced);
-  head.kind = head.layout->kind;
-  if (head.layout->classes > 0) head.classes = head.layout->classes;
-  return head;
-}
+DetectorModel inspect_detector(const graph::Graph& graph, const PictureOptions& options, HeadChoice choice, Labels labels) {
+  const std::string_view stated = metadata_text(graph, "thimble_head");
+  if (!choice && !stated.empty()) choice = parse_head_description(stated, "the model's metadata \"thimble_head\"");
 
-DetectorModel inspect_detector(const graph::Graph& graph, const PictureOptions& options,
-                               std::optional<HeadKind> forced_head, Labels labels) {
   PictureOptions at_first = options;
   if (has_fixed_picture(graph)) at_first.input_size.reset();
-  DetectorModel model{inspect_picture_model(graph, at_first, kUsualInputSide)};
-  model.head = find_head(model.specialised, forced_head);
-  if (options.input_size && *options.input_size != model.input.size) resize_detector(graph, *options.input_size, model);
-  model.preprocessing = overridden(preset_named(takes_yolox_input(model.head.kind) ? "yolox" : "yolo"), options);
-  model.names = ClassNames(std::move(labels), graph, model.head.classes, model.warnings);
-  model.names.assume_coco_if_unnamed();
-  if (model.head.anchors_are_assumed()) model.warnings.emplace_back(kAssumedAnchorsWarning);
+  DetectorModel model{inspect_picture_model(graph, at_first, kUsualInputSide, SideInputs::allowed), std::move(choice)};
+  model.head = find_head(model.specialised, model.choice);
+  const PictureOptions asked = combined(options, model.choice.picture);
+  model.preprocessing = overridden(likely_preprocessing(graph, model, model.head.family, asked), asked);
+  if (has_fixed_picture(graph) && options.input_size && *options.input_size != model.input.size)
+    resize_detector(graph, *options.input_size, model);
+
+  std::vector<std::string> warnings;
+  model.names = ClassNames(std::move(labels), graph, model.head.classes, warnings);
+  model.names.assume_coco_if_unnamed(model.head.family == Family::detr);
+  if (model.head.family >= Family::yunet && model.head.family <= Family::retinaface) model.names.name_sole_class("face");
+  model.name_warnings = warnings.size();
+  model.warnings.insert(model.warnings.begin(), warnings.begin(), warnings.end());
+  model.warnings.insert(model.warnings.end(), model.head.warnings.begin(), model.head.warnings.end());
   return model;
 }
 

@@ -1,66 +1,88 @@
-// Detections from the outputs of a graph that runs as written. The layout is decided from shapes, metadata and the
-// nodes that write the output; where those do not settle it, the model is refused rather than guessed at.
+// Where the detections are in the outputs of a graph that runs as written. A layout comes from tracing the graph
+// (head/traced_layout.h), from the user (head_choice.h), or as a last resort from shapes (head/assumed_layout.h).
 #pragma once
 
 #include <array>
 #include <cstddef>
-#include <optional>
-#include <span>
-#include <string_view>
+#include <cstdint>
+#include <string>
 
 #include "graph/graph.h"
 #include "vision/candidates.h"
 
 namespace thimble::inspect {
 
-struct DenseHead;
+// Some consecutive fields of a tensor that is seen as a table, with a row for each prediction. The fields are one of
+// its axes and all other axes count rows, so [1, 8400, 84] and [1, 84, 8400] are the same table.
+struct Fields {
+  graph::TensorId tensor = graph::kNone;
+  int width = 0;           // All of the table's fields.
+  std::int64_t inner = 1;  // The elements after their axis.
+  int first = 0;
+  int count = 0;  // 0 if the layout has no such fields.
 
-// Boxes are in pixels of the network's input, and scores are probabilities.
-enum class HeadKind {
-  yolov5,         // [batch, predictions, cx cy w h objectness classes...], also v6, and v7 with `--grid`
-  yolov8,         // [batch, cx cy w h classes..., predictions], also v5u, 11, and 26 without its TopK
-  yolox,          // As yolov5, but with the box as an offset from its cell and the logarithm of its size, in strides
-  yolox_decoded,  // As yolov5, with YOLOX's preprocessing
-  end_to_end,  // [batch, boxes, x1 y1 x2 y2 score class]: v10, 26, and Ultralytics' embedded NMS. A rotated box is cx
-               // cy w h
-  yolov7_nms,  // [boxes, image x1 y1 x2 y2 class score]
+  // All fields of the tensor, along `axis`.
+  static Fields along(const graph::Graph& graph, graph::TensorId tensor, int axis);
+  // Each element of the tensor is a row.
+  static Fields single(graph::TensorId tensor) { return {tensor, 1, 1, 0, 1}; }
+
+  explicit operator bool() const { return count > 0; }
+  Fields part(int offset, int length) const { return {tensor, width, inner, first + offset, length}; }
+  std::int64_t index(std::int64_t row, int field) const { return (row / inner * width + first + field) * inner + row % inner; }
+  std::int64_t rows_in(const graph::Shape& shape) const { return shape.element_count() / width; }
 };
 
-// The names that `--head` takes. parse_head_kind() throws, listing them, for any other.
-std::string_view head_name(HeadKind kind);
-HeadKind parse_head_kind(std::string_view name);
+// Key points that are written in fractions have at most this many fields.
+inline constexpr int kMostFractionFields = 512;
 
-// The family whose preprocessing a recognised head wants.
-HeadKind kind_of(const DenseHead& head);
+enum class BoxForm {
+  corners,   // x1 y1 x2 y2
+  centres,   // cx cy w h
+  top_left,  // x1 y1 w h
+  offsets,   // As BoxCoding::offsets, on levels of strides 8, 16, 32 and so on
+};
 
-// True for BGR from 0 to 255, placed top left. All other kinds take RGB from 0 to 1, centred.
-bool takes_yolox_input(HeadKind kind);
+enum class ScoreForm {
+  probabilities,
+  logits,
+  softmax_logits,  // With a background on one side of the classes.
+  objectness,      // As ScoreCoding::objectness
+};
 
-// False if the graph has already chosen its boxes.
-bool needs_suppression(HeadKind kind);
+enum class Background { none, before, after };
+
+// How far the graph has chosen among its predictions.
+enum class Chosen {
+  none,
+  best,        // It needs no suppression, though it may give one box for several classes.
+  suppressed,  // With thresholds that were fixed at export.
+};
 
 struct OutputLayout {
-  HeadKind kind = HeadKind::yolov5;
-  std::size_t output = 0;  // An index into Graph::outputs.
-  int classes = 0;         // 0 where rows name their class.
-  int fields = 0;
-  vision::ExtraFields extras;  // The last of them. The prototypes of masks are the second output.
-  bool fields_are_innermost = true;
-  bool score_is_objectness = false;
-  std::array<int, 2> input_size{};  // Width and height, which give YOLOX's grids.
+  Fields boxes;
+  Fields objectness;
+  Fields scores;       // One for each class and the background, or one beside `class_index`.
+  Fields class_index;  // Of any type, like the next two.
+  Fields image;        // Where the rows of a batch's pictures are mixed.
+  Fields row_count;    // One number for each picture. Later rows are padding.
+  Fields extras;
+
+  BoxForm form = BoxForm::centres;
+  bool y_first = false;
+  bool in_fractions = false;  // Of the input's sides, and not in its pixels. So are key points.
+  ScoreForm score_form = ScoreForm::probabilities;
+  Background background = Background::none;
+  Chosen chosen = Chosen::none;
+  vision::ExtraFields extra_fields;
+  graph::TensorId prototypes = graph::kNone;  // For masks.
+  int classes = 0;                            // 0 where only the rows tell.
+  std::int64_t batch = 1;
+  std::array<int, 2> input_size{};  // Width and height.
+  // The graph has not shown it to be right, so the values of each run are checked more closely.
+  bool is_unproven = false;
 };
 
-// `graph` is specialised. With `forced`, only the shapes have to fit. Throws if the head is unknown.
-OutputLayout find_output_layout(const graph::Graph& graph, std::optional<HeadKind> forced = std::nullopt);
-
-struct ScoreFilter {
-  float threshold = 0.25F;       // A candidate's score is above it.
-  bool multi_label = false;      // A candidate for each class above the threshold, instead of the best class only.
-  std::span<const int> classes;  // The classes to keep, in any order; all if empty. The best is chosen before this.
-};
-
-// Adds the candidates of the batch's first picture. `shape` is the output's real shape. Allocates nothing.
-void read_candidates(const OutputLayout& layout, const graph::Shape& shape, const float* values,
-                     const ScoreFilter& filter, vision::CandidateList& out);
+// Such as `"boxes" 1x300x4, "scores" 1x300`, for messages.
+std::string list_of_outputs(const graph::Graph& graph);
 
 }  // namespace thimble::inspect

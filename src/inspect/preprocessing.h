@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,6 +21,7 @@ struct Preprocessing {
   ChannelValues mean{0, 0, 0};
   ChannelValues deviation{255, 255, 255};
   double crop_fraction = vision::kDefaultCropFraction;
+  std::uint8_t fill = vision::Letterbox().fill;
 };
 
 inline constexpr std::array<std::string_view, 5> kPresetNames{"yolo", "yolox", "imagenet", "caffe", "inception"};

@@ -21,7 +21,7 @@ graph::Graph cut_at_logits(graph::Graph graph, const DenseHead& head) {
       graph.outputs.push_back({graph.tensor(id).name, id});
   };
   for (const HeadLevel& level : head.levels) {
-    for (const TensorId id : {level.boxes, level.objectness, level.classes, level.extras}) keep(id);
+    for (const TensorId id : level.maps()) keep(id);
   }
   keep(head.extras.prototypes);
   graph::remove_unused(graph);
@@ -55,10 +55,10 @@ void resize(const graph::Graph& graph, vision::Size size, DetectorModel& own) {
   if (!own.head.is_banded()) fail("its output is read as the graph writes it");
   DenseHead& head = own.head.dense.value();
   const auto stride = static_cast<int>(std::ranges::max(head.levels, {}, &HeadLevel::stride_x).stride_x);
-  if (std::min(size.width, size.height) < 1 || std::max(size.width, size.height) > kMostInputSide ||
-      size.width % stride != 0 || size.height % stride != 0) {
-    fail("its sides must be multiples of {}, up to {}", stride, kMostInputSide);
-  }
+  if (std::min(size.width, size.height) < 1 || std::max(size.width, size.height) > kMostInputSide)
+    fail("its sides must be from 1 to {}", kMostInputSide);
+  if (graph.inputs.size() > 1) fail("it has several inputs");
+  size = rounded_to_stride(size, stride, own.warnings);
   graph::Graph cut = cut_at_logits(graph, head);
   free_sizes(cut, own.specialised);
   const graph::Shape shape = own.input.shape_for(size);

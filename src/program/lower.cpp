@@ -86,7 +86,7 @@ void lower_graph(Builder& builder, const inspect::DenseHead* head, const Boundar
   const bool wants_boxes = boundary.result == Boundary::Result::boxes;
   const graph::TensorId decoded = !wants_boxes && can_replace_decoding(builder, head) ? head->decoded : graph::kNone;
   const std::vector<graph::TensorId> features =
-      head != nullptr ? head_inputs(builder, *head) : std::vector<graph::TensorId>();
+      wants_boxes || decoded != graph::kNone ? head_inputs(builder, *head) : std::vector<graph::TensorId>();
   std::vector<graph::TensorId> outputs;
   for (const graph::Port& port : graph.outputs) {
     if (!wants_boxes || port.tensor == head->extras.prototypes) outputs.push_back(port.tensor);

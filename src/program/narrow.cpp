@@ -97,7 +97,7 @@ class Narrowing {
     if (auto* convolution = std::get_if<Conv>(&stage.operation)) {
       choose_for(*convolution);
       convolution->may_vary = !grids_.any() && !has_half_arithmetic_;
-    } else if (auto* head = std::get_if<Head>(&stage.operation)) {
+    } else if (auto* head = std::get_if<Head>(&stage.operation); head != nullptr && head->projects) {
       for (HeadBranch& branch : head->branches) choose_for(branch);
     }
   }
@@ -113,7 +113,10 @@ class Narrowing {
     };
     std::visit(Overloaded{[&](Conv& layer) { layer.filters.is_depthwise() ? visit_window(layer) : visit_dense(layer); },
                           [&](Pool& pool) { visit_window(pool); },
-                          [&](Head& head) { std::ranges::for_each(head.branches, visit_dense); },
+                          [&](Head& head) {
+                            for (HeadBranch& branch : head.branches)
+                              head.projects ? visit_dense(branch) : visit(branch.input, {Kind::anything});
+                          },
                           [&](Copy& copy) { visit(copy.input, {Kind::anything}); },
                           [&](DepthToSpace& spread) { visit(spread.input, {Kind::anything}); },
                           [&](Pad& pad) { visit(pad.input, {Kind::anything}); },
@@ -234,7 +237,7 @@ void narrow(Program& program, bool in_half_precision, const kernels::KernelSet& 
 std::string describe_types(const Stage& stage) {
   if (const auto* layer = std::get_if<Conv>(&stage.operation))
     return describe_layer(layer->input, layer->weights.encoding);
-  if (const auto* head = std::get_if<Head>(&stage.operation)) {
+  if (const auto* head = std::get_if<Head>(&stage.operation); head != nullptr && head->projects) {
     return describe_layer(head->branches[0].input, head->branches[0].weights.encoding);
   }
   const conv::View* output = stage.output();

@@ -174,8 +174,9 @@ struct ToSink {
 
 // ---- Detection heads
 
-// The last 1 x 1 convolution on the way to some of a head's logits.
+// One map of a head's logits: the 1 x 1 convolution that makes it, or if the head does not project, the map itself.
 struct HeadBranch {
+  graph::TensorId map = graph::kNone;
   conv::View input;
   WeightSpec weights;
   std::vector<float> bias;                 // As Conv has it.
@@ -184,15 +185,11 @@ struct HeadBranch {
 };
 
 // One level of a head: its last convolutions and its decoding, by the formulas of inspect/dense_head.h.
-struct Head {
-  // The boxes, the classes, and the objectness or the extra fields, as far as those are separate tensors.
-  std::vector<HeadBranch> branches;
+struct Head : inspect::HeadCoding {
+  std::vector<HeadBranch> branches;  // For HeadLevel::maps().
+  // False if a map comes from anything but a 1 x 1 convolution. Other stages then make them all.
+  bool projects = true;
   inspect::HeadLevel level;
-  inspect::BoxCoding coding = inspect::BoxCoding::anchors;
-  int classes = 0;
-  int bins = 1;
-  bool score_is_objectness = false;
-  inspect::HeadExtras extras;
 
   int first_prediction = 0;  // Of this level,
   int predictions = 0;       // and the number that all levels make together.
@@ -202,10 +199,14 @@ struct Head {
   inspect::HeadOutput form = inspect::HeadOutput::none;
 
   bool writes_tensor() const { return output_row >= 0; }
-  // The one whose channels bound a cell's scores.
-  std::size_t gate_branch() const { return coding == inspect::BoxCoding::distances ? 1 : branches.size() - 1; }
-  // With anchors, the channels of each.
-  int anchor_fields() const { return inspect::kFieldsBeforeClasses + classes + extras.fields.count; }
+  std::size_t branch_of(const inspect::LogitRange& range) const {
+    std::size_t index = 0;
+    while (branches[index].map != range.map) ++index;
+    return index;
+  }
+  int channels_of(std::size_t branch) const {
+    return projects ? branches[branch].weights.filters.outputs : branches[branch].input.channels;
+  }
   // It has the level's height and width.
   const conv::View& cells() const { return branches[0].input; }
 };

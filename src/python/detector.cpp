@@ -21,7 +21,7 @@ tasks::DetectOptions detect_options(const ModelOptions& about_model, float confi
                                .picture = about_model.picture,
                                .tile_side = tile};
   for (const nb::bytes& name : class_names) options.class_names.push_back(string_of(name));
-  if (head.size() > 0) options.head = inspect::parse_head_kind(string_of(head));
+  options.head = inspect::parse_head_choice(string_of(head));
   return options;
 }
 

@@ -17,7 +17,7 @@ nb::tuple quantize(const nb::bytes& model, const std::vector<nb::bytes>& sources
   const std::string from = string_of(model);
   const std::string to = string_of(output);
   tasks::QuantizeRequest request{weight_bits, max_pictures, min_agreement, threads, {}, about_model.picture};
-  if (head.size() > 0) request.head = inspect::parse_head_kind(string_of(head));
+  request.head = inspect::parse_head_choice(string_of(head));
   Quantization result;
   {
     const WithoutGil released;

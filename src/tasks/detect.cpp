@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
+#include "inspect/read_candidates.h"
 #include "program/lower.h"
 #include "vision/turned_box.h"
 
@@ -20,6 +21,8 @@ constexpr std::size_t kCandidatesPerDetection = 20;
 
 // Boxes that overlap by no more than this are all kept.
 constexpr float kNoSuppression = 1;
+// And with this, all but those that are the same.
+constexpr float kSameBox = 0.999F;
 
 std::vector<int> class_numbers(const DetectOptions& options, const inspect::ClassNames& names, int classes) {
   std::vector<int> wanted = options.classes;
@@ -48,16 +51,18 @@ engine::BoxRules checked_rules(const DetectOptions& options, const inspect::Head
           .nms = options.nms};
 }
 
-bool chooses_its_boxes(const inspect::Head& head) {
-  return !inspect::needs_suppression(head.kind) ||
-         (head.is_banded() && head.dense->selection == inspect::Selection::top_k);
+// A graph that chooses its own boxes is not suppressed again, unless they are to suppress each other across classes.
+// Where it only ranks them, that means one class for each box, as in Ultralytics.
+float overlap_limit(const inspect::Head& head, bool across_classes, float asked) {
+  if (head.chosen() == inspect::Chosen::none) return asked;
+  if (!across_classes || head.is_banded()) return kNoSuppression;
+  return head.chosen() == inspect::Chosen::best ? kSameBox : asked;
 }
 
-// A graph that chooses its own boxes is not suppressed again.
 engine::BoxRules rules_for(const inspect::Head& head, engine::BoxRules rules) {
-  if (chooses_its_boxes(head)) rules.nms.iou_threshold = kNoSuppression;
+  rules.nms.iou_threshold = overlap_limit(head, rules.nms.across_classes, rules.nms.iou_threshold);
   if (head.is_banded() && head.dense->selection == inspect::Selection::top_k) {
-    rules.every_class = true;
+    rules.every_class = head.dense->ranks_pairs && !rules.nms.across_classes;
     rules.nms.max_detections = std::min<std::size_t>(rules.nms.max_detections, head.dense->top_k);
   }
   return rules;
@@ -105,7 +110,8 @@ DetectTask::DetectTask(Context context, const model::NetworkPtr& network, const 
                        inspect::DetectorModel model)
     : PictureTask(std::move(context), network, model),
       tile_side_(options.tile_side),
-      forced_head_(options.head),
+      choice_(std::move(model.choice)),
+      name_warnings_(model.name_warnings),
       head_(std::move(model.head)),
       names_(std::move(model.names)),
       asked_(checked_rules(options, head_, class_numbers(options, names_, head_.classes))),
@@ -129,7 +135,7 @@ void DetectTask::make_room_for(std::size_t most_candidates) {
 }
 
 void DetectTask::compile(vision::Size target, graph::Graph specialised) {
-  const inspect::Head head = inspect::find_head(specialised, forced_head_);
+  const inspect::Head head = inspect::find_head(specialised, choice_);
   if (head.extras() != head_.extras())
     fail("at {} x {}, the model's masks, key points or angles are not recognised", target.width, target.height);
   adopt_head(target, std::move(specialised), head);
@@ -138,7 +144,10 @@ void DetectTask::compile(vision::Size target, graph::Graph specialised) {
 void DetectTask::adopt_head(vision::Size target, graph::Graph specialised, const inspect::Head& head) {
   engine::BoxRules& rules = head.is_banded() ? banded_rules_ : layout_rules_;
   rules = rules_for(head, asked_);
-  if (head.layout) layout_ = *head.layout;
+  if (head.layout) {
+    std::erase_if(layouts_, [&](const inspect::OutputLayout& each) { return each.input_size == head.layout->input_size; });
+    layouts_.push_back(*head.layout);
+  }
   adopt(target, lower_head(std::move(specialised), head, normalisation()), rules);
 }
 
@@ -146,24 +155,31 @@ std::span<const vision::Candidate> DetectTask::look_at(const PictureSource& sour
   const bool is_banded = ends_in_boxes(session().executable().program());
   engine::BoxRules& rules = is_banded ? banded_rules_ : layout_rules_;
   rules.confidence = confidence;
-  if (!chooses_its_boxes(head_)) rules.nms.iou_threshold = iou;
+  rules.nms.iou_threshold = overlap_limit(head_, rules.nms.across_classes, iou);
   candidates_.clear();
   const vision::Letterbox box = run(source, {.candidates = &candidates_, .rules = &rules});
 
   const Stopwatch suppressing;
+  const engine::Executable& executable = session().executable();
+  const auto output_with = [&](graph::TensorId id) {
+    const std::vector<program::Operand>& outputs = executable.program().outputs;
+    return executable.output(std::ranges::find(outputs, id, &program::Operand::tensor) - outputs.begin());
+  };
+  graph::TensorId planes = is_banded && !executable.program().outputs.empty() ? executable.program().outputs[0].tensor : graph::kNone;
   if (!is_banded) {
-    layout_.input_size = {box.target.width, box.target.height};
-    inspect::read_candidates(layout_, session().executable().output(layout_.output).shape, output(layout_.output),
-                             {rules.confidence, rules.every_class, rules.classes}, candidates_);
+    const auto layout = std::ranges::find(layouts_, std::array{box.target.width, box.target.height},
+                                          &inspect::OutputLayout::input_size);
+    THIMBLE_CHECK(layout != layouts_.end());
+    inspect::read_candidates(*layout, output_with, {rules.confidence, rules.every_class, rules.classes}, candidates_);
+    planes = layout->prototypes;
   }
   const std::span<const vision::Candidate> kept = shapes_.kind() == vision::Shapes::Kind::angle
                                                       ? vision::suppress_turned(candidates_, rules.nms)
                                                       : vision::suppress(candidates_, rules.nms);
   vision::Prototypes prototypes;
   if (shapes_.kind() == vision::Shapes::Kind::mask) {
-    const std::size_t index = is_banded ? 0 : 1;
-    const graph::Shape shape = session().executable().output(index).shape;
-    prototypes = {output(index), {static_cast<int>(shape[3]), static_cast<int>(shape[2])}};
+    const ops::TensorRef tensor = output_with(planes);
+    prototypes = {static_cast<const float*>(tensor.data), {static_cast<int>(tensor.shape[3]), static_cast<int>(tensor.shape[2])}};
   }
   shapes_.describe(kept, box, prototypes);
   suppression_ns_ += suppressing.elapsed_ns();

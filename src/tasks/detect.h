@@ -23,8 +23,7 @@ struct DetectOptions {
   std::vector<int> classes;
   std::vector<std::string> class_names;
   inspect::Labels labels;
-  // If set, the graph runs as written and its output is read in this layout.
-  std::optional<inspect::HeadKind> head;
+  inspect::HeadChoice head;
   inspect::PictureOptions picture;
   int tile_side = 0;  // If not 0, a larger picture is also looked at in tiles of so many pixels; see vision/tiles.h.
 };
@@ -42,6 +41,8 @@ class DetectTask final : public PictureTask {
 
   const inspect::Head& head() const { return head_; }
   const inspect::ClassNames& names() const { return names_; }
+  // The warnings that are not about class names.
+  std::span<const std::string> assumptions() const { return warnings().subspan(name_warnings_); }
   // The classes that it reports, in ascending order. All if empty.
   std::span<const int> wanted_classes() const { return asked_.classes; }
   std::size_t most_detections() const { return asked_.nms.max_detections; }
@@ -69,7 +70,8 @@ class DetectTask final : public PictureTask {
                const vision::TileGrid& grid);
 
   const int tile_side_;
-  const std::optional<inspect::HeadKind> forced_head_;
+  const inspect::HeadChoice choice_;
+  const std::size_t name_warnings_;
   const inspect::Head head_;  // At the largest input size.
   const inspect::ClassNames names_;
   const engine::BoxRules asked_;
@@ -77,7 +79,7 @@ class DetectTask final : public PictureTask {
   // head, and at an odd one recognition can fail.
   engine::BoxRules banded_rules_;
   engine::BoxRules layout_rules_;
-  inspect::OutputLayout layout_;
+  std::vector<inspect::OutputLayout> layouts_;  // For each input size that has had one.
 
   vision::CandidateList candidates_;
   vision::CandidateList from_tiles_;

@@ -6,7 +6,6 @@
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "base/stopwatch.h"
-#include "passes/fold.h"
 #include "video/frame_rows.h"
 #include "vision/tiles.h"
 
@@ -60,9 +59,11 @@ bool PictureTask::adapts_to_pictures() const {
 }
 
 vision::Letterbox PictureTask::letterbox_for(vision::Size source) const {
-  if (adapts_to_pictures())
-    return vision::rectangular_letterbox(source, input_.size, input_.free_stride, preprocessing_.fit);
-  return vision::letterbox(source, input_.size, preprocessing_.fit, preprocessing_.crop_fraction);
+  vision::Letterbox box = adapts_to_pictures()
+                              ? vision::rectangular_letterbox(source, input_.size, input_.free_stride, preprocessing_.fit)
+                              : vision::letterbox(source, input_.size, preprocessing_.fit, preprocessing_.crop_fraction);
+  box.fill = preprocessing_.fill;
+  return box;
 }
 
 std::size_t PictureTask::frame_decoding_bytes(int width) const {
@@ -100,7 +101,7 @@ void PictureTask::compile(vision::Size target, graph::Graph specialised) {
 
 void PictureTask::select_program(vision::Size target) {
   const graph::Shape shape = input_.shape_for(target);
-  if (!session_.recall({&shape, 1})) compile(target, passes::specialise(session_.network().graph, {&shape, 1}));
+  if (!session_.recall({&shape, 1})) compile(target, input_.specialise(session_.network().graph, target));
   current_size_ = target;
 }
 

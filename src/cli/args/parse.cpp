@@ -2,10 +2,10 @@
 #include <getopt.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/format.h"
 #include "cli/args/command_line.h"
+#include "report/suggestion.h"
 
 namespace thimble::cli {
 namespace {
@@ -15,33 +15,6 @@ constexpr int kPositionalCode = 1;
 constexpr int kHelpCode = 'h';
 constexpr int kVersionCode = 256;
 constexpr int kFirstCode = 257;
-
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> costs(b.size() + 1);
-  std::iota(costs.begin(), costs.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = costs[0]++;
-    for (std::size_t j = 1; j <= b.size(); ++j) {
-      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = costs[j];
-      costs[j] = std::min({replaced, costs[j] + 1, costs[j - 1] + 1});
-    }
-  }
-  return costs.back();
-}
-
-std::string suggestion(std::string_view typed, const std::vector<std::string>& known) {
-  const std::string* best = nullptr;
-  std::size_t best_distance = 3;
-  for (const std::string& name : known) {
-    const std::size_t distance = typed.size() > 2 && name.starts_with(typed) ? 1 : edit_distance(typed, name);
-    if (distance < best_distance) {
-      best = &name;
-      best_distance = distance;
-    }
-  }
-  return best == nullptr ? "" : format("; did you mean {}?", *best);
-}
 
 // Marks a usage error that already says where to find help.
 class ExplainedUsageError : public UsageError {
@@ -131,7 +104,7 @@ void Command::fail_on_option(std::string_view word) const {
   std::vector<std::string> known{"--help"};
   for (const Argument& argument : options_) known.push_back(argument.label());
   if (std::find(known.begin(), known.end(), typed) != known.end()) throw UsageError(format("{} takes no value", typed));
-  throw UsageError(format("unknown option {}{}", typed, suggestion(typed, known)));
+  throw UsageError(format("unknown option {}{}", typed, report::suggestion(typed, known)));
 }
 
 void Command::accept_positionals(std::span<const std::string> words) {
@@ -155,7 +128,7 @@ int Command::run_subcommand(std::span<const std::string> words) {
     known.push_back(command.name_.substr(name_.size() + 1));
     if (known.back() == words[0]) return command.run(words.subspan(1));
   }
-  throw UsageError(format("unknown command \"{}\"{}", words[0], suggestion(words[0], known)));
+  throw UsageError(format("unknown command \"{}\"{}", words[0], report::suggestion(words[0], known)));
 }
 
 }  // namespace thimble::cli

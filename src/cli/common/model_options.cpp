@@ -98,11 +98,11 @@ void add_input_size_option(Command& command, std::optional<vision::Size>& size) 
       "The network's input size, such as 640 or 384x640");
 }
 
-void add_head_option(Command& command, std::optional<inspect::HeadKind>& head) {
+void add_head_option(Command& command, inspect::HeadChoice& head) {
   const OptionGroup group(command, "a model that does not say all");
   command.custom(
-      "--head", "KIND", [&head](std::string_view name) { head = inspect::parse_head_kind(name); },
-      "How to read the output, if it is not recognised");
+      "--head", "KIND", [&head](std::string_view name) { head = inspect::parse_head_choice(name); },
+      "How to read the outputs: a layout's name, output:NAME or a .yaml file");
 }
 
 void add_picture_options(Command& command, inspect::PictureOptions& options) {

@@ -26,7 +26,7 @@ void add_input_size_option(Command& command, std::optional<vision::Size>& size);
 void add_picture_options(Command& command, inspect::PictureOptions& options);
 
 // --head.
-void add_head_option(Command& command, std::optional<inspect::HeadKind>& head);
+void add_head_option(Command& command, inspect::HeadChoice& head);
 
 // --labels.
 void add_labels_option(Command& command, std::string& path);

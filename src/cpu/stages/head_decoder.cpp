@@ -12,7 +12,12 @@ using inspect::HeadOutput;
 using inspect::kBoxFields;
 using inspect::kFieldsBeforeClasses;
 using inspect::kObjectnessField;
+using inspect::ScoreCoding;
 using Extra = vision::ExtraFields::Kind;
+
+// What SSD calls the variances of its priors.
+constexpr float kPriorCentreGain = 0.1F;
+constexpr float kPriorSizeGain = 0.2F;
 
 float sigmoid(float logit) { return 1 / (1 + std::exp(-logit)); }
 
@@ -23,43 +28,88 @@ std::array<float, 4> corners_of(const std::array<float, 4>& box) {
 }  // namespace
 
 HeadDecoder::HeadDecoder(const program::Head& head, const kernels::KernelSet& kernels)
-    : head_(head), anchors_(std::max(static_cast<int>(head.level.anchors.size()), 1)), kernels_(kernels) {}
+    : head_(head),
+      anchors_(head.level.per_cell),
+      kernels_(kernels),
+      boxes_(place_of(head.level.boxes)),
+      objectness_(place_of(head.level.objectness)),
+      classes_(place_of(head.level.classes)),
+      extras_(place_of(head.level.extras)),
+      has_packed_bins_(head.bins > 1 && boxes_.cell_step == anchors_ * kBoxFields * head.bins) {}
+
+HeadDecoder::Place HeadDecoder::place_of(const inspect::LogitRange& range) const {
+  if (!range) return {};
+  const std::size_t branch = head_.branch_of(range);
+  return {branch, range.first_channel, head_.channels_of(branch), range.anchor_step};
+}
+
+void HeadDecoder::apply_sigmoid(const Cells& cells, const Place& place, int fields) const {
+  const auto count = static_cast<int>(cells.at.size());
+  const bool fills_cells = fields * anchors_ == place.cell_step;
+  for (int anchor = 0; anchor < (fills_cells ? 1 : anchors_); ++anchor) {
+    float* values = place.at(cells, 0, anchor);
+    kernels_.unary({kernels::Function::sigmoid}, {count, fills_cells ? place.cell_step : fields},
+                   {values, place.cell_step}, {values, place.cell_step});
+  }
+}
 
 void HeadDecoder::activate(const Cells& cells) const {
-  const auto count = static_cast<int>(cells.at.size());
-  const auto apply_sigmoid = [&](float* values, int channels) {
-    kernels_.unary({kernels::Function::sigmoid}, {count, channels}, {values, channels}, {values, channels});
+  const auto follows_boxes = [&](const Place& place, int field) {
+    return place.cell_step > 0 && place.branch == boxes_.branch && place.first == boxes_.first + field;
   };
-  if (head_.coding == BoxCoding::anchors) {
-    const int fields = head_.anchor_fields();
-    if (head_.extras.fields.count == 0) return apply_sigmoid(cells.logits[0], anchors_ * fields);
-    return kernels_.unary({kernels::Function::sigmoid}, {count * anchors_, kFieldsBeforeClasses + head_.classes},
-                          {cells.logits[0], fields}, {cells.logits[0], fields});
+  const bool has_sigmoids = head_.scoring != ScoreCoding::softmax && head_.scoring != ScoreCoding::probabilities;
+  if (head_.coding == BoxCoding::anchors && has_sigmoids && follows_boxes(objectness_, kObjectnessField) &&
+      follows_boxes(classes_, kFieldsBeforeClasses)) {
+    return apply_sigmoid(cells, boxes_, kFieldsBeforeClasses + head_.classes);
   }
-  apply_sigmoid(cells.logits[1], head_.classes);
-  if (head_.coding == BoxCoding::offsets) return apply_sigmoid(cells.logits[2], 1);
-  if (head_.bins > 1) kernels_.softmax_mean({kBoxFields * count, head_.bins}, cells.logits[0], cells.logits[0]);
+  if (head_.coding == BoxCoding::anchors) apply_sigmoid(cells, boxes_, kBoxFields);
+  if (head_.coding == BoxCoding::darknet) apply_sigmoid(cells, boxes_, 2);
+  if (has_sigmoids) apply_sigmoid(cells, classes_, head_.classes);
+  if (objectness_.cell_step > 0 && head_.scoring != ScoreCoding::probabilities) apply_sigmoid(cells, objectness_, 1);
+  if (!has_packed_bins_) return;
+  float* bins = cells.logits[boxes_.branch];
+  kernels_.softmax_mean({kBoxFields * anchors_ * static_cast<int>(cells.at.size()), head_.bins}, bins, bins);
 }
 
-HeadDecoder::Prediction HeadDecoder::prediction_of(const Cells& cells, int cell, int anchor) const {
-  const int extras = head_.extras.fields.count;
-  if (head_.coding == BoxCoding::anchors) {
-    float* fields = cells.logits[0] + (cell * anchors_ + anchor) * head_.anchor_fields();
-    float* classes = fields + kFieldsBeforeClasses;
-    return {fields, fields[kObjectnessField], classes, extras > 0 ? classes + head_.classes : nullptr};
+// Once for each prediction, as is box_of().
+inline const float* HeadDecoder::scores_of(const Cells& cells, int cell, int anchor) const {
+  float* values = classes_.at(cells, cell, anchor);
+  if (head_.scoring != ScoreCoding::softmax) return values;
+  const std::span with_background(values, static_cast<std::size_t>(head_.classes) + 1);
+  const float largest = std::ranges::max(with_background);
+  float sum = 0;
+  for (float& value : with_background) {
+    value = std::exp(value - largest);
+    sum += value;
   }
-  return {cells.logits[0] + kBoxFields * cell, head_.coding == BoxCoding::offsets ? cells.logits[2][cell] : 1,
-          cells.logits[1] + cell * head_.classes, extras > 0 ? cells.logits[2] + cell * extras : nullptr};
+  for (float& value : with_background) value /= sum;
+  return values + 1;
 }
 
-void HeadDecoder::decode_extras(float* extras, conv::Cursor at) const {
+inline float HeadDecoder::score(float objectness, float of_class) const {
+  if (head_.scoring == ScoreCoding::objectness) return objectness;
+  return head_.scoring == ScoreCoding::root ? std::sqrt(objectness * of_class) : objectness * of_class;
+}
+
+inline const float* HeadDecoder::box_of(const Cells& cells, int cell, int anchor) const {
+  if (has_packed_bins_) return cells.logits[boxes_.branch] + kBoxFields * (cell * anchors_ + anchor);
+  float* box = boxes_.at(cells, cell, anchor);
+  if (head_.bins > 1) kernels_.softmax_mean({kBoxFields, head_.bins}, box, box);
+  return box;
+}
+
+void HeadDecoder::decode_extras(float* extras, conv::Cursor at, int anchor) const {
   const inspect::HeadExtras& coding = head_.extras;
   if (coding.fields.kind == Extra::angle && coding.angle_is_squashed)
     extras[0] = (sigmoid(extras[0]) - 0.25F) * std::numbers::pi_v<float>;
   if (coding.fields.kind != Extra::key_points) return;
+  const inspect::HeadLevel& level = head_.level;
+  const bool scales = coding.points_scale_with_anchors;
+  const float gain_x = coding.point_gain * (scales ? level.anchors[anchor][0] / level.stride_x : 1);
+  const float gain_y = coding.point_gain * (scales ? level.anchors[anchor][1] / level.stride_y : 1);
   for (float* point = extras; point < extras + coding.fields.count; point += coding.fields.per_point) {
-    point[0] = (coding.point_gain * point[0] + coding.point_offset + static_cast<float>(at.x)) * head_.level.stride_x;
-    point[1] = (coding.point_gain * point[1] + coding.point_offset + static_cast<float>(at.y)) * head_.level.stride_y;
+    point[0] = (gain_x * point[0] + coding.point_offset + static_cast<float>(at.x)) * level.stride_x;
+    point[1] = (gain_y * point[1] + coding.point_offset + static_cast<float>(at.y)) * level.stride_y;
     if (coding.fields.per_point > 2) point[2] = sigmoid(point[2]);
   }
 }
@@ -80,7 +130,11 @@ inline HeadDecoder::Extent HeadDecoder::extent_of(float first, float second, int
   if (head_.coding == BoxCoding::anchors)
     return {(2 * first + (position - 0.5F)) * stride, 4 * second * second * head_.level.anchors[anchor][axis]};
   if (head_.coding == BoxCoding::offsets) return {(first + position) * stride, std::exp(second) * stride};
-  return {(position + 0.5F + (second - first) / 2) * stride, (first + second) * stride};
+  if (head_.coding == BoxCoding::distances)
+    return {(position + head_.cell_offset + (second - first) / 2) * stride, (first + second) * stride};
+  const float side = head_.level.anchors[anchor][axis];
+  if (head_.coding == BoxCoding::darknet) return {(first + position) * stride, std::exp(second) * side};
+  return {(position + 0.5F) * stride + kPriorCentreGain * first * side, std::exp(kPriorSizeGain * second) * side};
 }
 
 inline std::array<float, 4> HeadDecoder::centre_and_size(const float* box, conv::Cursor at, int anchor) const {
@@ -94,23 +148,23 @@ void HeadDecoder::send_boxes(const Cells& cells, BoxCollector& boxes) const {
   activate(cells);
   for (int cell = 0; cell < static_cast<int>(cells.at.size()); ++cell) {
     for (int anchor = 0; anchor < anchors_; ++anchor) {
-      const Prediction prediction = prediction_of(cells, cell, anchor);
-      if (!(prediction.objectness > threshold)) continue;
+      const float objectness = objectness_.cell_step > 0 ? *objectness_.at(cells, cell, anchor) : 1;
+      if (!(score(objectness, 1) > threshold)) continue;
+      const float* scores = scores_of(cells, cell, anchor);
+      const auto best = static_cast<int>(std::max_element(scores, scores + head_.classes) - scores);
+      if (score(objectness, scores[best]) <= threshold) continue;
+
       const conv::Cursor at = cells.at[cell];
-      if (prediction.extras != nullptr) decode_extras(prediction.extras, at);
-      const bool is_turned = prediction.extras != nullptr && head_.extras.fields.kind == Extra::angle;
-      const auto box = corners_of(is_turned ? turned_centre_and_size(prediction.box, prediction.extras[0], at)
-                                            : centre_and_size(prediction.box, at, anchor));
-      const auto send = [&](int index) {
-        const float score = prediction.objectness * (head_.score_is_objectness ? 1 : prediction.classes[index]);
-        if (score > threshold)
-          boxes.add({box[0], box[1], box[2], box[3], score, index, index_of(at, anchor)}, prediction.extras);
-      };
-      if (boxes.rules().every_class) {
-        for (int index = 0; index < head_.classes; ++index) send(index);
-      } else {
-        send(static_cast<int>(std::max_element(prediction.classes, prediction.classes + head_.classes) -
-                              prediction.classes));
+      float* extras = extras_.at(cells, cell, anchor);
+      if (extras != nullptr) decode_extras(extras, at, anchor);
+      const bool is_turned = extras != nullptr && head_.extras.fields.kind == Extra::angle;
+      const float* coded = box_of(cells, cell, anchor);
+      const auto box =
+          corners_of(is_turned ? turned_centre_and_size(coded, extras[0], at) : centre_and_size(coded, at, anchor));
+      const bool every_class = boxes.rules().every_class;
+      for (int index = every_class ? 0 : best; index < (every_class ? head_.classes : best + 1); ++index) {
+        const float own = score(objectness, scores[index]);
+        if (own > threshold) boxes.add({box[0], box[1], box[2], box[3], own, index, index_of(at, anchor)}, extras);
       }
     }
   }
@@ -126,9 +180,9 @@ void HeadDecoder::write_tensor(const Cells& cells, float* tensor) const {
   for (int anchor = 0; anchor < anchors_; ++anchor) {
     float* first = tensor + index_of(cells.at[0], anchor) * (in_columns ? 1 : fields);
     for (int cell = 0; cell < count; ++cell) {
-      const Prediction prediction = prediction_of(cells, cell, anchor);
-      std::array<float, 4> box{prediction.box[0], prediction.box[1], prediction.box[2], prediction.box[3]};
-      if (head_.form != HeadOutput::rows_raw_boxes) box = centre_and_size(prediction.box, cells.at[cell], anchor);
+      const float* coded = box_of(cells, cell, anchor);
+      std::array<float, 4> box{coded[0], coded[1], coded[2], coded[3]};
+      if (head_.form != HeadOutput::rows_raw_boxes) box = centre_and_size(coded, cells.at[cell], anchor);
       if (head_.form == HeadOutput::columns_corners) box = corners_of(box);
       if (in_columns) {
         for (int field = 0; field < kBoxFields; ++field) first[field * predictions + cell] = box[field];
@@ -136,11 +190,11 @@ void HeadDecoder::write_tensor(const Cells& cells, float* tensor) const {
       }
       float* row = first + cell * fields;
       for (int field = 0; field < kBoxFields; ++field) row[field] = box[field];
-      row[kObjectnessField] = prediction.objectness;
-      std::copy_n(prediction.classes, head_.classes, row + kFieldsBeforeClasses);
+      row[kObjectnessField] = *objectness_.at(cells, cell, anchor);
+      std::copy_n(classes_.at(cells, cell, anchor), head_.classes, row + kFieldsBeforeClasses);
     }
     if (in_columns)
-      kernels_.transpose({count, head_.classes}, {cells.logits[1], head_.classes},
+      kernels_.transpose({count, head_.classes}, {classes_.at(cells, 0, 0), classes_.cell_step},
                          {first + kBoxFields * predictions, predictions});
   }
 }

@@ -223,7 +223,7 @@ Level launch_head(Pass& pass, const program::Head& head, std::size_t workspace_l
               .bins = head.bins,
               .stride_x = head.level.stride_x,
               .stride_y = head.level.stride_y,
-              .score_is_objectness = head.score_is_objectness};
+              .score_is_objectness = head.scoring == inspect::ScoreCoding::objectness};
   if (head.coding == inspect::BoxCoding::anchors) {
     level.coding = Coding::anchors;
     level.anchors = static_cast<int>(head.level.anchors.size());

@@ -130,6 +130,7 @@ double ElementFinder::constant(Element element) {
   if (tensor.type == DataType::float64) return load<double>(bytes);
   if (tensor.type == DataType::int32) return load<std::int32_t>(bytes);
   if (tensor.type == DataType::int64) return load<std::int64_t>(bytes);
+  if (tensor.type == DataType::boolean) return load<std::uint8_t>(bytes);
   return kUnknown;
 }
 

@@ -12,13 +12,30 @@ std::array<int, 2> picture_size(const graph::Graph& graph) {
   return {static_cast<int>(shape[rows_axis + 1]), static_cast<int>(shape[rows_axis])};
 }
 
-graph::TensorId mask_prototypes(const graph::Graph& graph) {
-  if (graph.outputs.size() != 2) return graph::kNone;
-  const graph::Tensor& planes = graph.tensor(graph.outputs[1].tensor);
+bool could_be_prototypes(const graph::Graph& graph, graph::TensorId id) {
+  const graph::Tensor& planes = graph.tensor(id);
   const auto [width, height] = picture_size(graph);
-  const bool fits = planes.type == DataType::float32 && planes.shape.rank() == 4 && !planes.shape_is_bound &&
-                    planes.shape.element_count() > 0 && planes.shape[2] * 4 == height && planes.shape[3] * 4 == width;
-  return fits ? graph.outputs[1].tensor : graph::kNone;
+  return planes.type == DataType::float32 && planes.shape.rank() == 4 && !planes.shape_is_bound &&
+         planes.shape.element_count() > 0 && planes.shape[2] * 4 == height && planes.shape[3] * 4 == width;
+}
+
+graph::TensorId mask_prototypes(const graph::Graph& graph) {
+  const bool has_them = graph.outputs.size() == 2 && could_be_prototypes(graph, graph.outputs[1].tensor);
+  return has_them ? graph.outputs[1].tensor : graph::kNone;
+}
+
+double mean_bias(ElementFinder& finder, graph::TensorId result, int first, int count) {
+  const graph::Graph& graph = finder.graph();
+  const graph::Node* layer = finder.producer(result);
+  if (layer != nullptr && is_rounding(*layer)) layer = finder.producer(layer->input(0));
+  if (layer == nullptr) return 0;
+  const graph::TensorId bias = layer->input(layer->op != "Add" ? 2 : graph.tensor(layer->input(0)).constant ? 0 : 1);
+  if (bias == graph::kNone || !graph.tensor(bias).constant) return 0;
+  const std::int64_t size = graph.tensor(bias).shape.element_count();
+  const std::int64_t end = count > 0 ? std::min<std::int64_t>(first + count, size) : size;
+  double sum = 0;
+  for (std::int64_t index = first; index < end; ++index) sum += finder.constant({bias, index});
+  return end > first ? sum / static_cast<double>(end - first) : 0;
 }
 
 bool has_operator(const graph::Graph& graph, std::string_view op) {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
-#include "ops/set_up.h"
+#include "graph/ranks.h"
+#include "inspect/dense_head.h"
 
 namespace thimble::inspect {
 namespace {
@@ -20,17 +22,6 @@ constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 // Far beyond any real head; they bound the stack and the time that other graphs can take.
 constexpr int kMaxDepth = 48;
 constexpr int kMaxSteps = 50'000;
-
-bool is_pointwise_conv(const Graph& graph, const Node& node) {
-  if (node.op != "Conv") return false;
-  const graph::Tensor& weights = graph.tensor(node.input(1));
-  const auto all_are = [&](std::string_view key, std::int64_t expected) {
-    return std::ranges::all_of(node.integers(key), [&](std::int64_t value) { return value == expected; });
-  };
-  return weights.constant && (node.input(2) == kNone || ops::is_cheap_to_read(graph.tensor(node.input(2)).constant)) &&
-         weights.shape.rank() == 4 && weights.shape[2] == 1 && weights.shape[3] == 1 && node.integer("group", 1) == 1 &&
-         all_are("strides", 1) && all_are("pads", 0);
-}
 
 // YOLOv8 takes the mean bin of a softmax with a convolution, which is part of its decoding.
 bool reads_a_softmax(const ElementFinder& finder, const Node& conv) {
@@ -50,8 +41,14 @@ Tracer::Tracer(const Graph& graph) : finder_(graph, constants_), holds_logits_(g
   }
 }
 
+Tracer::Tracer(const Graph& graph, std::vector<bool> holds_logits)
+    : finder_(graph, constants_), holds_logits_(std::move(holds_logits)) {}
+
 double Tracer::logit(Element element, Logits logits) {
+  constexpr double kSaturating = 200;  // Its exponential can still be squared.
   if (logits == Logits::zero) return 0;
+  if (logits == Logits::raised) return 3;
+  if (logits != Logits::scattered) return logits == Logits::highest ? kSaturating : -kSaturating;
   std::uint64_t bits = static_cast<std::uint64_t>(element.index) + (static_cast<std::uint64_t>(element.tensor) << 40);
   for (int round = 0; round < 3; ++round) bits = (bits ^ (bits >> 29)) * 0x9E3779B97F4A7C15U + 1;
   return static_cast<double>(bits >> 11) * 0x1p-53 * 6 - 3;
@@ -60,28 +57,28 @@ double Tracer::logit(Element element, Logits logits) {
 double Tracer::value(Element element, Logits logits) {
   logits_ = logits;
   steps_left_ = kMaxSteps;
-  first_logits_ = kNone;
+  first_logit_ = {};
   last_softmax_ = {};
   return evaluate(element, 0);
 }
 
-TensorId Tracer::logits_behind(Element element) {
-  return std::isnan(value(element, Logits::zero)) ? kNone : first_logits_;
+Element Tracer::logit_behind(Element element) {
+  return std::isnan(value(element, Logits::zero)) ? Element() : first_logit_;
 }
 
 double Tracer::evaluate(Element element, int depth) {
   while (--steps_left_ > 0 && depth < kMaxDepth) {
     if (holds_logits(element.tensor)) {
-      if (first_logits_ == kNone) first_logits_ = element.tensor;
+      if (first_logit_.tensor == kNone) first_logit_ = element;
       return logit(element, logits_);
     }
     const graph::Tensor& tensor = graph().tensor(element.tensor);
     if (tensor.constant) return finder_.constant(element);
     const Node* node = finder_.producer(element.tensor);
-    if (node == nullptr || tensor.shape_is_bound || tensor.type != DataType::float32) break;
+    if (tensor.shape_is_bound || !follows(tensor.type)) break;
     const std::optional<Element> source = finder_.source(element);
     if (!source) {
-      const double result = compute(*node, element, depth + 1);
+      const double result = compute(node, element, depth + 1);
       if (std::isnan(result)) break;
       return result;
     }
@@ -92,27 +89,31 @@ double Tracer::evaluate(Element element, int depth) {
   return kUnknown;
 }
 
-double Tracer::compute(const Node& node, Element element, int depth) {
-  const std::string_view op = node.op;
-  if (op == "Softmax") return softmax(node, element, depth);
-  if (op == "Conv" || op == "MatMul") return weighted_sum(node, element, depth);
-  if (op == "ReduceSum") return reduce_sum(node, element, depth);
-
+double Tracer::operand(const Node& node, std::size_t which, Element element, int depth) {
   const Position position = position_of(element.index, graph().tensor(element.tensor).shape);
-  const auto operand = [&](std::size_t which) {
-    return evaluate({node.input(which), index_of(position, graph().tensor(node.input(which)).shape)}, depth);
-  };
-  if (op == "Sigmoid") return 1 / (1 + std::exp(-operand(0)));
-  if (op == "Exp") return std::exp(operand(0));
-  if (op == "Cos") return std::cos(operand(0));
-  if (op == "Sin") return std::sin(operand(0));
-  if (op == "Neg") return -operand(0);
-  if (op == "Add") return operand(0) + operand(1);
-  if (op == "Sub") return operand(0) - operand(1);
-  if (op == "Mul") return operand(0) * operand(1);
-  if (op == "Div") return operand(0) / operand(1);
-  if (op == "Pow") return std::pow(operand(0), operand(1));
-  return kUnknown;
+  return evaluate({node.input(which), index_of(position, graph().tensor(node.input(which)).shape)}, depth);
+}
+
+double Tracer::compute(const Node* node, Element element, int depth) {
+  if (node == nullptr) return kUnknown;
+  const std::string_view op = node->op;
+  if (op == "Softmax") return softmax(*node, element, depth);
+  if (op == "Conv" || op == "MatMul") return weighted_sum(*node, element, depth);
+  if (op == "ReduceSum") return reduce_sum(*node, element, depth);
+
+  const auto in = [&](std::size_t which) { return operand(*node, which, element, depth); };
+  if (op == "Sigmoid") return 1 / (1 + std::exp(-in(0)));
+  if (op == "Exp") return std::exp(in(0));
+  if (op == "Cos") return std::cos(in(0));
+  if (op == "Sin") return std::sin(in(0));
+  if (op == "Neg") return -in(0);
+  if (!graph::is_one_of(op, "Add Sub Mul Div Pow")) return kUnknown;
+  const double first = in(0);  // Before the second, since the first logit is noted.
+  const double second = in(1);
+  if (op == "Add") return first + second;
+  if (op == "Sub") return first - second;
+  if (op == "Mul") return first * second;
+  return op == "Div" ? first / second : std::pow(first, second);
 }
 
 double Tracer::softmax(const Node& node, Element element, int depth) {

@@ -1,13 +1,13 @@
-// Recognises a YOLOv5 or YOLOv7 that stops at logits: one output of [batch, 3, height, width, 5 + classes] a level.
+// Recognises a head whose graph stops at logits. Its formulas are not in the graph, so its family must tell them.
 #pragma once
 
 #include <optional>
 
 #include "inspect/dense_head.h"
-#include "inspect/head/tracer.h"
+#include "inspect/head/elements.h"
 
 namespace thimble::inspect {
 
-std::optional<DenseHead> match_undecoded(Tracer& tracer);
+std::optional<DenseHead> match_undecoded(ElementFinder& finder);
 
 }  // namespace thimble::inspect

@@ -6,29 +6,28 @@
 namespace thimble::program {
 namespace {
 
-// The logits of a level, each once.
-std::vector<graph::TensorId> logits_of(const inspect::DenseHead& head, const inspect::HeadLevel& level) {
-  if (head.coding == inspect::BoxCoding::anchors) return {level.boxes};
-  if (level.extras != graph::kNone) return {level.boxes, level.classes, level.extras};
-  if (head.coding == inspect::BoxCoding::distances) return {level.boxes, level.classes};
-  return {level.boxes, level.classes, level.objectness};
+const graph::Node& maker_of(const Builder& builder, graph::TensorId map) {
+  const graph::Node& last = *builder.uses().producer(map);
+  const graph::Node* before = last.op == "FakeQuantize" ? builder.uses().producer(last.input(0)) : nullptr;
+  return before != nullptr ? *before : last;
 }
 
-const graph::Node& convolution_of(const Builder& builder, graph::TensorId logits) {
-  const graph::Node& last = *builder.uses().producer(logits);
-  return last.op == "Conv" ? last : *builder.uses().producer(last.input(0));
+bool projects(const Builder& builder, const inspect::HeadLevel& level) {
+  return std::ranges::all_of(level.maps(), [&](graph::TensorId map) {
+    return inspect::is_pointwise_conv(builder.graph(), maker_of(builder, map));
+  });
 }
 
-HeadBranch branch_of(Builder& builder, graph::TensorId logits) {
-  const graph::Node& convolution = convolution_of(builder, logits);
+HeadBranch projection_for(Builder& builder, graph::TensorId map) {
+  const graph::Node& convolution = maker_of(builder, map);
   const WeightSpec weights = packed_weights_of(builder.graph(), convolution).value();
   const int outputs = weights.filters.outputs;
   std::vector<float> bias;
   if (convolution.input(2) != graph::kNone) {
     bias = constant_floats(builder.graph(), convolution.input(2), outputs).value();
   }
-  return {builder.view_of(convolution.input(0), Order::nchw), weights, padded_bias(std::move(bias), outputs),
-          unary_of(builder.graph(), *builder.uses().producer(logits))};
+  return {map, builder.view_of(convolution.input(0), Order::nchw), weights, padded_bias(std::move(bias), outputs),
+          unary_of(builder.graph(), *builder.uses().producer(map))};
 }
 
 }  // namespace
@@ -36,8 +35,8 @@ HeadBranch branch_of(Builder& builder, graph::TensorId logits) {
 std::vector<graph::TensorId> head_inputs(const Builder& builder, const inspect::DenseHead& head) {
   std::vector<graph::TensorId> inputs;
   for (const inspect::HeadLevel& level : head.levels) {
-    for (const graph::TensorId logits : logits_of(head, level))
-      inputs.push_back(convolution_of(builder, logits).input(0));
+    for (const graph::TensorId map : level.maps())
+      inputs.push_back(projects(builder, level) ? maker_of(builder, map).input(0) : map);
   }
   return inputs;
 }
@@ -45,23 +44,24 @@ std::vector<graph::TensorId> head_inputs(const Builder& builder, const inspect::
 void lower_head(Builder& builder, const inspect::DenseHead& head, bool as_tensor) {
   THIMBLE_CHECK(!as_tensor || head.extras.fields.count == 0);
   const auto predictions_of = [&](const inspect::HeadLevel& level) {
-    const conv::View cells = extents_of(builder.shape_of(level.boxes), Order::nchw);
-    return cells.height * cells.width * std::max(static_cast<int>(level.anchors.size()), 1);
+    const conv::View cells = extents_of(builder.shape_of(level.boxes.map), Order::nchw);
+    return cells.height * cells.width * level.per_cell;
   };
-  Head stage{.coding = head.coding,
-             .classes = head.classes,
-             .bins = head.bins,
-             .score_is_objectness = head.score_is_objectness,
-             .extras = head.extras,
-             .output_row = as_tensor ? builder.new_whole_row(head.decoded) : -1,
-             .form = head.output};
+  Head stage{head};
+  stage.output_row = as_tensor ? builder.new_whole_row(head.decoded) : -1;
+  stage.form = head.output;
   for (const inspect::HeadLevel& level : head.levels) stage.predictions += predictions_of(level);
   for (const inspect::HeadLevel& level : head.levels) {
     stage.level = level;
+    stage.projects = projects(builder, level);
     stage.branches.clear();
-    for (const graph::TensorId logits : logits_of(head, level)) stage.branches.push_back(branch_of(builder, logits));
-    const std::string& name = convolution_of(builder, level.boxes).name;
-    builder.add(stage, name.empty() ? builder.graph().tensor(level.boxes).name : name, "Conv+Decode");
+    for (const graph::TensorId map : level.maps()) {
+      stage.branches.push_back(stage.projects ? projection_for(builder, map)
+                                              : HeadBranch{map, builder.view_of(map, Order::nchw)});
+    }
+    const std::string& name = maker_of(builder, level.boxes.map).name;
+    builder.add(stage, name.empty() ? builder.graph().tensor(level.boxes.map).name : name,
+                stage.projects ? "Conv+Decode" : "Decode");
     stage.first_prediction += predictions_of(level);
   }
 }

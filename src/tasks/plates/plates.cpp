@@ -33,8 +33,7 @@ PlateTask::PlateTask(const Context& context, const PlateNetworks& networks, cons
                    kCropsPerPass * vision::Crop::memory_bytes(text_.input_size()) +
                        detect_.most_detections() * sizeof(Sighting)) {
   detect_.expect_second_pass();
-  // The detector's other warning is about class names, which plates do not have.
-  if (detect_.head().anchors_are_assumed()) warnings_.emplace_back(inspect::kAssumedAnchorsWarning);
+  warnings_.assign(detect_.assumptions().begin(), detect_.assumptions().end());
 }
 
 void PlateTask::list_sightings(std::span<const Detection> detections) {

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "passes/fold.h"
 #include "program/lower.h"
 
 namespace thimble::tasks::quantizer {
@@ -45,10 +44,9 @@ Probe::Probe(const Context& context, const Subject& subject, graph::Graph graph)
 
 Probe::Probe(const Context& context, const model::NetworkPtr& network, inspect::PictureModel model)
     : PictureTask(context, network, model) {
-  const graph::Shape shape = model.input.shape_for(input_size());
   // No head is looked for, since these outputs need not be the model's.
   adopt(input_size(),
-        program::lower(passes::specialise(network->graph, {&shape, 1}), nullptr, {.picture = normalisation()}));
+        program::lower(model.input.specialise(network->graph, input_size()), nullptr, {.picture = normalisation()}));
 }
 
 void Probe::look_at(const Sample& sample) {

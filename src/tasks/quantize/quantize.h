@@ -20,7 +20,7 @@
 #include <span>
 #include <string>
 
-#include "inspect/output_layout.h"
+#include "inspect/head_choice.h"
 #include "inspect/preprocessing.h"
 #include "tasks/quantize/progress.h"
 #include "thimble/quantize.h"
@@ -36,7 +36,7 @@ struct QuantizeRequest {
   int max_pictures = QuantizeOptions().max_pictures;
   std::optional<double> min_agreement;
   int threads = 0;
-  std::optional<inspect::HeadKind> head;
+  inspect::HeadChoice head;
   inspect::PictureOptions picture;
 };
 

@@ -33,7 +33,7 @@ graph::Graph import_float_model(const std::shared_ptr<const InputFile>& file) {
 }
 
 // Each inspection refuses a model that is not of its kind. What is wrong with the options or the input, the last says.
-void inspect_subject(Subject& subject, const inspect::PictureOptions& options, std::optional<inspect::HeadKind> head) {
+void inspect_subject(Subject& subject, const inspect::PictureOptions& options, const inspect::HeadChoice& head) {
   const auto is_accepted = [&](FunctionRef<inspect::PictureModel()> inspection) {
     try {
       subject.picture = inspection();
@@ -73,7 +73,7 @@ void complete_ports(Subject& subject) {
 
 }  // namespace
 
-Subject load_subject(const std::string& path, inspect::PictureOptions options, std::optional<inspect::HeadKind> head) {
+Subject load_subject(const std::string& path, inspect::PictureOptions options, const inspect::HeadChoice& head) {
   const auto file = std::make_shared<const InputFile>(path, InputFile::Changes::refused);
   Subject subject{model::make_network(path, import_float_model(file))};
   subject.outline = onnx::read_outline(*file);

@@ -23,6 +23,6 @@ struct Subject {
 };
 
 // Throws unless the file is a float ONNX model that takes a picture.
-Subject load_subject(const std::string& path, inspect::PictureOptions options, std::optional<inspect::HeadKind> head);
+Subject load_subject(const std::string& path, inspect::PictureOptions options, const inspect::HeadChoice& head);
 
 }  // namespace thimble::tasks::quantizer
