@@ -36,9 +36,9 @@ class Detector(Reloadable[_native.Detect]):
 
     `budget` bounds what the detector allocates and maps: bytes, or text such as "16M". `classes` are numbers or
     names. `input_size` is one side, or the height and width. With `tile`, a larger picture is also looked at in
-    overlapping tiles of so many pixels. `head` names the layout of
-    an output that is not recognised, such as "yolov8". `labels` are the class names, or a file of them. With
-    `precision="half"`, float layers run in the CPU's best 16-bit form.
+    overlapping tiles of so many pixels. `head` says how to read outputs that are not recognised: a layout such as
+    "yolov8", "output:NAME", or the path of a description in YAML. `labels` are the class names, or a file of them.
+    With `precision="half"`, float layers run in the CPU's best 16-bit form.
 
     Threads that share a detector take turns. Detectors of the same file share its weights.
     """
@@ -222,7 +222,7 @@ def native_detect_options(options: Mapping[str, Any]) -> _native.DetectOptions:
         options["max_detections"],
         [whole_number("a class", each, 0) for each in wanted if not isinstance(each, str)],
         [each.encode(errors="replace") for each in wanted if isinstance(each, str)],
-        (options["head"] or "").encode(),
+        os.fsencode(options["head"] or ""),
         options["multi_label"],
         options["agnostic_nms"],
         options["tile"] or 0,

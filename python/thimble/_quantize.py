@@ -57,7 +57,7 @@ def quantize(
         whole_number("max_pictures", max_pictures, 2, MOST_PICTURES),
         None if min_agreement is None else float(real_number("min_agreement", min_agreement, 0, 1)),
         thread_count(threads),
-        (head or "").encode(),
+        os.fsencode(head or ""),
         native_options({"labels": None, "input_size": checked_input_size(input_size), "preprocessing": preprocessing}),
     )
     warn_of(warnings)

@@ -20,7 +20,8 @@ bool is_plain_yolo(const program::Head& head) {
   using inspect::BoxCoding;
   using inspect::ScoreCoding;
   const inspect::HeadLevel& level = head.level;
-  if (!head.projects || (head.scoring != ScoreCoding::sigmoids && head.scoring != ScoreCoding::objectness)) return false;
+  if (!head.projects || (head.scoring != ScoreCoding::sigmoids && head.scoring != ScoreCoding::objectness))
+    return false;
   if (head.coding == BoxCoding::anchors) {
     return head.branches.size() == 1 && level.objectness.first_channel == inspect::kObjectnessField &&
            level.classes.first_channel == inspect::kFieldsBeforeClasses &&

@@ -67,8 +67,10 @@ ClassifierModel inspect_classifier(const graph::Graph& graph, const PictureOptio
          graph::type_name(output.type), output.shape.to_string());
   }
   if (scores_places(model.specialised, classes)) {
-    fail("the model's outputs ({}) score places in the picture, so it is no classifier; use `thimble detect` or `thimble run`",
-         list_of_outputs(model.specialised));
+    fail(
+        "the model's outputs ({}) score places in the picture, so it is no classifier; use `thimble detect` or "
+        "`thimble run`",
+        list_of_outputs(model.specialised));
   }
   model.gives_probabilities = ends_in_probabilities(model.specialised);
   model.names = ClassNames(std::move(labels), graph, classes, model.warnings);

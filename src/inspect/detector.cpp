@@ -26,7 +26,8 @@ PictureOptions combined(PictureOptions own, const PictureOptions& described) {
 
 }  // namespace
 
-DetectorModel inspect_detector(const graph::Graph& graph, const PictureOptions& options, HeadChoice choice, Labels labels) {
+DetectorModel inspect_detector(const graph::Graph& graph, const PictureOptions& options, HeadChoice choice,
+                               Labels labels) {
   const std::string_view stated = metadata_text(graph, "thimble_head");
   if (!choice && !stated.empty()) choice = parse_head_description(stated, "the model's metadata \"thimble_head\"");
 
@@ -42,7 +43,8 @@ DetectorModel inspect_detector(const graph::Graph& graph, const PictureOptions& 
   std::vector<std::string> warnings;
   model.names = ClassNames(std::move(labels), graph, model.head.classes, warnings);
   model.names.assume_coco_if_unnamed(model.head.family == Family::detr);
-  if (model.head.family >= Family::yunet && model.head.family <= Family::retinaface) model.names.name_sole_class("face");
+  if (model.head.family >= Family::yunet && model.head.family <= Family::retinaface)
+    model.names.name_sole_class("face");
   model.name_warnings = warnings.size();
   model.warnings.insert(model.warnings.begin(), warnings.begin(), warnings.end());
   model.warnings.insert(model.warnings.end(), model.head.warnings.begin(), model.head.warnings.end());

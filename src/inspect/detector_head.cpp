@@ -80,8 +80,10 @@ std::optional<Head> likely_head(const Graph& graph, const std::optional<DenseHea
   const std::optional<LikelyLayout> likely = likely_layout(graph, last_fields(graph, inner), is_yolo);
   if (!likely) return std::nullopt;
   Head head = as_written(graph, likely->layout, family_of(likely->kind, inner), dense);
-  head.warnings.push_back(format("the fields of the model's output cannot be traced, so --head {} is assumed",
-                                 head_name(likely->kind)));
+  // Only after a selection is nothing known of them.
+  if (!likely->layout.class_index) return head;
+  head.warnings.push_back(
+      format("the fields of the model's output cannot be traced, so --head {} is assumed", head_name(likely->kind)));
   return head;
 }
 
@@ -111,7 +113,9 @@ void keep_output(Graph& graph, std::string_view name) {
 const graph::Port* output_of(const Graph& graph, const Head& head) {
   std::vector<bool> follows(graph.tensors.size());
   const TensorId decoded = head.dense ? head.dense->decoded : kNone;
-  follows[head.layout ? head.layout->boxes.tensor : decoded != kNone ? decoded : head.dense.value().levels[0].boxes.map] = true;
+  follows[head.layout        ? head.layout->boxes.tensor
+          : decoded != kNone ? decoded
+                             : head.dense.value().levels[0].boxes.map] = true;
   for (const graph::Node& node : graph.nodes) {
     const bool reads = std::ranges::any_of(node.inputs, [&](TensorId id) { return id != kNone && follows[id]; });
     for (const TensorId id : node.outputs) {
@@ -130,14 +134,16 @@ void warn_of_other_heads(const Graph& graph, Head& head) {
     const Shape& shape = graph.tensor(port.tensor).shape;
     if (&port == used || shape.rank() != graph.tensor(used->tensor).shape.rank() || shape.rank() > 3) continue;
     if (shape.rank() < 2 || std::min(shape[shape.rank() - 1], shape[shape.rank() - 2]) <= kBoxFields) continue;
-    if (head.is_banded() && head.dense->output == HeadOutput::none && shape != graph.tensor(used->tensor).shape) continue;
+    if (head.is_banded() && head.dense->output == HeadOutput::none && shape != graph.tensor(used->tensor).shape)
+      continue;
     if (head.layout && port.tensor == head.layout->scores.tensor) continue;
     Graph alone = graph;
     keep_output(alone, port.name);
     if (!recognise(alone)) continue;
-    head.warnings.push_back(format("the model has two heads, and \"{0}\" is used; --head output:{1} takes the other, and "
-                                   "--head output:{0} this one without a warning",
-                                   used->name, port.name));
+    head.warnings.push_back(
+        format("the model has two heads, and \"{0}\" is used; --head output:{1} takes the other, and "
+               "--head output:{0} this one without a warning",
+               used->name, port.name));
     return;
   }
 }
@@ -159,7 +165,8 @@ Head find_head(Graph& graph, const HeadChoice& choice) {
   if (choice.description) return described(graph, choice);
   if (choice.kind) {
     const std::optional<DenseHead> dense = find_dense_head(graph);
-    return as_written(graph, named_layout(graph, *choice.kind, last_fields(graph, dense)), family_of(*choice.kind, dense), dense);
+    return as_written(graph, named_layout(graph, *choice.kind, last_fields(graph, dense)),
+                      family_of(*choice.kind, dense), dense);
   }
   std::optional<Head> head = recognise(graph);
   if (!head && metadata_text(graph, "task") == "classify")

@@ -21,7 +21,8 @@ constexpr std::size_t kMostDescriptionBytes = 65536;
 constexpr std::string_view kOutputPrefix = "output:";
 
 // BoxForm's first three, and then in the order of BoxCoding.
-constexpr std::string_view kCodings[] = {"corners", "centres", "top-left", "yolov5", "yolox", "distances", "darknet", "priors"};
+constexpr std::string_view kCodings[] = {"corners", "centres",   "top-left", "yolov5",
+                                         "yolox",   "distances", "darknet",  "priors"};
 constexpr std::size_t kDecodedCodings = 3;
 constexpr std::string_view kOrders[] = {"xy", "yx"};
 constexpr std::string_view kUnits[] = {"pixels", "fractions"};
@@ -41,7 +42,8 @@ FieldChoice parse_fields(const Setting& setting) {
     short value = 0;
     if (digits.empty()) return std::nullopt;
     const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
-    if (end != digits.end() || error != std::errc()) setting.refuse("must be as in output0[0:4], output0[4] or output0[5:, :]");
+    if (end != digits.end() || error != std::errc())
+      setting.refuse("must be as in output0[0:4], output0[4] or output0[5:, :]");
     return value;
   };
   const std::size_t colon = slice.find(':');
@@ -81,9 +83,11 @@ HeadDescription parse_description(const Setting& root) {
     head.coding = static_cast<BoxCoding>(coding - kDecodedCodings);
   }
   for (const Setting& item : root.items) {
-    const bool is_for_decoded = item.key == "class" || item.key == "order" || item.key == "units" || item.key == "suppress";
+    const bool is_for_decoded =
+        item.key == "class" || item.key == "order" || item.key == "units" || item.key == "suppress";
     const bool is_for_logits = item.key == "point_gain" || item.key == "cell_offset" || item.key == "anchors";
-    if (head.coding ? is_for_decoded : is_for_logits) item.refuse(format("has no meaning with `coding: {}`", kCodings[coding]));
+    if (head.coding ? is_for_decoded : is_for_logits)
+      item.refuse(format("has no meaning with `coding: {}`", kCodings[coding]));
   }
   return head;
 }
@@ -91,7 +95,8 @@ HeadDescription parse_description(const Setting& root) {
 ChannelValues channel_values(const Setting& setting) {
   const std::vector<double> values = setting.numbers(-1e6, 1e6);
   if (values.size() != 1 && values.size() != 3) setting.refuse("must be one number or three");
-  return {static_cast<float>(values.front()), static_cast<float>(values[values.size() / 2]), static_cast<float>(values.back())};
+  return {static_cast<float>(values.front()), static_cast<float>(values[values.size() / 2]),
+          static_cast<float>(values.back())};
 }
 
 void read_choice(const Setting& root, HeadChoice& choice) {
@@ -143,7 +148,7 @@ HeadChoice parse_head_choice(std::string_view text) {
   const std::string extension = lower_case_extension(text);
   if (text.starts_with(kOutputPrefix) && text.size() > kOutputPrefix.size()) {
     choice.output = text.substr(kOutputPrefix.size());
-  } else if (extension == ".yaml" || extension == ".yml") {
+  } else if (extension == "yaml" || extension == "yml") {
     const std::string path(text);
     choice = parse_head_description(read_text_file(path, kMostDescriptionBytes), path);
   } else if (!text.empty()) {

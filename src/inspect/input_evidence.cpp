@@ -78,7 +78,8 @@ Stem find_stem(const Graph& graph) {
   for (const Node* node = nullptr; (node = finder.producer(element.tensor)) != nullptr;) {
     const Position at = position_of(element.index, graph.tensor(element.tensor).shape);
     const bool is_arithmetic = is_one_of(node->op, "Add Sub Mul Div");
-    const std::size_t data = is_arithmetic && is_one_of(node->op, "Add Mul") && graph.tensor(node->input(0)).constant ? 1 : 0;
+    const std::size_t data =
+        is_arithmetic && is_one_of(node->op, "Add Mul") && graph.tensor(node->input(0)).constant ? 1 : 0;
     const graph::Tensor& input = graph.tensor(node->input(data));
     if (input.shape.rank() != at.rank() || input.shape_is_bound || input.shape.element_count() == 0) return {};
     if (is_arithmetic) {
@@ -109,7 +110,8 @@ struct FilterSize {
 // Upper quartiles. Nothing if the weights are not at hand, or mostly zero.
 std::optional<FilterSize> filter_size(const Graph& graph, const Node& convolution) {
   const graph::Tensor& weights = graph.tensor(convolution.input(1));
-  if (!ops::is_cheap_to_read(weights.constant) || weights.shape.element_count() == 0 || weights.type != DataType::float32)
+  if (!ops::is_cheap_to_read(weights.constant) || weights.shape.element_count() == 0 ||
+      weights.type != DataType::float32)
     return std::nullopt;
   const std::vector<float> values = weights.constant->to_vector<float>();
   const auto filters = static_cast<std::size_t>(weights.shape[0]);
@@ -148,7 +150,8 @@ std::optional<Preprocessing> for_own_scaling(const Stem& stem, Preprocessing usu
 
 // Returns why the choice is in doubt, if it is.
 std::string_view weigh_filters(const Graph& graph, const Stem& stem, Family family, Preprocessing& result) {
-  const std::optional<FilterSize> size = stem.convolution != nullptr ? filter_size(graph, *stem.convolution) : std::nullopt;
+  const std::optional<FilterSize> size =
+      stem.convolution != nullptr ? filter_size(graph, *stem.convolution) : std::nullopt;
   if (!size) return {};
   const double length = size->length * std::abs(stem.scale);
   if (result.deviation == kOnes) {
@@ -168,7 +171,8 @@ std::string_view weigh_filters(const Graph& graph, const Stem& stem, Family fami
 
 std::string as_options(const Preprocessing& preprocessing) {
   const auto list = [](const ChannelValues& values) {
-    return values[0] == values[1] && values[1] == values[2] ? format("{}", values[0]) : format("{},{},{}", values[0], values[1], values[2]);
+    return values[0] == values[1] && values[1] == values[2] ? format("{}", values[0])
+                                                            : format("{},{},{}", values[0], values[1], values[2]);
   };
   return format("--fit {} --channels {} --mean {} --std {}", kFitNames[static_cast<std::size_t>(preprocessing.fit)],
                 kChannelOrders[preprocessing.bgr ? 1 : 0], list(preprocessing.mean), list(preprocessing.deviation));
@@ -180,7 +184,8 @@ std::optional<Preprocessing> preprocessing_for_own_scaling(const Graph& speciali
   return for_own_scaling(find_stem(specialised), usual);
 }
 
-Preprocessing likely_preprocessing(const Graph& graph, PictureModel& model, Family family, const PictureOptions& asked) {
+Preprocessing likely_preprocessing(const Graph& graph, PictureModel& model, Family family,
+                                   const PictureOptions& asked) {
   const Stem stem = find_stem(model.specialised);
   Preprocessing result = kUsual[static_cast<std::size_t>(family)];
   std::string_view doubt;

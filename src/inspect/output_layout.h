@@ -28,7 +28,9 @@ struct Fields {
 
   explicit operator bool() const { return count > 0; }
   Fields part(int offset, int length) const { return {tensor, width, inner, first + offset, length}; }
-  std::int64_t index(std::int64_t row, int field) const { return (row / inner * width + first + field) * inner + row % inner; }
+  std::int64_t index(std::int64_t row, int field) const {
+    return (row / inner * width + first + field) * inner + row % inner;
+  }
   std::int64_t rows_in(const graph::Shape& shape) const { return shape.element_count() / width; }
 };
 

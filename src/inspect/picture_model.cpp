@@ -19,13 +19,17 @@ bool is_side_input(const graph::Graph& graph, const graph::Port& port) {
   const graph::Tensor& tensor = graph.tensor(port.tensor);
   const graph::Shape& shape = tensor.shape;
   const bool is_size = shape.rank() >= 1 && shape.rank() <= 2 && shape[shape.rank() - 1] == 2;
-  return is_size || (shape.rank() == 3 && tensor.type != DataType::float32 && port.name.find("mask") != std::string::npos);
+  return is_size ||
+         (shape.rank() == 3 && tensor.type != DataType::float32 && port.name.find("mask") != std::string::npos);
 }
 
 // Null unless there is just one besides the side inputs.
 const graph::Port* picture_port(const graph::Graph& graph) {
-  const auto is_picture = [&](const graph::Port& port) { return graph.inputs.size() == 1 || !is_side_input(graph, port); };
-  return std::ranges::count_if(graph.inputs, is_picture) == 1 ? &*std::ranges::find_if(graph.inputs, is_picture) : nullptr;
+  const auto is_picture = [&](const graph::Port& port) {
+    return graph.inputs.size() == 1 || !is_side_input(graph, port);
+  };
+  return std::ranges::count_if(graph.inputs, is_picture) == 1 ? &*std::ranges::find_if(graph.inputs, is_picture)
+                                                              : nullptr;
 }
 
 // `picture` has its batch and its sides.
@@ -42,7 +46,8 @@ void fill_with_ones(graph::Graph& graph, graph::TensorId id, const graph::Shape&
   graph.nodes.insert(graph.nodes.begin(), nodes.begin(), nodes.end());
 }
 
-PictureInput find_input(const graph::Graph& graph, const PictureOptions& options, int usual_side, SideInputs side_inputs) {
+PictureInput find_input(const graph::Graph& graph, const PictureOptions& options, int usual_side,
+                        SideInputs side_inputs) {
   const graph::Port* port = picture_port(graph);
   if (port == nullptr || (graph.inputs.size() > 1 && side_inputs == SideInputs::refused))
     fail("the model has {} inputs, so it does not take a picture; use `thimble run`", graph.inputs.size());

@@ -1,7 +1,7 @@
 // What every model that takes a picture has in common. detector.h, classifier.h and text_reader.h each add to it.
 //
-// Inspecting reads only a few small constants and starts no threads, so it is the way to ask what a model is. Its answer is a value,
-// from which a task is then made in one step.
+// Inspecting reads only a few small constants and starts no threads, so it is the way to ask what a model is. Its
+// answer is a value, from which a task is then made in one step.
 #pragma once
 
 #include <string>

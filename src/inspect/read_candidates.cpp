@@ -26,12 +26,16 @@ class Columns {
   explicit operator bool() const { return static_cast<bool>(fields_); }
   std::int64_t rows() const { return fields_.rows_in(tensor_.shape); }
   std::int64_t step() const { return fields_.inner; }
-  const float* floats(std::int64_t row) const { return static_cast<const float*>(tensor_.data) + fields_.index(row, 0); }
+  const float* floats(std::int64_t row) const {
+    return static_cast<const float*>(tensor_.data) + fields_.index(row, 0);
+  }
 
   float number(std::int64_t row) const {
     const std::int64_t index = fields_.index(row, 0);
-    if (tensor_.type == DataType::int64) return static_cast<float>(static_cast<const std::int64_t*>(tensor_.data)[index]);
-    if (tensor_.type == DataType::int32) return static_cast<float>(static_cast<const std::int32_t*>(tensor_.data)[index]);
+    if (tensor_.type == DataType::int64)
+      return static_cast<float>(static_cast<const std::int64_t*>(tensor_.data)[index]);
+    if (tensor_.type == DataType::int32)
+      return static_cast<float>(static_cast<const std::int32_t*>(tensor_.data)[index]);
     return *floats(row);
   }
 
@@ -161,7 +165,8 @@ class Reader {
     THIMBLE_CHECK(fields.count <= kMostFractionFields);
     for (int field = 0; field < fields.count; ++field) {
       const int axis = field % fields.per_point;
-      points[field] = extras_.floats(row)[field * extras_.step()] * static_cast<float>(axis < 2 ? layout_.input_size[axis] : 1);
+      points[field] =
+          extras_.floats(row)[field * extras_.step()] * static_cast<float>(axis < 2 ? layout_.input_size[axis] : 1);
     }
     out_.add(candidate, points.data());
   }

@@ -18,7 +18,8 @@ Setting read_value(YamlEvents& events, std::string key, std::size_t line, int de
   if (depth > kMaxYamlDepth) fail("line {}: the YAML is nested more than {} deep", events.line(), kMaxYamlDepth);
   if (++values > kMostValues) fail("line {}: there are more than {} values", events.line(), kMostValues);
   Setting setting{.line = line, .key = std::move(key)};
-  if (events.type() == YAML_ALIAS_EVENT) setting.refuse("is an alias; write its value out, or quote a name that starts with *");
+  if (events.type() == YAML_ALIAS_EVENT)
+    setting.refuse("is an alias; write its value out, or quote a name that starts with *");
   if (events.type() == YAML_SEQUENCE_START_EVENT) {
     setting.kind = YamlKind::list;
     while (events.next() != YAML_SEQUENCE_END_EVENT)
@@ -57,7 +58,8 @@ void Setting::require_keys(std::string_view known) const {
   for (const Setting& item : items) {
     if (std::ranges::count(names, item.key) > 0) continue;
     const std::string nearest = report::suggestion(item.key, names);
-    fail("line {}: there is no key `{}`{}", item.line, item.key, nearest.empty() ? format("; the keys here are {}", known) : nearest);
+    fail("line {}: there is no key `{}`{}", item.line, item.key,
+         nearest.empty() ? format("; the keys here are {}", known) : nearest);
   }
 }
 

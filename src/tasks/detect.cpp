@@ -145,7 +145,8 @@ void DetectTask::adopt_head(vision::Size target, graph::Graph specialised, const
   engine::BoxRules& rules = head.is_banded() ? banded_rules_ : layout_rules_;
   rules = rules_for(head, asked_);
   if (head.layout) {
-    std::erase_if(layouts_, [&](const inspect::OutputLayout& each) { return each.input_size == head.layout->input_size; });
+    std::erase_if(layouts_,
+                  [&](const inspect::OutputLayout& each) { return each.input_size == head.layout->input_size; });
     layouts_.push_back(*head.layout);
   }
   adopt(target, lower_head(std::move(specialised), head, normalisation()), rules);
@@ -165,7 +166,8 @@ std::span<const vision::Candidate> DetectTask::look_at(const PictureSource& sour
     const std::vector<program::Operand>& outputs = executable.program().outputs;
     return executable.output(std::ranges::find(outputs, id, &program::Operand::tensor) - outputs.begin());
   };
-  graph::TensorId planes = is_banded && !executable.program().outputs.empty() ? executable.program().outputs[0].tensor : graph::kNone;
+  graph::TensorId planes =
+      is_banded && !executable.program().outputs.empty() ? executable.program().outputs[0].tensor : graph::kNone;
   if (!is_banded) {
     const auto layout = std::ranges::find(layouts_, std::array{box.target.width, box.target.height},
                                           &inspect::OutputLayout::input_size);
@@ -179,7 +181,8 @@ std::span<const vision::Candidate> DetectTask::look_at(const PictureSource& sour
   vision::Prototypes prototypes;
   if (shapes_.kind() == vision::Shapes::Kind::mask) {
     const ops::TensorRef tensor = output_with(planes);
-    prototypes = {static_cast<const float*>(tensor.data), {static_cast<int>(tensor.shape[3]), static_cast<int>(tensor.shape[2])}};
+    prototypes = {static_cast<const float*>(tensor.data),
+                  {static_cast<int>(tensor.shape[3]), static_cast<int>(tensor.shape[2])}};
   }
   shapes_.describe(kept, box, prototypes);
   suppression_ns_ += suppressing.elapsed_ns();

@@ -59,9 +59,9 @@ bool PictureTask::adapts_to_pictures() const {
 }
 
 vision::Letterbox PictureTask::letterbox_for(vision::Size source) const {
-  vision::Letterbox box = adapts_to_pictures()
-                              ? vision::rectangular_letterbox(source, input_.size, input_.free_stride, preprocessing_.fit)
-                              : vision::letterbox(source, input_.size, preprocessing_.fit, preprocessing_.crop_fraction);
+  vision::Letterbox box =
+      adapts_to_pictures() ? vision::rectangular_letterbox(source, input_.size, input_.free_stride, preprocessing_.fit)
+                           : vision::letterbox(source, input_.size, preprocessing_.fit, preprocessing_.crop_fraction);
   box.fill = preprocessing_.fill;
   return box;
 }

@@ -3,6 +3,7 @@
 
 #include "cuda/fixture.h"
 #include "cuda/generated.h"
+#include "inspect/read_candidates.h"
 #include "support/pixels.h"
 #include "video/frame_rows.h"
 
@@ -75,10 +76,12 @@ class CudaFrames : public DeviceTest {
     const bool has_rows = head.layout == THIMBLE_CUDA_YOLOV5;
     const int fields = head.classes + (has_rows ? 5 : 4);
     vision::CandidateList candidates(vision::CandidateList::kUsualCapacity);
+    const inspect::Fields table{0, fields, has_rows ? 1 : head.predictions, 0, fields};
+    const ops::TensorRef tensor{
+        DataType::float32, {std::int64_t{head.predictions} * fields}, const_cast<float*>(output.data())};
     inspect::read_candidates(
-        {has_rows ? inspect::HeadKind::yolov5 : inspect::HeadKind::yolov8, 0, head.classes, fields, {}, has_rows},
-        has_rows ? graph::Shape{head.predictions, fields} : graph::Shape{fields, head.predictions}, output.data(),
-        {head.confidence, head.multi_label != 0, classes}, candidates);
+        {table.part(0, 4), table.part(4, has_rows ? 1 : 0), table.part(fields - head.classes, head.classes)},
+        [&](graph::TensorId) { return tensor; }, {head.confidence, head.multi_label != 0, classes}, candidates);
     const vision::Letterbox box = vision::letterbox({1280, 723}, {640, 640}, vision::Fit::centre);
     Floats kept;
     const auto most = static_cast<std::size_t>(head.max_detections);

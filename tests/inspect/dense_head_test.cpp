@@ -69,7 +69,7 @@ TEST(DenseHead, RecognisesEveryFamily) {
       EXPECT_EQ(head.classes, classes);
       EXPECT_EQ(head.bins, expected.coding == BoxCoding::distances ? 16 : 1);
       EXPECT_EQ(head.anchors_are_assumed, expected.family == YoloFamily::yolov5_raw);
-      EXPECT_FALSE(head.graph_rounds || head.score_is_objectness);
+      EXPECT_FALSE(head.graph_rounds || head.scoring != ScoreCoding::sigmoids);
       expect_usual_strides(head);
     }
   }
@@ -118,7 +118,7 @@ TEST(DenseHead, SeesThroughQuantisationAndSaysWhereItIsInTheDecoding) {
   Graph graph = make_yolo_model({});
   const TensorId logits = last_node(graph, "Conv").outputs[0];
   insert_after(graph, last_node(graph, "Conv"), rounding);
-  EXPECT_EQ(head_of(graph).value().levels[2].boxes, logits);
+  EXPECT_EQ(head_of(graph).value().levels[2].boxes.map, logits);
   EXPECT_FALSE(head_of(graph).value().graph_rounds);
   insert_after(graph, last_node(graph, "Pow"), rounding);
   EXPECT_TRUE(head_of(graph).value().graph_rounds);

@@ -36,7 +36,8 @@ TEST(DetectorModel, WarnsOfWhatItAssumes) {
   const DetectorModel model = inspect_detector(graph, {});
   ASSERT_EQ(model.warnings.size(), 2U);
   EXPECT_TRUE(model.warnings[0].starts_with("the model's class names cannot be read"));
-  EXPECT_EQ(model.warnings[1], kAssumedAnchorsWarning);
+  EXPECT_TRUE(model.warnings[1].starts_with("the model does not hold its anchors"));
+  EXPECT_EQ(model.name_warnings, 1U);
   EXPECT_EQ(model.names.find("Toothbrush"), 79);
   EXPECT_THROW(model.names.find("unicorn"), UnknownClass);
 }

@@ -72,9 +72,16 @@ std::optional<BoxReading> BoxProbe::read_box(const Fields& fields) {
       const std::optional<Place> place = place_of_last_value();
       if (std::isnan(seen[scene].at_rest[field]) || !place) return std::nullopt;
       if (field == 0) seen[scene].place = *place;
+      if (place->centre != seen[scene].place.centre) return std::nullopt;
       has_exponential = has_exponential || tracer_.notes().exponential;
     }
   }
+
+  // Near the origin, zeros would pass for a box.
+  const auto is_inside = [](const Seen& each) {
+    return each.place.centre[0] > each.place.cell[0] || each.place.centre[1] > each.place.cell[1];
+  };
+  if (std::ranges::none_of(seen, is_inside)) return std::nullopt;
 
   // At rest a box can be so small that several readings hold. Raised logits make it grow, and where they also move it,
   // no reading holds with them. YOLOX, whose sizes are exponentials, rests half a cell off.
@@ -90,8 +97,8 @@ std::optional<BoxReading> BoxProbe::read_box(const Fields& fields) {
         });
       };
       if (!holds(&Seen::at_rest, kMostMiss)) continue;
-      const int merit = 1 + (holds(&Seen::raised, kMostMiss) ? 1 : 0) +
-                        (!has_exponential && holds(&Seen::at_rest, kExact) ? 2 : 0);
+      const int merit =
+          1 + (holds(&Seen::raised, kMostMiss) ? 1 : 0) + (!has_exponential && holds(&Seen::at_rest, kExact) ? 2 : 0);
       if (merit > best_merit) best = reading;
       best_merit = std::max(best_merit, merit);
     }

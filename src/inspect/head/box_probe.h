@@ -1,9 +1,9 @@
 // Tells whether some fields of an output are a box or a point, and how they are written.
 //
 // With every logit at zero, a prediction lies on its own cell, and the tracer says which cell that is. So each way of
-// reading four numbers gives a centre that can be checked. For example, 100 28 108 36 from cell (13, 4) of a 16 x 16 map
-// of a 128-pixel input should be centred near (108, 36): as corners it is, and as a centre with a size it is not quite.
-// One prediction can mislead, so a reading must hold in every scene. A query has no cell, so its box is planted.
+// reading four numbers gives a centre that can be checked. For example, 100 28 108 36 from cell (13, 4) of a 16 x 16
+// map of a 128-pixel input should be centred near (108, 36): as corners it is, and as a centre with a size it is not
+// quite. One prediction can mislead, so a reading must hold in every scene. A query has no cell, so its box is planted.
 #pragma once
 
 #include <array>

@@ -122,12 +122,14 @@ class Matcher {
       coding = BoxCoding::anchors;
       const int fields = kFieldsBeforeClasses + head_.classes + layout_.extras.count;
       level.per_cell = static_cast<int>(grid[1] / fields);
-      if (level.per_cell > kMaxAnchors || !has_channels(level.boxes, std::int64_t{level.per_cell} * fields) || has_raw_boxes() ||
-          level.objectness.first_channel != kObjectnessField || level.classes.first_channel + head_.classes > fields ||
+      if (level.per_cell > kMaxAnchors || !has_channels(level.boxes, std::int64_t{level.per_cell} * fields) ||
+          has_raw_boxes() || level.objectness.first_channel != kObjectnessField ||
+          level.classes.first_channel + head_.classes > fields ||
           level.extras.first_channel + layout_.extras.count > fields) {
         return std::nullopt;
       }
-      for (LogitRange* range : {&level.boxes, &level.objectness, &level.classes, &level.extras}) range->anchor_step = fields;
+      for (LogitRange* range : {&level.boxes, &level.objectness, &level.classes, &level.extras})
+        range->anchor_step = fields;
       level.anchors.resize(static_cast<std::size_t>(level.per_cell));
     } else {
       coding = BoxCoding::offsets;

@@ -31,12 +31,14 @@ void require_count(int count, int expected, std::string_view key) {
 
 vision::ExtraFields point_fields(int count, const HeadDescription& description) {
   if (count % description.point_fields != 0 || count > kMostFractionFields)
-    fail("`key_points` has {} fields, which must be a multiple of {}, up to {}", count, description.point_fields, kMostFractionFields);
+    fail("`key_points` has {} fields, which must be a multiple of {}, up to {}", count, description.point_fields,
+         kMostFractionFields);
   return {Extra::key_points, count, description.point_fields};
 }
 
 // `rows` is 0 for the boxes, which decide it.
-Fields find_fields(const Graph& graph, const std::optional<FieldChoice>& choice, std::string_view key, std::int64_t rows) {
+Fields find_fields(const Graph& graph, const std::optional<FieldChoice>& choice, std::string_view key,
+                   std::int64_t rows) {
   if (!choice) return {};
   const auto matches = [&](const graph::Port& port) { return choice->matches(port.name); };
   if (std::ranges::count_if(graph.outputs, matches) != 1)
@@ -45,12 +47,15 @@ Fields find_fields(const Graph& graph, const std::optional<FieldChoice>& choice,
   const graph::Tensor& tensor = graph.tensor(id);
   const Shape& shape = tensor.shape;
   const bool is_whole = tensor.type == DataType::int64 || tensor.type == DataType::int32;
-  if (shape.rank() == 0 || shape.element_count() == 0 || (tensor.type != DataType::float32 && !(is_whole && key == "class")))
+  if (shape.rank() == 0 || shape.element_count() == 0 ||
+      (tensor.type != DataType::float32 && !(is_whole && key == "class")))
     fail("`{}` cannot be {} {}", key, graph::type_name(tensor.type), shape.to_string());
 
   const int last = shape.rank() - 1;
   Fields table = Fields::along(graph, id, last);
-  const auto suits = [&](const Fields& each) { return rows == 0 ? each.width == kBoxFields : each.rows_in(shape) == rows; };
+  const auto suits = [&](const Fields& each) {
+    return rows == 0 ? each.width == kBoxFields : each.rows_in(shape) == rows;
+  };
   if (choice->is_sliced ? choice->comes_before_rows : !suits(table)) {
     const bool has_columns = last > 0 && !tensor.shape_is_bound;
     if (has_columns) table = Fields::along(graph, id, last - 1);
@@ -82,9 +87,10 @@ Found find_range(const Graph& graph, const LevelParts& level, int per_cell, cons
     const auto [first, count] = slice_of(*choice, width, key);
     if (first < part.first_field || first + count > part.first_field + part.count) continue;
     if (found.range) fail("`{}` names several outputs of one level", key);
-    found = {{part.range.map, part.range.first_channel + first - part.first_field, splits ? width : part.range.anchor_step},
-             count,
-             part.activation};
+    found = {
+        {part.range.map, part.range.first_channel + first - part.first_field, splits ? width : part.range.anchor_step},
+        count,
+        part.activation};
   }
   if (!found.range)
     fail("`{}` is not some channels of one layer on the level of {} x {} cells", key, level.width, level.height);
@@ -115,7 +121,8 @@ void describe_level(const Graph& graph, const HeadDescription& description, cons
   if (scores.activation != Activation::none)
     form = scores.activation == Activation::softmax ? ScoreForm::softmax_logits : ScoreForm::logits;
   const bool has_softmax = form == ScoreForm::softmax_logits;
-  if (description.background != (has_softmax ? Background::before : Background::none) || (has_softmax && scores.count < 2))
+  if (description.background != (has_softmax ? Background::before : Background::none) ||
+      (has_softmax && scores.count < 2))
     fail("with this coding, a softmax and `background: first` go together");
   if (form != ScoreForm::logits) coding.scoring = has_softmax ? ScoreCoding::softmax : ScoreCoding::probabilities;
   coding.classes = scores.count - (has_softmax ? 1 : 0);
@@ -168,7 +175,9 @@ DenseHead described_head(const Graph& graph, const HeadDescription& description,
   for (std::size_t output = 0; output < graph.outputs.size(); ++output) {
     const std::string& name = graph.outputs[output].name;
     const auto names_it = [&](const std::optional<FieldChoice>& choice) { return choice && choice->matches(name); };
-    if (std::ranges::none_of(std::array{description.boxes, description.objectness, description.scores, description.key_points}, names_it))
+    if (std::ranges::none_of(
+            std::array{description.boxes, description.objectness, description.scores, description.key_points},
+            names_it))
       continue;
     const std::optional<std::vector<MapPart>> own = find_map_parts(finder, output);
     if (!own) fail("the output \"{}\" does not hold a layer's results for each cell, so it is not to be decoded", name);
@@ -182,7 +191,8 @@ DenseHead described_head(const Graph& graph, const HeadDescription& description,
   const auto [width, height] = picture_size(graph);
   for (const LevelParts& each : levels) {
     HeadLevel level{.per_cell = each.parts[0].per_cell};
-    if (level.per_cell == 1 && uses_anchors) level.per_cell = std::max(static_cast<int>(anchors.size() / 2 / levels.size()), 1);
+    if (level.per_cell == 1 && uses_anchors)
+      level.per_cell = std::max(static_cast<int>(anchors.size() / 2 / levels.size()), 1);
     const auto stride = static_cast<float>(stride_of(graph, each));
     level.stride_x = stride > 0 ? stride : static_cast<float>(width) / static_cast<float>(each.width);
     level.stride_y = stride > 0 ? stride : static_cast<float>(height) / static_cast<float>(each.height);

@@ -178,7 +178,8 @@ double LooseTracer::gather(const Node& node, Element element, int depth) {
   const Position result = position_of(element.index, graph().tensor(element.tensor).shape);
   // The result's axes are `kept` of the data's, then `listed` of the indices', and then the rest of the data's.
   const bool is_nd = node.op == "GatherND";
-  const int kept = is_nd ? static_cast<int>(node.integer("batch_dims", 0)) : axis_of(node.integer("axis", 0), data.shape);
+  const int kept =
+      is_nd ? static_cast<int>(node.integer("batch_dims", 0)) : axis_of(node.integer("axis", 0), data.shape);
   const int indexed = is_nd ? static_cast<int>(indices.shape[indices.shape.rank() - 1]) : 1;
   const int listed = result.rank() - data.shape.rank() + indexed;
   Position among_indices = result;

@@ -31,7 +31,8 @@ class PartFinder {
 
   std::optional<std::vector<MapPart>> find() {
     const graph::Tensor& tensor = graph_.tensor(tensor_);
-    if (tensor.shape_is_bound || tensor.type != DataType::float32 || tensor.shape.element_count() == 0) return std::nullopt;
+    if (tensor.shape_is_bound || tensor.type != DataType::float32 || tensor.shape.element_count() == 0)
+      return std::nullopt;
     const Source first = source_of(0);
     if (first.map == graph::kNone) return std::nullopt;
     table_ = find_table(first);
@@ -68,7 +69,8 @@ class PartFinder {
     const graph::Tensor& map = graph_.tensor(element.tensor);
     if (node == nullptr || map.shape.rank() != 4 || map.shape_is_bound || map.type != DataType::float32) return {};
     const Position at = position_of(element.index, map.shape);
-    return {element.tensor, checked_cast<int>(at[1]), (at[0] * map.shape[2] + at[2]) * map.shape[3] + at[3], activation};
+    return {element.tensor, checked_cast<int>(at[1]), (at[0] * map.shape[2] + at[2]) * map.shape[3] + at[3],
+            activation};
   }
 
   // The fields are the last axis along which the cell stays the same.
@@ -77,7 +79,8 @@ class PartFinder {
     for (int axis = shape.rank() - 1; axis >= 0; --axis) {
       const Fields table = Fields::along(graph_, tensor_, axis);
       const Source last = source_of(table.index(0, table.width - 1));
-      if (table.width > 1 && last.map != graph::kNone && last.cell == 0 && cells_of(last) == cells_of(first)) return table;
+      if (table.width > 1 && last.map != graph::kNone && last.cell == 0 && cells_of(last) == cells_of(first))
+        return table;
     }
     return Fields::single(tensor_);
   }
@@ -116,13 +119,19 @@ class PartFinder {
         if (sample.map != source.map || sample.cell != cell || sample.channel != source.channel + (per_cell - 1) * step)
           return false;
       }
-      parts_.push_back({{source.map, source.channel, step}, 1, static_cast<int>(per_cell), source.activation, output_,
-                        field, table_.width});
+      parts_.push_back({{source.map, source.channel, step},
+                        1,
+                        static_cast<int>(per_cell),
+                        source.activation,
+                        output_,
+                        field,
+                        table_.width});
     }
     return std::ranges::all_of(parts_, [&](const MapPart& part) {
       const LogitRange& range = part.range;
       return (part.per_cell == 1 || range.anchor_step >= part.count) &&
-             range.first_channel + (part.per_cell - 1) * range.anchor_step + part.count <= graph_.tensor(range.map).shape[1];
+             range.first_channel + (part.per_cell - 1) * range.anchor_step + part.count <=
+                 graph_.tensor(range.map).shape[1];
     });
   }
 
@@ -144,7 +153,8 @@ std::vector<LevelParts> by_level(const Graph& graph, const std::vector<MapPart>&
   std::vector<LevelParts> levels;
   for (const MapPart& part : parts) {
     const Shape& map = graph.tensor(part.range.map).shape;
-    auto level = std::ranges::find_if(levels, [&](const LevelParts& each) { return each.height * each.width <= map[2] * map[3]; });
+    auto level = std::ranges::find_if(
+        levels, [&](const LevelParts& each) { return each.height * each.width <= map[2] * map[3]; });
     if (level == levels.end() || level->height != map[2] || level->width != map[3])
       level = levels.insert(level, {map[2], map[3]});
     level->parts.push_back(part);
@@ -156,7 +166,9 @@ int stride_of(const Graph& graph, const LevelParts& level) {
   constexpr int kMostStride = 256;
   const auto [width, height] = picture_size(graph);
   for (int stride = 2; stride <= kMostStride; stride *= 2) {
-    const auto fits = [&](int pixels, std::int64_t cells) { return cells >= pixels / stride && cells <= divide_up(pixels, stride); };
+    const auto fits = [&](int pixels, std::int64_t cells) {
+      return cells >= pixels / stride && cells <= divide_up(pixels, stride);
+    };
     if (fits(width, level.width) && fits(height, level.height)) return stride;
   }
   return 0;

@@ -16,7 +16,8 @@ constexpr float kFourLevels[] = {19,  27,  44,  40,  38,  94,  96,  68,  86,  15
                                  140, 301, 303, 264, 238, 542, 436, 615, 739, 380, 925, 792};
 constexpr float kYolov5Face[] = {4, 5, 8, 10, 13, 16, 23, 29, 43, 55, 73, 105, 146, 217, 231, 300, 335, 433};
 constexpr float kRetinaFace[] = {16, 16, 32, 32, 64, 64, 128, 128, 256, 256, 512, 512};
-constexpr float kSlimRetinaFace[] = {10, 10, 16, 16, 24, 24, 32, 32, 48, 48, 64, 64, 96, 96, 128, 128, 192, 192, 256, 256};
+constexpr float kSlimRetinaFace[] = {10, 10, 16, 16, 24,  24,  32,  32,  48,  48,
+                                     64, 64, 96, 96, 128, 128, 192, 192, 256, 256};
 
 std::span<const float> stock_for(const graph::Graph& graph, const DenseHead& head) {
   const bool has_four_levels = head.levels.size() == 4;
@@ -48,7 +49,8 @@ bool share_out_anchors(std::span<const float> sizes, DenseHead& head) {
 
 void require_anchors(std::span<const float> sizes, DenseHead& head) {
   if (!share_out_anchors(sizes, head))
-    fail("`anchors` has {} numbers, and the model's {} levels take {}", sizes.size(), head.levels.size(), numbers_wanted(head));
+    fail("`anchors` has {} numbers, and the model's {} levels take {}", sizes.size(), head.levels.size(),
+         numbers_wanted(head));
   head.anchors_are_assumed = false;
 }
 

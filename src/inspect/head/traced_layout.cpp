@@ -82,7 +82,8 @@ class LayoutTracer {
     const graph::Tensor& tensor = graph_.tensor(id);
     if (tensor.shape_is_bound || tensor.shape.rank() == 0 || tensor.shape.element_count() == 0) return {};
     std::vector<Fields> tables{Fields::along(graph_, id, tensor.shape.rank() - 1)};
-    if (tensor.shape.rank() == 3 && !original_.tensor(id).shape_is_bound) tables.push_back(Fields::along(graph_, id, 1));
+    if (tensor.shape.rank() == 3 && !original_.tensor(id).shape_is_bound)
+      tables.push_back(Fields::along(graph_, id, 1));
     tables.push_back(Fields::single(id));
     std::erase_if(tables, [](const Fields& table) { return table.width > kMostFields; });
     return tables;
@@ -190,7 +191,8 @@ class LayoutTracer {
       if (port.tensor == layout_.boxes.tensor) continue;
       const graph::Tensor& own = original_.tensor(port.tensor);
       if ((own.type == DataType::int64 || own.type == DataType::int32) && !own.shape_is_bound &&
-          own.shape.element_count() == batch_ && layout_.boxes.rows_in(original_.tensor(layout_.boxes.tensor).shape) > batch_) {
+          own.shape.element_count() == batch_ &&
+          layout_.boxes.rows_in(original_.tensor(layout_.boxes.tensor).shape) > batch_) {
         layout_.row_count = Fields::single(port.tensor);
         continue;
       }
@@ -237,10 +239,12 @@ class LayoutTracer {
     }
     const bool from_queries = graph_.tensor(run.logit.tensor).shape.rank() != 4;
     if (run.meaning == Meaning::logit) {
-      const bool is_focal = has_operator(graph_, "GridSample") || mean_bias(tracer_.finder(), run.logit.tensor) < kMostFocalBias;
+      const bool is_focal =
+          has_operator(graph_, "GridSample") || mean_bias(tracer_.finder(), run.logit.tensor) < kMostFocalBias;
       layout_.score_form = is_focal || run.fields.count == 1 ? ScoreForm::logits : ScoreForm::softmax_logits;
     }
-    const bool has_softmax = run.notes.softmax && !from_queries ? true : layout_.score_form == ScoreForm::softmax_logits;
+    const bool has_softmax =
+        run.notes.softmax && !from_queries ? true : layout_.score_form == ScoreForm::softmax_logits;
     if (from_queries) {
       const Shape& logits = graph_.tensor(run.logit.tensor).shape;
       result_.family = Family::detr;
@@ -262,7 +266,8 @@ class LayoutTracer {
   }
 
   bool assign_whole_numbers() {
-    if (layout_.scores.count > 1 || (!pinned_.selects_rows && std::ranges::count(whole_numbers_, Meaning::varying, &Run::meaning) == 0)) {
+    if (layout_.scores.count > 1 ||
+        (!pinned_.selects_rows && std::ranges::count(whole_numbers_, Meaning::varying, &Run::meaning) == 0)) {
       // YOLOv6 fills YOLOv5's objectness with ones.
       layout_.classes = layout_.scores.count - (layout_.background == Background::none ? 0 : 1);
       return whole_numbers_.size() <= 1 && std::ranges::all_of(whole_numbers_, [&](const Run& run) {
@@ -270,7 +275,8 @@ class LayoutTracer {
                       (layout_.classes == 1 || probe_.value(run.fields, 0, 0, Logits::zero) == 1);
              });
     }
-    if (whole_numbers_.size() > 2 || std::ranges::count(whole_numbers_, Meaning::varying, &Run::meaning) > 1) return false;
+    if (whole_numbers_.size() > 2 || std::ranges::count(whole_numbers_, Meaning::varying, &Run::meaning) > 1)
+      return false;
     if (whole_numbers_.empty()) {
       layout_.classes = 1;
       return true;
@@ -293,7 +299,9 @@ class LayoutTracer {
     const Fields table = Fields::along(graph_, inner.decoded, has_rows ? 2 : 1);
     if (rows_of(table) != rows_of(layout_.boxes)) return false;
     for (int scene = 0; scene < LooseTracer::kScenes; ++scene) {
-      const auto at = [&](const Fields& fields, int field) { return probe_.value(fields, field, scene, Logits::scattered); };
+      const auto at = [&](const Fields& fields, int field) {
+        return probe_.value(fields, field, scene, Logits::scattered);
+      };
       const auto size_in = [&](const Fields& box, bool has_corners, int axis) {
         return at(box, axis + 2) - (has_corners ? at(box, axis) : 0);
       };
@@ -326,7 +334,8 @@ class LayoutTracer {
 
 }  // namespace
 
-std::optional<TracedLayout> trace_layout(const Graph& graph, const vision::ExtraFields& extras, const DenseHead* inner) {
+std::optional<TracedLayout> trace_layout(const Graph& graph, const vision::ExtraFields& extras,
+                                         const DenseHead* inner) {
   try {
     return LayoutTracer(graph, extras).trace(inner);
   } catch (const Error&) {

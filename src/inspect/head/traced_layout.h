@@ -16,7 +16,8 @@ struct TracedLayout {
 };
 
 // `graph` is specialised. `extras` are the last fields of the boxes' output, as far as the model says so. `inner` is a
-// head that was recognised on the way to the outputs, or null. Nothing unless every field beside the boxes is explained.
+// head that was recognised on the way to the outputs, or null. Nothing unless every field beside the boxes is
+// explained.
 std::optional<TracedLayout> trace_layout(const graph::Graph& graph, const vision::ExtraFields& extras,
                                          const DenseHead* inner);
 

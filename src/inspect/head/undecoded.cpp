@@ -48,7 +48,8 @@ class LevelMatcher {
         std::ranges::all_of(parts_, [&](const MapPart& part) { return part.range.map == parts_[0].range.map; });
     if (has_one_map && (parts_.size() == 1 || level.per_cell > 1)) return match_anchors(head, level);
     if (!take_boxes(head, level)) return false;
-    const bool is_matched = match_faces(head, level) || (level.per_cell == 1 && (match_offsets(head, level) || match_distances(head, level)));
+    const bool is_matched = match_faces(head, level) ||
+                            (level.per_cell == 1 && (match_offsets(head, level) || match_distances(head, level)));
     return is_matched && parts_.empty();
   }
 
@@ -56,7 +57,9 @@ class LevelMatcher {
   int mask_fields() const { return prototypes_ == kNone ? 0 : static_cast<int>(graph_.tensor(prototypes_).shape[1]); }
   bool has(int count) const { return std::ranges::count(parts_, count, &MapPart::count) > 0; }
   bool holds_probabilities(const MapPart& part) const { return finder_.producer(part.range.map)->op == "Sqrt"; }
-  bool is_activated(const MapPart& part) const { return part.activation != Activation::none || holds_probabilities(part); }
+  bool is_activated(const MapPart& part) const {
+    return part.activation != Activation::none || holds_probabilities(part);
+  }
 
   MapPart take(std::vector<MapPart>::iterator found) {
     const MapPart part = *found;
@@ -85,7 +88,8 @@ class LevelMatcher {
     const int fields = channels / level.per_cell;
     int covered = 0;
     for (const MapPart& part : parts_) {
-      if (part.range.first_channel != covered || part.activation == Activation::softmax || holds_probabilities(part)) return false;
+      if (part.range.first_channel != covered || part.activation == Activation::softmax || holds_probabilities(part))
+        return false;
       covered += part.count;
     }
     if (covered * shown != channels || fields * level.per_cell != channels) return false;
@@ -106,7 +110,8 @@ class LevelMatcher {
     level.boxes = {map, 0, fields};
     level.objectness = {map, kObjectnessField, fields};
     level.classes = {map, first_class, fields};
-    if (extras > 0) level.extras = {map, first_class > kFieldsBeforeClasses ? kFieldsBeforeClasses : fields - extras, fields};
+    if (extras > 0)
+      level.extras = {map, first_class > kFieldsBeforeClasses ? kFieldsBeforeClasses : fields - extras, fields};
     return head.classes > 0;
   }
 
@@ -138,7 +143,9 @@ class LevelMatcher {
       head.coding = BoxCoding::priors;
       head.scoring = ScoreCoding::softmax;
       head.extras = {.fields = kLandmarks, .point_gain = 0.1F, .point_offset = 0.5F, .points_scale_with_anchors = true};
-    } else if (scores.count == 1 && (level.per_cell == 2 || (level.per_cell == 1 && has_landmarks && !is_activated(parts_[&scores == parts_.data() ? 1 : 0])))) {
+    } else if (scores.count == 1 &&
+               (level.per_cell == 2 ||
+                (level.per_cell == 1 && has_landmarks && !is_activated(parts_[&scores == parts_.data() ? 1 : 0])))) {
       head.family = Family::scrfd;
       head.coding = BoxCoding::distances;
       head.cell_offset = 0;
@@ -154,7 +161,8 @@ class LevelMatcher {
 
   bool is_extra(const MapPart& part) const {
     const std::optional<vision::ExtraFields> stated = stated_key_point_fields(graph_);
-    return !is_activated(part) && (part.count == mask_fields() || part.count == (stated ? stated->count : kCocoPoseFields));
+    return !is_activated(part) &&
+           (part.count == mask_fields() || part.count == (stated ? stated->count : kCocoPoseFields));
   }
 
   bool match_offsets(DenseHead& head, HeadLevel& level) {
@@ -236,8 +244,8 @@ std::optional<DenseHead> match_undecoded(ElementFinder& finder) {
   for (std::size_t output = 0; output < graph.outputs.size(); ++output) {
     const TensorId id = graph.outputs[output].tensor;
     if (is_score_sum(finder, id)) continue;
-    if (prototypes == kNone && graph.outputs.size() > 1 && could_be_prototypes(graph, id) && !is_made_by(finder, id, "Conv") &&
-        !is_made_by(finder, id, "Sigmoid") && !is_made_by(finder, id, "Concat")) {
+    if (prototypes == kNone && graph.outputs.size() > 1 && could_be_prototypes(graph, id) &&
+        !is_made_by(finder, id, "Conv") && !is_made_by(finder, id, "Sigmoid") && !is_made_by(finder, id, "Concat")) {
       prototypes = id;
       continue;
     }
@@ -263,7 +271,8 @@ std::optional<DenseHead> match_undecoded(ElementFinder& finder) {
     head.levels.push_back(std::move(level));
   }
   // FCOS has YOLOX's parts, with five levels and distances.
-  if (head.extras.prototypes != prototypes || (head.coding == BoxCoding::offsets && levels.size() > 4)) return std::nullopt;
+  if (head.extras.prototypes != prototypes || (head.coding == BoxCoding::offsets && levels.size() > 4))
+    return std::nullopt;
   tell_small_detectors_apart(graph, head);
   if ((head.coding == BoxCoding::anchors || head.coding == BoxCoding::priors) && !find_anchors(graph, head))
     return std::nullopt;

@@ -46,7 +46,7 @@ void give_exact_input_grid(const Workshop& shop, Grids& grids) {
   const program::Normalisation normalisation = normalisation_for(shop.subject.picture);
   const float scale = normalisation.scale[0];
   if (normalisation != program::Normalisation{normalisation.bgr, {scale, scale, scale}}) return;
-  Grid& grid = grids.by_family[shop.flow.family(shop.subject.graph().inputs[0].tensor)];
+  Grid& grid = grids.by_family[shop.flow.family(shop.subject.shapes().inputs[0].tensor)];
   if (grid.zero_point == 0 && std::abs(grid.scale / scale - 1) < 1e-4F) grid.scale = scale;
 }
 
