@@ -31,7 +31,7 @@ struct DetectorOptions {
 /// YOLOX-Nano, trained on COCO, in the user's cache. The first call downloads it there.
 THIMBLE_API std::string default_model_path();
 
-/// Finds objects with a YOLO-family model, whose head and preprocessing are recognised from its graph.
+/// Finds objects with a YOLO or another small detector, whose head and preprocessing are recognised from its graph.
 /// One thread at a time may use an object. Detectors made from one Model share its weights.
 /// Failures throw Error, or BudgetError if the work cannot fit the budget; the detector stays usable after both.
 class THIMBLE_API Detector {

@@ -30,7 +30,7 @@ def default_model() -> str:
 
 
 class Detector(Reloadable[_native.Detect]):
-    """Finds objects with a YOLO-family model, from the path or the content of an ONNX or `.thimble` file.
+    """Finds objects with a YOLO or another detector, from the path or the content of an ONNX or `.thimble` file.
 
     Without one it is YOLOX-Nano, which is downloaded once. Each option is also an attribute that can be set.
 

@@ -25,9 +25,9 @@ enum class BoxCoding {
   distances,  // YOLOv8 and later: left, top, right and bottom, in strides from (x, y) + `cell_offset`. With `bins`
               // above 1, each is the mean bin index under the softmax of `bins` logits; with one bin it is the logit
               // itself.
-  darknet,  // YOLOv3, v4: centre = (s(t0, t1) + (x, y)) * stride, size = exp(t2, t3) * anchor
-  priors,   // SSD, RetinaFace: centre = ((x, y) + 0.5) * stride + 0.1 (t0, t1) * anchor,
-            // size = exp(0.2 (t2, t3)) * anchor
+  darknet,    // YOLOv3, v4: centre = (s(t0, t1) + (x, y)) * stride, size = exp(t2, t3) * anchor
+  priors,     // SSD, RetinaFace: centre = ((x, y) + 0.5) * stride + 0.1 (t0, t1) * anchor,
+              // size = exp(0.2 (t2, t3)) * anchor
 };
 
 // How a prediction's objectness o, which is 1 if it has none, and its class logits c give its scores.

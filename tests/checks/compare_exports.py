@@ -30,7 +30,7 @@ def error_of_tensor(ours: Any, theirs: Any) -> float:
     if ours.shape != theirs.shape:
         return np.inf
     parts = [(ours, theirs)]
-    if theirs.ndim == 3:
+    if theirs.ndim == 3 and theirs.shape[2] != 4:
         axis = 1 if theirs.shape[1] < theirs.shape[2] else 2
         parts = list(zip(np.split(ours, [4], axis), np.split(theirs, [4], axis), strict=True))
     return float(np.max([np.abs(a - b).max() / np.abs(b).max() for a, b in parts]))
@@ -57,6 +57,9 @@ def decode_raw_level(logits: Any, level: int) -> Any:
 def predictions(outputs: list[Any]) -> Any:
     """Rows of x1, y1, x2, y2, score and class, read from the first picture's outputs as each project documents."""
     first = outputs[0]
+    if outputs[-1].shape[-1] == 4:
+        scores = 1 / (1 + np.exp(-first[0]))
+        return np.column_stack((outputs[1][0], scores.max(1), scores.argmax(1)))
     if first.shape[-1] == 7:
         return first[:, [1, 2, 3, 4, 6, 5]]
     if first.shape[-2] == CHOSEN_ROWS:
@@ -123,6 +126,9 @@ class Export:
         ours = np.array([[*found["box"], found["score"], found["class"]] for found in result["detections"]])
 
         theirs = predictions(self.expected())
+        if self.path.stem.startswith("detr"):
+            centres, sizes = theirs[:, :2] * [width, height], theirs[:, 2:4] * [width, height]
+            theirs[:, :4] = np.hstack((centres - sizes / 2, centres + sizes / 2))
         theirs = theirs[np.argsort(-theirs[:, 4], kind="stable")[:BEST]]
         theirs = theirs[theirs[:, 4] > THRESHOLD + TOLERANCE]
         theirs[:, :4] = theirs[:, :4].clip(0, [width, height, width, height])
@@ -164,7 +170,7 @@ def main() -> int:
         for path in [folder / f"{name}.onnx" for name in names] or sorted(folder.glob("*.onnx")):
             export = Export(path, Path(scratch))
             checks = {"run": export.check_tensors}
-            if not path.stem.startswith("yolo"):
+            if not path.stem.startswith(("yolo", "detr")):
                 checks["detect"] = export.check_refusal
             elif "obb" not in path.stem:
                 checks["detect"] = export.check_boxes

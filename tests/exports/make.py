@@ -17,7 +17,8 @@ os.environ.update(YOLO_AUTOINSTALL="false", YOLO_OFFLINE="true", YOLO_VERBOSE="f
 import torch
 import torchvision
 from older_heads import AnchorHead, AnchorMaskHead, OffsetHead, WithNms
-from ultralytics import YOLO
+from query_heads import export_transformer
+from ultralytics import RTDETR, YOLO
 from ultralytics.nn.tasks import DetectionModel
 
 
@@ -54,6 +55,17 @@ def export_ultralytics(architecture: str, path: Path, score_bias: float = -6.0, 
     spread_scores(yolo.model.model[-1], bias=score_bias)
     condition(yolo.model, 256)
     shutil.move(yolo.export(format="onnx", **options), path)
+
+
+def export_rt_detr(path: Path) -> None:
+    model = RTDETR("rtdetr-l.yaml")
+    for layer in model.model.model[-1].modules():
+        if isinstance(layer, torch.nn.Linear):
+            torch.nn.init.normal_(layer.weight, std=1 / layer.in_features**0.5)
+    for layer in model.model.model[-1].dec_score_head:
+        torch.nn.init.constant_(layer.bias, -2)
+    condition(model.model, 256)
+    shutil.move(model.export(format="onnx", imgsz=256, simplify=False), path)
 
 
 def export_older(make_head: Callable[[list[int]], Any], scale: str, size: int, path: Path, nms: bool = False) -> None:
@@ -100,6 +112,10 @@ EXPORTS: dict[str, Callable[[Path], None]] = {
         for version, suffix, options in (("26", "", {"nms": False}), ("11", "-nms", {"nms": True, "score_bias": -13.0}))
         for task in ("seg", "pose", "obb")
     },
+    "yolo26n-agnostic": partial(export_ultralytics, "yolo26n", imgsz=320, nms=False, agnostic_nms=True),
+    "detr-rt-ultralytics": export_rt_detr,
+    "detr-rt": partial(export_transformer, "RTDetr"),
+    "detr-d-fine": partial(export_transformer, "DFine"),
     "yolov5n-raw": partial(export_older, anchor_head("raw"), "n", 320),
     "yolov5n-in-place": partial(export_older, anchor_head("in place"), "n", 320),
     "yolov7-style-nms": partial(export_older, anchor_head("scaled"), "n", 320, nms=True),

@@ -73,6 +73,13 @@ std::vector<const Node*> tail_of(const Graph& graph) {
   return tail;
 }
 
+double compare(std::string_view op, double a, double b) {
+  if (std::isnan(a) || std::isnan(b)) return kUnknown;
+  if (op == "And" || op == "Or") return op == "And" ? std::min(a, b) : std::max(a, b);
+  if (a == b) return op.ends_with("Equal") ? 1 : 0;
+  return op == "Xor" || op.starts_with(a > b ? "Greater" : "Less") ? 1 : 0;
+}
+
 bool gives_query_boxes(const Graph& graph, const Node& node) {
   if (!is_one_of(node.op, "MatMul Gemm") || !graph.tensor(node.input(1)).constant) return false;
   const Shape& result = graph.tensor(node.outputs[0]).shape;
@@ -249,10 +256,12 @@ double LooseTracer::arithmetic(const Node& node, Element element, int depth) {
   if (op == "Round") return std::nearbyint(in(0));
   if (op == "Reciprocal") return 1 / in(0);
   if (op == "Not") return 1 - in(0);
-  if (op == "And") return in(0) * in(1);
-  if (op == "Equal") return in(0) == in(1) ? 1 : 0;
-  if (is_one_of(op, "Greater GreaterOrEqual") && reads_floats) return 1;
-  if (is_one_of(op, "Less LessOrEqual")) return reads_floats || in(0) >= in(1) ? 0 : 1;
+  if (is_one_of(op, "Greater GreaterOrEqual Less LessOrEqual") && reads_floats)
+    return op.starts_with("Greater") ? 1 : 0;
+  if (is_one_of(op, "And Or Xor Equal Greater GreaterOrEqual Less LessOrEqual")) {
+    const double first = in(0);
+    return compare(op, first, in(1));
+  }
   if (op == "Where") return in(in(0) != 0 ? 1 : 2);
   if (is_one_of(op, "Min Max") && node.inputs.size() == 2) {
     if (graph().tensor(node.input(0)).constant) return in(1);
