@@ -42,6 +42,11 @@ thimble_debian_package(development libthimble-dev libthimble0 "Headers, and file
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_RECOMMENDS "ca-certificates, libzmq5")
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SECTION libdevel)
+if(TARGET thimble_heif)
+  thimble_debian_package(heif thimble-heif thimble
+                         "The decoder of HEIC and AVIF. Debian's libheif loads x265, which is under the GPL.")
+  string(APPEND CPACK_DEBIAN_RUNTIME_PACKAGE_RECOMMENDS ", thimble-heif")
+endif()
 if(TARGET thimble_ffmpeg)
   thimble_debian_package(video thimble-video thimble
                          "The plug-in for video and cameras. It loads Debian's FFmpeg, which is under the GPL.")

@@ -34,7 +34,7 @@ class THIMBLE_API Classifier {
 
   /// The classes, best first, are valid until the next call.
   std::span<const ClassScore> classify(const PixelView& pixels);
-  /// A JPEG or PNG, decoded row by row and turned as its EXIF orientation says.
+  /// A JPEG, PNG, BMP, TIFF, WebP, HEIC or AVIF, decoded row by row and turned upright.
   std::span<const ClassScore> classify_file(const std::string& path);
   std::span<const ClassScore> classify_encoded(std::span<const std::byte> bytes);
   std::span<const ClassScore> classify_frame(const Frame& frame);

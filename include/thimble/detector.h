@@ -49,7 +49,7 @@ class THIMBLE_API Detector {
   /// The detections, best first, are valid until the next call. After the first picture, this allocates nothing
   /// unless the network's input size changes.
   std::span<const Detection> detect(const PixelView& pixels);
-  /// A JPEG or PNG, decoded row by row and turned as its EXIF orientation says.
+  /// A JPEG, PNG, BMP, TIFF, WebP, HEIC or AVIF, decoded row by row and turned upright.
   std::span<const Detection> detect_file(const std::string& path);
   std::span<const Detection> detect_encoded(std::span<const std::byte> bytes);
   /// From a Video, with no RGB copy.

@@ -49,7 +49,7 @@ class THIMBLE_API PlateReader {
 
   /// The plates, best score first, are valid until the next call.
   std::span<const Plate> read(const PixelView& pixels);
-  /// A JPEG or PNG, decoded row by row and turned as its EXIF orientation says.
+  /// A JPEG, PNG, BMP, TIFF, WebP, HEIC or AVIF, decoded row by row and turned upright.
   std::span<const Plate> read_file(const std::string& path);
   std::span<const Plate> read_encoded(std::span<const std::byte> bytes);
   /// From a Video, with no RGB copy. Vehicles follows plates through many frames.

@@ -32,6 +32,9 @@ class THIMBLE_API Frame {
   /// Once turned upright.
   int width() const;
   int height() const;
+  /// The width of a pixel over its height. Networks see the frame in its true proportions; sizes, results and rgb()
+  /// stay in stored pixels.
+  double pixel_aspect() const;
   /// A copy, upright and in packed rows. Detector, Classifier and PlateReader need none.
   std::vector<std::uint8_t> rgb() const;
 
@@ -56,8 +59,11 @@ struct VideoOptions {
   std::optional<int> retries = {};
   std::string transport = {};    ///< "tcp" or "udp". If empty, one and then the other.
   std::string hwaccel = "auto";  ///< Or "none", "cuda", "vaapi", "drm" or "v4l2m2m".
-  /// Told of a lost camera or a damaged file, on the thread that reads. Passwords are masked.
+  /// Told of a lost camera, a damaged file or HDR, on the thread that reads. Passwords are masked.
   std::function<void(std::string_view)> on_warning = {};
+  /// In place of the stream's tags: "bt601", "bt709", "bt2020", "smpte240" or "fcc", and "limited" or "full".
+  std::string color_matrix = "auto";
+  std::string color_range = "auto";
 };
 
 /// The frames of a video file, or of RTSP cameras. It needs the FFmpeg plug-in. A file gives every frame. A camera

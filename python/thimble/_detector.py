@@ -90,7 +90,7 @@ class Detector(Reloadable[_native.Detect]):
     def detect(
         self, picture: Picture, *, channels: Channels = "rgb", confidence: float | None = None, iou: float | None = None
     ) -> Detections:
-        """Takes a path, the bytes of a JPEG or PNG, an array of uint8 or a Frame. `channels` is an array's layout.
+        """Takes a path, the bytes of an encoded picture, an array of uint8 or a Frame. `channels` is an array's layout.
 
         The thresholds hold for this call alone.
         """

@@ -24,9 +24,6 @@ class HasArrayInterface(Protocol):
 Picture: TypeAlias = Path | bytes | bytearray | memoryview | HasArray | HasArrayInterface | Frame
 Channels: TypeAlias = Literal["rgb", "bgr", "nv12", "i420", "yuyv"]
 
-# Of the pictures that FFmpeg reads.
-STILL_EXTENSIONS = (b".webp", b".bmp", b".tif", b".tiff")
-
 
 class Prepared(NamedTuple):
     source: bytes | NDArray[np.uint8] | _native.Frame
@@ -68,8 +65,7 @@ def holds_many(path: Path) -> bool:
     encoded = path_bytes(path)
     if _native.is_camera(encoded) or os.path.isdir(encoded):
         return True
-    # Asking FFmpeg would decode a picture once more.
-    if encoded.lower().endswith(STILL_EXTENSIONS) or not _native.needs_ffmpeg(encoded):
+    if not _native.needs_ffmpeg(encoded):
         return False
     with Video(path, hwaccel="none") as video:
         return not next(video)._is_still

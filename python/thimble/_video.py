@@ -13,6 +13,7 @@ from thimble._errors import Error, naming
 log = logging.getLogger("thimble")
 
 DECODING_DEVICES = ("auto", "none", "cuda", "vaapi", "drm", "v4l2m2m")
+COLOR_MATRICES = ("auto", "bt601", "bt709", "bt2020", "smpte240", "fcc")
 
 
 class Frame:
@@ -29,10 +30,14 @@ class Frame:
     height: int
     dropped: int
     """How many of a camera's frames so far were replaced by newer ones before they were taken."""
+    pixel_aspect: float
+    """The width of a pixel over its height. Networks see the true proportions; sizes and results stay as stored."""
 
     def __init__(self, _decoded: _native.Frame, /) -> None:
         self._decoded = _decoded
-        self.number, self.time, self.width, self.height, self.dropped, self._is_still = _decoded.facts()
+        self.number, self.time, self.width, self.height, self.dropped, self.pixel_aspect, self._is_still = (
+            _decoded.facts()
+        )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -52,6 +57,7 @@ class Video:
 
     A file gives every `stride`-th frame. A camera gives its newest, and reconnects by itself, for ever once it has
     worked, or `retries` times in a row. `budget` bounds the decoder and the frames that are still held.
+    `color_matrix`, such as "bt709", and `color_range` stand in place of the stream's tags.
     """
 
     rate: float | None
@@ -69,6 +75,8 @@ class Video:
         retries: int | None = None,
         transport: Literal["tcp", "udp"] | None = None,
         hwaccel: str = "auto",
+        color_matrix: str = "auto",
+        color_range: Literal["auto", "limited", "full"] = "auto",
     ) -> None:
         address = path_bytes(source)
         self._name = _native.without_secrets(address) if b"://" in address else shown(address)
@@ -82,6 +90,8 @@ class Video:
                 None if retries is None else whole_number("retries", retries, 0),
                 b"" if transport is None else one_of("transport", transport, ("tcp", "udp")).encode(),
                 one_of("hwaccel", hwaccel, DECODING_DEVICES).encode(),
+                one_of("color_matrix", color_matrix, COLOR_MATRICES).encode(),
+                one_of("color_range", color_range, ("auto", "limited", "full")).encode(),
             )
         self._is_live = self._feed.is_live()
         rate, length = self._feed.facts()

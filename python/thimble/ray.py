@@ -21,7 +21,6 @@ from thimble import _native
 from thimble._arguments import Path, path_bytes, shown, whole_number
 from thimble._detector import Detector
 from thimble._errors import Error
-from thimble._pictures import STILL_EXTENSIONS
 from thimble._ray_worker import Worker, packed
 
 __all__ = ["detect", "write_parquet"]
@@ -95,9 +94,7 @@ def _files_in(sources: Path | Iterable[Path]) -> dict[bytes, bytes]:
 
 def _tasks(files: dict[bytes, bytes], workers: int) -> Iterator["pyarrow.Table"]:
     """Each video is a task of its own, and they go first so that none holds up the end."""
-    videos = [
-        path for path in files if _native.has_ffmpeg_extension(path) and not path.lower().endswith(STILL_EXTENSIONS)
-    ]
+    videos = [path for path in files if _native.has_video_extension(path)]
     pictures = sorted(files.keys() - set(videos))
     size = min(math.ceil(len(files) / (_LEAST_TASKS_FOR_A_WORKER * workers)), _MOST_PICTURES_IN_A_TASK)
     groups = [[video] for video in videos] + [pictures[first : first + size] for first in range(0, len(pictures), size)]

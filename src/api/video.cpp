@@ -21,7 +21,9 @@ streams::VideoOptions feed_options(const VideoOptions& options) {
           .timeout_seconds = options.timeout_seconds,
           .retries = options.retries,
           .transport = options.transport,
-          .hardware = options.hwaccel};
+          .hardware = options.hwaccel,
+          .colour_matrix = options.color_matrix,
+          .colour_range = options.color_range};
 }
 
 }  // namespace
@@ -37,6 +39,7 @@ double Frame::time() const { return state_->kept.time(); }
 std::int64_t Frame::dropped() const { return state_->kept.decoded->dropped; }
 int Frame::width() const { return state_->kept.decoded->size().width; }
 int Frame::height() const { return state_->kept.decoded->size().height; }
+double Frame::pixel_aspect() const { return state_->kept.decoded->pixel_aspect(); }
 std::vector<std::uint8_t> Frame::rgb() const { return state_->kept.rgb(); }
 
 Video::State::State(const std::vector<std::string>& addresses, const VideoOptions& options)

@@ -42,10 +42,14 @@ bool is_video(const AVStream& stream) {
   return stream.codecpar->codec_type == AVMEDIA_TYPE_VIDEO && (stream.disposition & AV_DISPOSITION_ATTACHED_PIC) == 0;
 }
 
-// Null for FFmpeg to probe. It would take a run of JPEGs for one picture, unless a few of them are short.
+// Null for FFmpeg to probe. It would take a run of JPEGs for one picture, unless a few of them are short. What a camera
+// sends over HTTP has a few lines of text before each, which the same parser passes over.
 const AVInputFormat* plain_format(AVIOContext& file) {
-  const bool is_jpeg = avio_rb24(&file) == 0xffd8ff;
+  char bytes[4] = {};
+  avio_read(&file, reinterpret_cast<unsigned char*>(bytes), sizeof bytes);
   avio_seek(&file, 0, SEEK_SET);
+  const std::string_view start(bytes, sizeof bytes);
+  const bool is_jpeg = start.starts_with("\xFF\xD8\xFF") || start.starts_with("--") || start == "\r\n--";
   return is_jpeg ? av_find_input_format("mjpeg") : nullptr;
 }
 

@@ -132,6 +132,8 @@ class Mp4Encoder final : public video::Encoder {
     codec_.reset(allocated(avcodec_alloc_context3(codec)));
     codec_->width = size.width;
     codec_->height = size.height;
+    // MPEG-4 has a byte for each term, and H.264 two.
+    codec_->sample_aspect_ratio = av_d2q(settings_.pixel_aspect, x264 != nullptr ? UINT16_MAX : UINT8_MAX);
     codec_->pix_fmt = AV_PIX_FMT_YUV420P;
     codec_->colorspace = AVCOL_SPC_SMPTE170M;
     codec_->color_range = AVCOL_RANGE_MPEG;
@@ -158,6 +160,7 @@ class Mp4Encoder final : public video::Encoder {
     output_.reset(output);
     AVStream* stream = allocated(avformat_new_stream(output, nullptr));
     stream->time_base = codec_->time_base;
+    stream->sample_aspect_ratio = codec_->sample_aspect_ratio;
     check(avcodec_parameters_from_context(stream->codecpar, codec_.get()), writing_);
     check(avio_open(&output->pb, ("file:" + working_path_).c_str(), AVIO_FLAG_WRITE), writing_);
     file_.reset(output->pb);

@@ -64,6 +64,22 @@ bool is_full_range(const AVFrame& frame, const AVPixFmtDescriptor& format) {
   return colour_channels(format) == 1 || std::string_view(format.name).starts_with("yuvj");
 }
 
+// The container's word counts before the codec's, as in players. No format has pixels beyond the limit, so such a tag
+// is damage.
+double pixel_aspect_of(const AVFrame& frame, const AVStream& stream) {
+  constexpr double kMostAspect = 8;
+  for (const AVRational tag : {stream.sample_aspect_ratio, frame.sample_aspect_ratio}) {
+    if (tag.num > 0 && tag.den > 0 && av_q2d(tag) <= kMostAspect && av_q2d(tag) >= 1 / kMostAspect) return av_q2d(tag);
+  }
+  return 1;
+}
+
+bool is_hdr(const AVFrame& frame, const AVStream& stream) {
+  const AVColorTransferCharacteristic curve =
+      frame.color_trc != AVCOL_TRC_UNSPECIFIED ? frame.color_trc : stream.codecpar->color_trc;
+  return curve == AVCOL_TRC_SMPTE2084 || curve == AVCOL_TRC_ARIB_STD_B67;
+}
+
 const std::uint8_t* display_matrix(const AVFrame& frame, const AVStream& stream) {
   if (const AVFrameSideData* own = av_frame_get_side_data(&frame, AV_FRAME_DATA_DISPLAYMATRIX)) return own->data;
 #if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 31, 100)
@@ -117,6 +133,7 @@ video::FramePtr describe(Owned<AVFrame> frame, const AVStream& stream, std::shar
   const AVPixFmtDescriptor& format = *av_pix_fmt_desc_get(layout_of(*frame));
   auto held = std::make_unique<HeldFrame>();
   held->stored_size = {frame->width, frame->height};
+  held->stored_pixel_aspect = pixel_aspect_of(*frame, stream);
   held->orientation = orientation_of(*frame, stream);
   held->chroma_shift_x = format.log2_chroma_w;
   held->chroma_shift_y = format.log2_chroma_h;
@@ -124,6 +141,7 @@ video::FramePtr describe(Owned<AVFrame> frame, const AVStream& stream, std::shar
   held->low_bits = format.comp[0].shift;
   held->colours = colours_of(*frame, format);
   held->is_full_range = is_full_range(*frame, format);
+  held->is_hdr = is_hdr(*frame, stream);
   held->neutral_chroma = static_cast<std::uint16_t>(1 << (held->bits + held->low_bits - 1));
   held->channels.fill({reinterpret_cast<const std::uint8_t*>(&held->neutral_chroma), 0, 0});
   point_at_samples(*held, *frame);

@@ -5,6 +5,10 @@ find_path(THIMBLE_YAML_INCLUDE_DIR yaml.h REQUIRED)
 thimble_part(media thimble_report thimble_vision)
 target_include_directories(thimble_media SYSTEM PRIVATE ${THIMBLE_JPEG_INCLUDE_DIR} ${THIMBLE_PNG_INCLUDE_DIR}
                            ${THIMBLE_YAML_INCLUDE_DIR})
+# These run once for a picture, or only for the rarer formats.
+set_property(SOURCE decoder_process.cpp heif_boxes.cpp heif_layout.cpp piped_pictures.cpp signature.cpp source_kind.cpp
+                    tiff_directory.cpp tiff_layout.cpp webp_layout.cpp
+             APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 # Programs take the archives where they exist, as each shared library costs a process several private pages.
 # Shared libraries cannot: distributions do not compile their archives for that.

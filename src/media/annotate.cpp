@@ -167,13 +167,13 @@ void save_annotated(const Picture& picture, std::span<const Annotation> annotati
   const std::string folder = path.substr(0, path.size() - file_name(path).size()) + ".";
   const std::unique_ptr<RowSource> rows = picture.full_rows(folder);
   AnnotatedRows annotated(*rows, annotations);
-  write_picture(annotated, picture.format(), path);
+  write_picture(annotated, picture.saved_format(), path);
 }
 
 std::size_t saving_bytes(const Picture& picture, std::size_t annotations) {
   const int width = picture.size().width;
   return picture.full_decoding_bytes() + AnnotatedRows::memory_bytes(width, annotations) +
-         writing_bytes(picture.format(), width);
+         writing_bytes(picture.saved_format(), width);
 }
 
 }  // namespace thimble::media

@@ -18,6 +18,10 @@ class ByteSource {
 
   std::uint64_t size() const { return file_ ? file_->size() : memory_.size(); }
 
+  // One of these is null or empty.
+  const InputFile* file() const { return file_ ? &*file_ : nullptr; }
+  std::span<const std::byte> memory() const { return memory_; }
+
   // Returns the bytes read, fewer than asked only at the end.
   std::size_t read_some(std::uint64_t offset, std::span<std::uint8_t> out) const;
 

@@ -41,8 +41,8 @@ class JpegDecoder final : public RowSource, private JpegClient {
  private:
   enum class Stage { header, scans, rows };
 
-  template <class Codec>
-  static JpegDecoder& of(Codec* codec) {
+  template <class State>
+  static JpegDecoder& of(State* codec) {
     return static_cast<JpegDecoder&>(*static_cast<JpegClient*>(codec->client_data));
   }
 
@@ -108,7 +108,7 @@ PictureHeader JpegDecoder::read_header() {
   });
   if (jpeg_.data_precision != 8) fail("the JPEG has {}-bit samples; only 8 bits are supported", jpeg_.data_precision);
   if (jpeg_.jpeg_color_space == JCS_UNKNOWN) fail("a JPEG with {} channels is not supported", jpeg_.num_components);
-  return {.format = PictureFormat::jpeg,
+  return {.codec = Codec::jpeg,
           .stored_size = {width(), height()},
           .orientation = orientation_.value_or(Orientation{}),
           .is_multi_scan = is_multi_scan_,

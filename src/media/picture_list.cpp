@@ -10,7 +10,6 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/paths.h"
-#include "media/picture.h"
 #include "media/source_kind.h"
 
 namespace thimble::media {
@@ -18,9 +17,7 @@ namespace {
 
 // A damaged picture has no signature, and must be reported rather than skipped.
 bool is_picture(const std::string& path, bool takes_video) {
-  const std::string extension = lower_case_extension(path);
-  const bool is_named_so =
-      extension == "jpg" || extension == "jpeg" || extension == "png" || (takes_video && has_ffmpeg_extension(path));
+  const bool is_named_so = has_picture_extension(path) || (takes_video && has_video_extension(path));
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) return is_named_so;
   return S_ISREG(status.st_mode) && (is_named_so || has_picture_signature(path));
@@ -81,6 +78,14 @@ std::string PictureList::path(std::size_t index) const {
   return join_path(&text_[entries_[index].folder_offset], name(index));
 }
 
+std::string PictureList::describe_skipped(bool takes_video) const {
+  if (skipped_ == 0) return {};
+  if (skipped_ == 1)
+    return format("skipped 1 file that is no picture{}: {}", takes_video ? " or video" : "", first_skipped_);
+  return format("skipped {} files that are no pictures{}, such as {}", skipped_, takes_video ? " or videos" : "",
+                first_skipped_);
+}
+
 void PictureList::shrink() {
   text_.shrink_to_fit();
   entries_.shrink_to_fit();
@@ -106,6 +111,8 @@ void PictureList::add_folder(const std::string& folder, bool is_recursive, bool 
       entries_.push_back({folder_offset, keep(entry->d_name)});
     } else if (is_recursive && is_folder_itself(*entry, entry_path)) {
       subfolders.push_back(std::move(entry_path));
+    } else if (entry->d_type != DT_DIR && !is_folder(entry_path)) {
+      if (skipped_++ == 0 || is_naturally_before(entry_path, first_skipped_)) first_skipped_ = std::move(entry_path);
     }
   }
   if (errno != 0) fail_with_errno("read the folder", folder);

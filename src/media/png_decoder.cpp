@@ -205,7 +205,7 @@ void PngDecoder::read_interlaced_row(bool is_wanted) {
 }
 
 PictureHeader describe(const Layout& layout) {
-  return {.format = PictureFormat::png,
+  return {.codec = Codec::png,
           .stored_size = layout.size,
           .orientation = layout.orientation,
           .decoder_bytes =

@@ -5,15 +5,18 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/function_ref.h"
 #include "base/paths.h"
-#include "media/byte_source.h"
+#include "media/signature.h"
+#include "media/tiff_layout.h"
 
 namespace thimble::media {
 namespace {
 
-constexpr std::string_view kExtensions =
-    " 264 265 3gp asf avi bmp dav dv flv gif h264 h265 hevc ivf m2ts m4v mjpeg mjpg mkv mov mp4 mpeg mpg mts mxf nut"
-    " ogv tif tiff ts webm webp wmv y4m ";
+constexpr std::string_view kVideoExtensions =
+    " 264 265 3gp asf avi dav dv flv gif h264 h265 hevc ivf m2ts m4v mjpeg mjpg mkv mov mp4 mpeg mpg mts mxf nut ogv ts"
+    " webm wmv y4m ";
+constexpr std::string_view kPictureExtensions = " avif bmp heic heif hif jpeg jpg png tif tiff webp ";
 constexpr std::string_view kSecretKeys = "password= passwd= pwd= pass= psw= token= secret= key= auth= ";
 constexpr std::string_view kMask = "***";
 
@@ -27,27 +30,51 @@ std::size_t secret_key_length(std::string_view text) {
   return 0;
 }
 
-}  // namespace
-
-bool has_ffmpeg_extension(std::string_view path) {
-  return kExtensions.find(format(" {} ", lower_case_extension(path))) != std::string_view::npos;
+bool has_extension_among(std::string_view path, std::string_view extensions) {
+  return extensions.find(format(" {} ", lower_case_extension(path))) != std::string_view::npos;
 }
 
-bool needs_ffmpeg(const std::string& path) {
+// False for a file that cannot be read or is damaged, which is reported when it is opened.
+bool ask_of_file(const std::string& path, FunctionRef<bool(const ByteSource&, const Signature&)> question) {
+  // Opening a named pipe would wake its writer.
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
-  std::uint8_t bytes[12] = {};
   try {
-    ByteSource(path).read_some(0, bytes);
+    const ByteSource bytes(path);
+    return question(bytes, Signature(bytes));
   } catch (const Error&) {
     return false;
   }
-  const std::string_view start(reinterpret_cast<const char*>(bytes), sizeof bytes);
-  const auto has = [&](std::size_t at, std::string_view text) { return start.substr(at).starts_with(text); };
-  if (has(0, "\xFF\xD8\xFF")) return lower_case_extension(path).starts_with("mjp");
-  if (has(0, "\x89PNG") || has(4, "ftypavi") || has(4, "ftyphe") || has(4, "ftypmif1")) return false;
-  return has(4, "ftyp") || has(8, "WEBP") || has(8, "AVI ") || has(0, "\x1A\x45\xDF\xA3") || has(0, "GIF8") ||
-         has(0, "BM") || has(0, "II*") || has(0, {"MM\0*", 4}) || has_ffmpeg_extension(path);
+}
+
+}  // namespace
+
+bool has_video_extension(std::string_view path) { return has_extension_among(path, kVideoExtensions); }
+bool has_picture_extension(std::string_view path) { return has_extension_among(path, kPictureExtensions); }
+bool has_mjpeg_extension(std::string_view path) { return has_extension_among(path, " mjpeg mjpg "); }
+
+bool has_picture_signature(const std::string& path) {
+  return ask_of_file(path, [](const ByteSource& /*bytes*/, const Signature& signature) {
+    return signature.codec() && signature.codec() != Codec::tiff;
+  });
+}
+
+bool needs_ffmpeg(const std::string& path) {
+  return ask_of_file(path, [&](const ByteSource& bytes, const Signature& signature) {
+    const std::optional<Codec> codec = signature.codec();
+    if (codec == Codec::jpeg) return has_mjpeg_extension(path);
+    if (codec == Codec::tiff) return read_tiff_layout(bytes).is_camera_raw;
+    return !codec && (signature.is_video() || has_video_extension(path));
+  });
+}
+
+bool is_misread_by_ffmpeg(const std::string& path) {
+  return ask_of_file(path, [](const ByteSource& bytes, const Signature& signature) {
+    if (signature.codec() != Codec::tiff) return false;
+    const TiffLayout tiff = read_tiff_layout(bytes);
+    const bool holds_jpeg = tiff.compression == TiffLayout::kJpeg || tiff.compression == TiffLayout::kOldJpeg;
+    return !tiff.is_camera_raw && (tiff.is_tiled || holds_jpeg || !tiff.orientation.is_upright());
+  });
 }
 
 bool is_piped(const std::string& source) {

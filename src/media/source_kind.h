@@ -6,11 +6,20 @@
 
 namespace thimble::media {
 
-// Of a video, a WebP, a BMP or a TIFF.
-bool has_ffmpeg_extension(std::string_view path);
+bool has_video_extension(std::string_view path);
+bool has_picture_extension(std::string_view path);
+// Of a file that is nothing but JPEG frames.
+bool has_mjpeg_extension(std::string_view path);
 
-// By the file's first bytes, or by its extension for formats that begin in no fixed way. False if it cannot be read.
+// Whether the file begins as a picture does, in a way that no camera's raw file shares. False if it cannot be read.
+bool has_picture_signature(const std::string& path);
+
+// For a video, by the file's first bytes, or by its extension for formats that begin in no fixed way. Also for a
+// camera's raw picture in a TIFF, some of which FFmpeg reads. False if it cannot be read.
 bool needs_ffmpeg(const std::string& path);
+
+// Whether it is a TIFF that FFmpeg would give as black, or leave turned, without a word.
+bool is_misread_by_ffmpeg(const std::string& path);
 
 // Standard input, or a named pipe.
 bool is_piped(const std::string& source);

@@ -34,6 +34,8 @@ nb::list list_sources(const nb::bytes& source) {
   std::vector<std::string> warnings;
   files.add(string_of(source), /*is_recursive=*/true, /*takes_video=*/true, &warnings);
   for (const std::string& warning : warnings) nb::module_::import_("warnings").attr("warn")(text(warning));
+  if (const std::string skipped = files.describe_skipped(/*takes_video=*/true); !skipped.empty())
+    nb::module_::import_("logging").attr("getLogger")("thimble").attr("info")("%s", text(skipped));
   nb::list paths;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::string path = files.path(i);
@@ -65,8 +67,7 @@ void define_functions(nb::module_& module) {
   module.def("pack", pack);
   module.def("parse_size", [](const nb::bytes& size) { return parse_byte_size(string_of(size)); });
   module.def("needs_ffmpeg", [](const nb::bytes& path) { return media::needs_ffmpeg(string_of(path)); });
-  module.def("has_ffmpeg_extension",
-             [](const nb::bytes& path) { return media::has_ffmpeg_extension(string_of(path)); });
+  module.def("has_video_extension", [](const nb::bytes& path) { return media::has_video_extension(string_of(path)); });
   module.def("is_camera", [](const nb::bytes& source) { return media::is_camera_address(string_of(source)); });
   module.def("without_secrets",
              [](const nb::bytes& source) { return text(media::without_secrets(string_of(source))); });

@@ -15,13 +15,16 @@ using streams::OwnFeed;
 class Feed {
  public:
   Feed(const nb::bytes& address, std::size_t budget_bytes, int stride, double timeout_seconds,
-       std::optional<int> retries, const nb::bytes& transport, const nb::bytes& hardware)
+       std::optional<int> retries, const nb::bytes& transport, const nb::bytes& hardware, const nb::bytes& matrix,
+       const nb::bytes& range)
       : feed_([&, source = streams::source_at(string_of(address)),
                options = streams::VideoOptions{.stride = stride,
                                                .timeout_seconds = timeout_seconds,
                                                .retries = retries,
                                                .transport = string_of(transport),
-                                               .hardware = string_of(hardware)}] {
+                                               .hardware = string_of(hardware),
+                                               .colour_matrix = string_of(matrix),
+                                               .colour_range = string_of(range)}] {
           return new OwnFeed({source}, options, budget_bytes);
         }) {}
 
@@ -56,7 +59,7 @@ class Feed {
 nb::tuple facts_of(const KeptFrame& kept) {
   const video::Frame& frame = *kept.decoded;
   return nb::make_tuple(frame.number, kept.time(), frame.size().width, frame.size().height, frame.dropped,
-                        frame.is_still);
+                        frame.pixel_aspect(), frame.is_still);
 }
 
 nb::object rgb_of(const KeptFrame& frame) {
@@ -73,9 +76,9 @@ nb::object rgb_of(const KeptFrame& frame) {
 void define_video(nb::module_& module) {
   nb::class_<KeptFrame>(module, "Frame").def("facts", facts_of).def("rgb", rgb_of);
   nb::class_<Feed>(module, "Feed")
-      .def(nb::init<const nb::bytes&, std::size_t, int, double, std::optional<int>, const nb::bytes&,
-                    const nb::bytes&>(),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+      .def(nb::init<const nb::bytes&, std::size_t, int, double, std::optional<int>, const nb::bytes&, const nb::bytes&,
+                    const nb::bytes&, const nb::bytes&>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
       .def("is_live", &Feed::is_live)
       .def("facts", &Feed::facts)
       .def("next", &Feed::next)

@@ -33,11 +33,12 @@ media::Picture open_picture(const Spool& spool) {
 
 void require_room(const media::Picture& picture, std::size_t needed_bytes, std::size_t allowed_bytes) {
   if (needed_bytes <= allowed_bytes) return;
+  const char* advice = picture.cost_note().empty() ? "smaller one" : "baseline JPEG";
   throw Refusal(Status::too_large,
                 format("this {} of {} x {} takes {} to decode, and the server has {} for that; send a {}",
                        picture.is_progressive() ? "progressive JPEG" : "picture", picture.size().width,
                        picture.size().height, format_byte_size(needed_bytes), format_byte_size(allowed_bytes),
-                       picture.is_progressive() ? "baseline one" : "smaller one"));
+                       picture.is_progressive() ? "baseline one" : advice));
 }
 
 void add_shapes(Job& job, const vision::PredictedShapes& shapes) {

@@ -25,6 +25,19 @@ void check(const VideoOptions& options) {
     fail("the transport must be tcp or udp, not \"{}\"", options.transport);
   if (std::ranges::count(kHardwareDecoders, options.hardware) == 0)
     fail("there is no hardware decoder named \"{}\"", options.hardware);
+  if (std::ranges::count(kColourMatrices, options.colour_matrix) == 0)
+    fail("there is no colour matrix named \"{}\"", options.colour_matrix);
+  if (std::ranges::count(kColourRanges, options.colour_range) == 0)
+    fail("the colour range must be auto, limited or full, not \"{}\"", options.colour_range);
+}
+
+void force_colours(video::Frame& frame, const VideoOptions& options) {
+  static_assert(kColourMatrices[static_cast<std::size_t>(video::Colours::bt601)] == "bt601" &&
+                kColourMatrices[static_cast<std::size_t>(video::Colours::fcc)] == "fcc");
+  if (frame.colours == video::Colours::rgb) return;
+  const auto* const matrix = std::ranges::find(kColourMatrices, options.colour_matrix);
+  if (*matrix != "auto") frame.colours = static_cast<video::Colours>(matrix - kColourMatrices.begin());
+  if (options.colour_range != "auto") frame.is_full_range = options.colour_range == "full";
 }
 
 std::string decoding_hardware(const std::string& asked, const video::Allowance& allowance, bool keeps_on_gpu) {
@@ -65,6 +78,8 @@ FrameFeed::FrameFeed(std::vector<Source> sources, const VideoOptions& options, c
   for (Source& source : sources) {
     video::DecoderSettings& each = settings.emplace_back(decoder_settings(source.address, options, stop, purpose));
     if (!each.is_live && sources.size() > 1) fail("{} is no camera; only cameras can be watched together", source.name);
+    if (!each.is_live && media::is_misread_by_ffmpeg(each.address))
+      fail("this TIFF cannot be read as a video; give its path where a picture is asked for");
     each.hardware = decoding_hardware(options.hardware, *budget.allowance(), purpose.keeps_on_gpu);
     each.allowance = std::make_shared<video::Allowance>(budget.allowance());
     states_.push_back({.name = std::move(source.name), .allowance = each.allowance});
@@ -185,7 +200,13 @@ Event FrameFeed::frame_event(std::size_t source, video::FramePtr frame) {
   state.tally = {state.tally.frames + 1, frame->dropped};
   if (options_.max_frames && state.tally.frames >= *options_.max_frames) end(source);
   const bool was_lost = !std::exchange(state.loss, {}).empty();
-  return {.source = source, .frame = std::move(frame), .is_reconnection = was_lost};
+  force_colours(*frame, options_);
+  Event event{.source = source, .frame = std::move(frame), .is_reconnection = was_lost};
+  if (event.frame->is_hdr && !std::exchange(state.has_shown_hdr, true)) {
+    event.warning =
+        format("{} is HDR, which is not tone-mapped; the network sees it dull, and may miss objects", state.name);
+  }
+  return event;
 }
 
 Event FrameFeed::end_event(std::size_t source, const video::Outcome& outcome) {

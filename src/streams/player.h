@@ -57,7 +57,7 @@ class Player {
   // Gives the network the streams' part of the budget, and calls `process`.
   void play_picture(FunctionRef<void()> process);
 
-  // Each returns when its sources have ended. WebP, BMP and TIFF come as a file of one frame, marked `is_still`.
+  // Each returns when its sources have ended. A camera's raw picture comes as a file of one frame, marked `is_still`.
   // `index` is the file's in the list.
   void play_file(std::size_t index, Source file, const std::string& stem);
   void watch_cameras();

@@ -1,9 +1,6 @@
 #include "streams/source_list.h"
 
-#include <fcntl.h>
 #include <unistd.h>
-
-#include <cerrno>
 
 #include "base/byte_size.h"
 #include "base/error.h"
@@ -15,26 +12,9 @@
 namespace thimble::streams {
 namespace {
 
-constexpr std::uint64_t kMaxPipedBytes = kGiB;
 constexpr std::size_t kMaxCameraListBytes = 64 * kKiB;
-// Under a smaller budget, merely loading FFmpeg would leave no room for JPEG and PNG pictures.
+// Under a smaller budget, merely loading FFmpeg would leave no room for the pictures.
 constexpr std::size_t kLeastBudgetForBoth = 40 * kMiB;
-
-media::ScratchFile copy_pipe(const std::string& source) {
-  const FileDescriptor pipe(source == "-" ? dup(STDIN_FILENO) : open(source.c_str(), O_RDONLY | O_CLOEXEC));
-  if (pipe.get() < 0) fail_with_errno("open", source);
-  media::ScratchFile copy(media::scratch_folder());
-  std::byte chunk[8192];
-  for (std::uint64_t total = 0; total <= kMaxPipedBytes;) {
-    const ssize_t count = read(pipe.get(), chunk, sizeof chunk);
-    if (count == 0) return copy;
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_with_errno("read", source);
-    copy.append({chunk, static_cast<std::size_t>(count)});
-    total += static_cast<std::uint64_t>(count);
-  }
-  fail("the pipe holds more than the limit of {}", format_byte_size(kMaxPipedBytes));
-}
 
 bool is_address(const std::string& source) {
   return source.find("://") != std::string::npos && access(source.c_str(), F_OK) != 0;
@@ -42,7 +22,8 @@ bool is_address(const std::string& source) {
 
 }  // namespace
 
-SourceList::SourceList(std::span<const std::string> sources, const ListingOptions& options) {
+SourceList::SourceList(std::span<const std::string> sources, const ListingOptions& options)
+    : takes_video_(options.takes_video) {
   for (const std::string& source : sources) {
     try {
       add(source, options);
@@ -61,8 +42,7 @@ void SourceList::add(const std::string& source, const ListingOptions& options) {
   if (options.takes_video && source.ends_with(".streams")) return add_cameras_listed_in(source);
   const std::string listed = is_address(source) ? media::without_secrets(source) : source;
   if (files_.add(listed, options.is_recursive, options.takes_video, &warnings_) > 0) return;
-  warnings_.push_back(format("{} holds no {}{}", source,
-                             options.takes_video ? "pictures or videos" : "JPEG or PNG pictures",
+  warnings_.push_back(format("{} holds no {}{}", source, options.takes_video ? "pictures or videos" : "pictures",
                              options.is_recursive ? "" : "; --recursive looks in the folders below it"));
 }
 
@@ -96,16 +76,15 @@ bool SourceList::loads_ffmpeg(std::size_t budget_bytes) const {
 
 void refuse_without_ffmpeg(std::size_t budget_bytes, std::size_t picture_bytes) {
   budget::refuse({.subject = picture_bytes > 0 ? "this picture, beside a file that needs FFmpeg,"
-                                               : "a file that needs FFmpeg, beside JPEG or PNG pictures,",
+                                               : "a file that needs FFmpeg, beside pictures,",
                   .limit = {budget_bytes, budget::Limit::Kind::budget},
                   .needed_bytes = std::max(kLeastBudgetForBoth, picture_bytes),
                   .is_enough = false});
 }
 
-LocalFile::LocalFile(const std::string& source) {
+void require_local(const std::string& source) {
   if (is_address(source))
     fail("this kind of address is not read; download the picture, or pipe it in and name - as the source");
-  path_ = media::is_piped(source) ? copy_.emplace(copy_pipe(source)).path() : source;
 }
 
 }  // namespace thimble::streams

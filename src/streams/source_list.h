@@ -2,19 +2,17 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "media/picture_list.h"
-#include "media/scratch_file.h"
 
 namespace thimble::streams {
 
 struct ListingOptions {
   bool is_recursive = false;
-  bool takes_video = false;  // And cameras, and the other pictures that FFmpeg reads.
+  bool takes_video = false;  // And cameras.
 };
 
 class SourceList {
@@ -32,11 +30,13 @@ class SourceList {
   bool empty() const { return files_.size() == 0 && cameras_.empty(); }
   bool has_video() const { return videos_ > 0 || !cameras_.empty(); }
   bool has_plain_pictures() const { return videos_ < files_.size(); }
-  // Under a smaller budget, loading FFmpeg would cost the list its JPEG and PNG pictures. 0 if it is loaded anyway.
+  // Under a smaller budget, loading FFmpeg would cost the list its pictures. 0 if it is loaded anyway.
   std::size_t least_budget_with_ffmpeg() const;
   // If it is false under that budget, the videos get refuse_without_ffmpeg().
   bool loads_ffmpeg(std::size_t budget_bytes) const;
 
+  // For the end of the job. Empty if the folders held nothing else.
+  std::string describe_skipped() const { return files_.describe_skipped(takes_video_); }
   std::span<const std::string> warnings() const { return warnings_; }
   std::span<const std::string> errors() const { return errors_; }
 
@@ -44,6 +44,7 @@ class SourceList {
   void add(const std::string& source, const ListingOptions& options);
   void add_cameras_listed_in(const std::string& path);
 
+  bool takes_video_;
   media::PictureList files_;
   std::vector<std::string> cameras_;
   std::size_t videos_ = 0;
@@ -54,18 +55,7 @@ class SourceList {
 // For a video, or for a picture beside it that needs `picture_bytes`. Only FFmpeg could tell what does for both.
 [[noreturn]] void refuse_without_ffmpeg(std::size_t budget_bytes, std::size_t picture_bytes = 0);
 
-// One of a list's files, as a regular file. Decoders read at any offset, and saving reads twice, so a pipe is copied to
-// disk rather than into the budget.
-class LocalFile {
- public:
-  // Throws for an address that is not read.
-  explicit LocalFile(const std::string& source);
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::optional<media::ScratchFile> copy_;
-  std::string path_;
-};
+// Throws if one of a list's files is an address, which is not read.
+void require_local(const std::string& source);
 
 }  // namespace thimble::streams

@@ -10,6 +10,9 @@ namespace thimble::streams {
 
 inline constexpr std::array<std::string_view, 2> kTransports{"tcp", "udp"};
 inline constexpr std::array<std::string_view, 6> kHardwareDecoders{"auto", "none", "cuda", "vaapi", "drm", "v4l2m2m"};
+// After "auto", in the order of video::Colours.
+inline constexpr std::array<std::string_view, 6> kColourMatrices{"auto", "bt601", "bt709", "bt2020", "smpte240", "fcc"};
+inline constexpr std::array<std::string_view, 3> kColourRanges{"auto", "limited", "full"};
 inline constexpr double kLeastTimeoutSeconds = 0.1;
 inline constexpr double kMostTimeoutSeconds = 3600;
 
@@ -20,6 +23,9 @@ struct VideoOptions {
   std::optional<int> retries;
   std::string transport;  // Empty for TCP, and then UDP.
   std::string hardware = "auto";
+  // In place of what the stream says, or leaves unsaid.
+  std::string colour_matrix = "auto";
+  std::string colour_range = "auto";
 };
 
 }  // namespace thimble::streams

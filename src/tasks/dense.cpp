@@ -81,8 +81,8 @@ std::size_t DenseTask::result_bytes(vision::Size source) const {
 void DenseTask::map(const PictureSource& source, vision::TakeRow take) {
   prepare(source);
   const conv::View& rows = std::get<program::ToSink>(session().executable().program().stages.back().operation).input;
-  vision::MapResampler resampler({rows.width, rows.height}, channels(), letterbox_for(source.size()),
-                                 result_size(source.size()));
+  vision::MapResampler resampler({rows.width, rows.height}, channels(),
+                                 letterbox_for(source.size(), source.pixel_aspect), result_size(source.size()));
   Resampling sink(resampler, take);
   run(source, {.rows = &sink});
 }

@@ -65,7 +65,7 @@ class DetectTask final : public PictureTask {
   // Runs the network once, and leaves the result in `shapes_`.
   std::span<const vision::Candidate> look_at(const PictureSource& source, float confidence, float iou);
   std::span<const vision::Candidate> look_at_tiles(const PictureSource& source, float confidence, float iou);
-  void collect(std::span<const vision::Candidate> kept, vision::Size size, const vision::Covered& part,
+  void collect(std::span<const vision::Candidate> kept, const PictureSource& whole, const vision::Covered& part,
                const vision::TileGrid& grid);
 
   const int tile_side_;

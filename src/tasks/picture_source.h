@@ -15,9 +15,9 @@ struct PictureSource {
   PictureSource(const media::Picture& picture) : encoded(&picture) {}
   // Throws, naming the field, unless `view` describes a picture.
   PictureSource(const PixelView& view);
-  PictureSource(const video::Frame& decoded) : frame(&decoded) {}
+  PictureSource(const video::Frame& decoded) : frame(&decoded), pixel_aspect(decoded.pixel_aspect()) {}
   // It can be read only once.
-  PictureSource(RowSource& rgb) : rows(&rgb) {}
+  PictureSource(RowSource& rgb, double aspect = 1) : rows(&rgb), pixel_aspect(aspect) {}
 
   vision::Size size() const;
 
@@ -28,6 +28,7 @@ struct PictureSource {
   PixelView pixels;
   const video::Frame* frame = nullptr;
   RowSource* rows = nullptr;
+  double pixel_aspect = 1;  // The width of a pixel over its height.
 };
 
 }  // namespace thimble::tasks

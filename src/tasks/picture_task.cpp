@@ -8,6 +8,7 @@
 #include "base/stopwatch.h"
 #include "passes/fold.h"
 #include "video/frame_rows.h"
+#include "vision/pixel_aspect.h"
 #include "vision/tiles.h"
 
 namespace thimble::tasks {
@@ -59,7 +60,8 @@ bool PictureTask::adapts_to_pictures() const {
   return input_.free_stride > 0 && (fit == vision::Fit::centre || fit == vision::Fit::top_left);
 }
 
-vision::Letterbox PictureTask::letterbox_for(vision::Size source) const {
+vision::Letterbox PictureTask::letterbox_for(vision::Size source, double pixel_aspect) const {
+  if (pixel_aspect != 1) return vision::from_stored(letterbox_for(vision::shown_size(source, pixel_aspect)), source);
   if (adapts_to_pictures())
     return vision::rectangular_letterbox(source, input_.size, input_.free_stride, preprocessing_.fit);
   return vision::letterbox(source, input_.size, preprocessing_.fit, preprocessing_.crop_fraction);
@@ -105,13 +107,10 @@ void PictureTask::select_program(vision::Size target) {
 }
 
 void PictureTask::expect(const PictureSource& source) {
-  const vision::Size size = source.size();
-  select_program(letterbox_for(size).target);
-  std::string note;
-  if (source.encoded != nullptr && source.encoded->is_progressive())
-    note =
-        format("a progressive JPEG of {} x {} takes far more to decode than a baseline one", size.width, size.height);
-  decoding_claim_.resize(decoding_bytes(source), std::move(note));
+  select_program(letterbox_for(source.size(), source.pixel_aspect).target);
+  const media::Picture* picture = source.encoded;
+  if (picture != nullptr && (ledger().has_budget() || ledger().is_closed())) picture->hold_to_stated_bytes();
+  decoding_claim_.resize(decoding_bytes(source), picture != nullptr ? picture->cost_note() : "");
 }
 
 void PictureTask::expect_usual_picture() {
@@ -137,7 +136,7 @@ vision::Size PictureTask::planned_input_size() {
 }
 
 vision::Letterbox PictureTask::run(const PictureSource& source, engine::Run request) {
-  const vision::Letterbox box = letterbox_for(source.size());
+  const vision::Letterbox box = letterbox_for(source.size(), source.pixel_aspect);
   const Stopwatch running;
   std::unique_ptr<RowSource> decoder;
   std::optional<video::FrameRows> frame_rows;

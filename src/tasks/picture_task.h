@@ -37,7 +37,7 @@ class PictureTask {
   // The input's size; for a model that adapts to each picture, the largest.
   vision::Size input_size() const { return input_.size; }
   bool adapts_to_pictures() const;
-  vision::Letterbox letterbox_for(vision::Size source) const;
+  vision::Letterbox letterbox_for(vision::Size source, double pixel_aspect = 1) const;
 
   // From now on, the claim for a picture also covers a pass over PictureSource::full_rows() after the network.
   void expect_second_pass() { has_second_pass_ = true; }

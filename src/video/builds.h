@@ -15,8 +15,7 @@ inline constexpr PluginFile kSystemPlugin{
     .name = "thimble-ffmpeg.so",
     .entry = "thimble_plugin",
     .subject = "FFmpeg",
-    .advice =
-        "video, WebP, BMP and TIFF need it: install thimble-video, or build where FFmpeg's headers are installed"};
+    .advice = "video needs it: install thimble-video, or build where FFmpeg's headers are installed"};
 
 // They throw if THIMBLE_FFMPEG has no known value.
 bool starts_with_lean_plugin();

@@ -27,10 +27,14 @@ struct Frame {
     return orientation.transposes ? vision::Size{stored_size.height, stored_size.width} : stored_size;
   }
 
+  // The width of an upright pixel over its height.
+  double pixel_aspect() const { return orientation.transposes ? 1 / stored_pixel_aspect : stored_pixel_aspect; }
+
   // The same frame in the host's memory, fetched at the first call. Null if that fails.
   virtual const Frame* on_host() const noexcept { return this; }
 
   vision::Size stored_size;
+  double stored_pixel_aspect = 1;
   media::Orientation orientation;
 
   std::array<Channel, 3> channels;  // Y, U and V, or R, G and B.
@@ -41,8 +45,9 @@ struct Frame {
   int low_bits = 0;  // and this many bits below it are unused.
   Colours colours = Colours::bt601;
   bool is_full_range = false;
+  bool is_hdr = false;  // Its samples follow the PQ or HLG curve.
 
-  bool is_still = false;     // It comes from a picture file, such as a WebP.
+  bool is_still = false;     // It comes from a picture file, such as a DNG.
   std::int64_t number = 0;   // From 0. Skipped and dropped frames count, and a camera's runs on across reconnections.
   double seconds = 0;        // Since a file's first frame, or since the camera was first tried. It never goes back.
   double unix_seconds = 0;   // When a camera's frame arrived. 0 for a file.

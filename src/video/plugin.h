@@ -99,6 +99,7 @@ struct EncoderSettings {
   // It has its name from the start, so that all but the last seconds survive a power cut.
   bool is_live = false;
   std::shared_ptr<Allowance> allowance;
+  double pixel_aspect = 1;
 };
 
 // Writes an MP4 file, in fragments.

@@ -23,12 +23,13 @@ void Recorder::add(const Frame& frame, std::span<const media::Annotation> annota
   FrameRows plain(frame);
   media::AnnotatedRows rows(plain, annotations);
   if (frame.is_still) return media::write_picture(rows, media::PictureFormat::png, stem_ + ".png");
-  if (frame.size() != size_) finish();
+  if (frame.size() != size_ || frame.pixel_aspect() != pixel_aspect_) finish();
   if (!encoder_) {
     if (frame.size() == size_ && frame.seconds < next_attempt_seconds_) return;
-    encoder_.reset(load_plugin().new_encoder({path_for(frame), is_live_, allowance_}));
+    encoder_.reset(load_plugin().new_encoder({path_for(frame), is_live_, allowance_, frame.pixel_aspect()}));
     if (!encoder_) throw std::bad_alloc();
     size_ = frame.size();
+    pixel_aspect_ = frame.pixel_aspect();
   }
   const Outcome outcome = encoder_->add(rows, frame.seconds);
   if (outcome.status == Status::over_budget) {

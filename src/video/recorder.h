@@ -10,7 +10,7 @@
 
 namespace thimble::video {
 
-// A file's video is STEM.mp4, and goes on in STEM.FRAME.mp4 if its size changes. A camera's is STEM-TIME.mp4, with
+// A file's video is STEM.mp4, and goes on in STEM.FRAME.mp4 if its shape changes. A camera's is STEM-TIME.mp4, with
 // the time of its first frame in UTC.
 class Recorder {
  public:
@@ -31,6 +31,7 @@ class Recorder {
   const std::shared_ptr<Allowance> allowance_;
   std::unique_ptr<Encoder> encoder_;
   vision::Size size_;
+  double pixel_aspect_ = 1;
   double next_attempt_seconds_ = 0;
 };
 

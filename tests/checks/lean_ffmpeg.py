@@ -44,7 +44,7 @@ def check_files(tally: Tally, runner: Runner) -> None:
 
 
 def check_fallback(tally: Tally, runner: Runner) -> None:
-    for name, frames, options in (("vp9.webm", 3, "-c:v libvpx-vp9 -deadline realtime"), ("still.webp", 1, "")):
+    for name, frames, options in (("vp9.webm", 3, "-c:v libvpx-vp9 -deadline realtime"), ("palette.gif", 2, "")):
         runner.encode(name, "320x240", frames, options)
         own, system, alone = (run_with(build, runner, None, name) for build in ("", "system", "lean"))
         tally.check(len(own.frames) == frames and own.lines == system.lines, name, "falls back on the system's")

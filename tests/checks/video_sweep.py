@@ -41,9 +41,6 @@ CODECS = [
     ("rawvideo", "avi nut", 3, ["-pix_fmt bgr24", "-pix_fmt yuv420p", "-pix_fmt pal8"]),
     ("wrapped_avframe", "y4m", 3, [""]),
     ("gif", "gif", 3, [""]),
-    ("bmp", "bmp", 1, ["", "-pix_fmt monob"]),
-    ("tiff", "tif", 1, ["-pix_fmt rgb24 -compression_algo lzw", "-pix_fmt rgb48le"]),
-    ("libwebp -compression_level 0", "webp", 1, ["", "-lossless 1"]),
 ]
 FILE_SIZES = ["176x144", "642x362", "960x1280", "1280x720", "1280x720", "1920x1080"]
 CAMERA_SIZES = ["320x240", "704x576", "1280x720", "1920x1080"]

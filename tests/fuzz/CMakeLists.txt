@@ -1,6 +1,13 @@
 find_package(nlohmann_json REQUIRED)
 
 set(parsers thimble_tasks thimble_server_intake thimble_elf thimble_heap test_yolo_model nlohmann_json::nlohmann_json)
+foreach(name tiff webp)
+  if(TARGET thimble_codec_${name})
+    list(APPEND parsers thimble_codec_${name})
+    string(TOUPPER THIMBLE_HAS_${name} definition)
+    add_compile_definitions(${definition})
+  endif()
+endforeach()
 thimble_tests(fuzz unit ${parsers})
 
 add_executable(write_detectors driver/write_detectors.cpp)

@@ -2,13 +2,33 @@
 
 #include "base/byte_size.h"
 #include "base/error.h"
+#include "codecs/tiff.h"
+#include "codecs/webp.h"
 #include "fuzz/targets.h"
 #include "media/labels.h"
 #include "media/npy.h"
 #include "media/picture.h"
+#include "media/piped_pictures.h"
+#include "media/signature.h"
 #include "tasks/validate/dataset.h"
 
 namespace thimble::fuzz {
+namespace {
+
+// What a helper program would do is done here, where the sanitizers see it. Of HEIF only the header is ours.
+std::unique_ptr<RowSource> rows_of(const media::Picture& picture, const media::ByteSource& bytes,
+                                   const vision::Letterbox& box) {
+  const std::optional<media::Codec> codec = media::Signature(bytes).codec();
+#ifdef THIMBLE_HAS_TIFF
+  if (codec == media::Codec::tiff) return codecs::decode_tiff(bytes);
+#endif
+#ifdef THIMBLE_HAS_WEBP
+  if (codec == media::Codec::webp) return codecs::decode_webp(bytes);
+#endif
+  return codec == media::Codec::heif ? nullptr : picture.rows(box);
+}
+
+}  // namespace
 
 // The size that a header claims has been checked against the file's.
 void npy_file(std::string_view input) {
@@ -24,8 +44,17 @@ void picture(std::string_view input) {
   const vision::Letterbox box = vision::letterbox(opened.size(), {24, 16}, vision::Fit::centre);
   if (opened.decoding_bytes(box) > 16 * kMiB) return;
   if (std::int64_t{opened.size().width} * opened.size().height > kMostPixelsDecoded) return;
-  const std::unique_ptr<RowSource> rows = opened.rows(box);
-  for (int y = 0; y < rows->height(); ++y) rows->row(y);
+  const media::ByteSource bytes(std::as_bytes(std::span(input)));
+  const std::unique_ptr<RowSource> rows = rows_of(opened, bytes, box);
+  for (int y = 0; rows && y < rows->height(); ++y) rows->row(y);
+}
+
+// No byte is given twice.
+void piped_pictures(std::string_view input) {
+  media::PipedPictures pictures(as_file(input));
+  std::uint64_t given_bytes = 0;
+  while (pictures.next()) given_bytes += media::ByteSource(pictures.path()).size();
+  THIMBLE_CHECK(given_bytes <= input.size());
 }
 
 // The first byte chooses the file's ending, and so its syntax.

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -83,6 +84,31 @@ def pictures() -> Iterator[bytes]:
         file = io.BytesIO()
         noise.convert(mode).save(file, form, exif=exif, progressive=orientation == 3)
         yield file.getvalue()
+    others: list[tuple[str, dict[str, Any]]] = [
+        ("BMP", {}),
+        *(("TIFF", {"compression": name}) for name in ("raw", "tiff_lzw", "packbits")),
+        ("TIFF", {"big_tiff": True}),
+        ("WEBP", {"exif": exif}),
+        ("WEBP", {"lossless": True, "save_all": True, "append_images": [noise]}),
+        ("AVIF", {"exif": exif}),
+    ]
+    for (form, options), mode in product(others, ("RGB", "RGBA", "P", "1")):
+        file = io.BytesIO()
+        noise.convert(mode).save(file, form, **options)
+        yield file.getvalue()
+    for mode, compression in product(("YCbCr", "CMYK"), ("raw", "jpeg")):
+        file = io.BytesIO()
+        noise.convert(mode).save(file, "TIFF", compression=compression)
+        yield file.getvalue()
+
+
+def streams() -> Iterator[bytes]:
+    frame, photograph = io.BytesIO(), io.BytesIO()
+    picture = Image.new("L", (8, 8))
+    picture.save(frame, "JPEG")
+    picture.save(photograph, "MPO", save_all=True, append_images=[picture])
+    for before in (b"", b"--frame\r\n\r\n"):
+        yield (before + frame.getvalue()) * 2 + photograph.getvalue()
 
 
 def elf_files() -> Iterator[bytes]:
@@ -129,6 +155,7 @@ def main(build: Path, folder: Path) -> None:
         "metadata": [bytes([family]) + METADATA.encode() for family in range(7)],
         "npy": list(arrays()),
         "picture": list(pictures()),
+        "pipe": list(streams()),
         "labels": [
             *in_each_encoding("person\r\nbicycle\n\n", b"t"),
             *in_each_encoding(LITERAL, b"t"),

@@ -18,7 +18,7 @@ Target find_target(std::string_view name) {
       {"onnx", onnx_model},        {"packed", packed_model}, {"metadata", model_metadata},
       {"npy", npy_file},           {"picture", picture},     {"labels", label_file},
       {"elf", elf_file},           {"ltrace", ltrace_log},   {"heap", heap_record},
-      {"request", server_request}, {"dataset", dataset},
+      {"request", server_request}, {"dataset", dataset},     {"pipe", piped_pictures},
   };
   for (const auto& [known, target] : targets) {
     if (known == name) return target;

@@ -20,6 +20,7 @@ void packed_model(std::string_view input);
 void model_metadata(std::string_view input);
 void npy_file(std::string_view input);
 void picture(std::string_view input);
+void piped_pictures(std::string_view input);
 void label_file(std::string_view input);
 void dataset(std::string_view input);
 void elf_file(std::string_view input);

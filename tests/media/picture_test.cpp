@@ -210,7 +210,7 @@ TEST(Picture, NamesWhatIsWrong) {
   const auto read = [](const std::string& file) { decode_letterboxed(file, {8, 8}); };
 
   EXPECT_ERROR(read(""), "empty");
-  EXPECT_ERROR(read("<html>"), "not a JPEG or PNG");
+  EXPECT_ERROR(read("<html>"), "not a picture, but text");
   EXPECT_ERROR(read("RIFF....WEBPVP8 "), "WebP");
   EXPECT_ERROR(read("version https://git-lfs.github.com/spec/v1\n"), "git lfs pull");
   EXPECT_ERROR(read(jpeg.substr(0, 100)), "JPEG data ends at byte 100, in the header");

@@ -7,13 +7,16 @@ import sys
 import threading
 import time
 import unittest
+from pathlib import Path
 
 import numpy as np
 import onnx
 from live import Server
+from numpy.typing import NDArray
 from onnx import numpy_helper
 from PIL import Image
 from python_case import BARRIER, CAR, HAS_VIDEO, PLATE_DETECTOR, THIMBLE, PythonCase, chart, command_lines
+from shape_models import SIDE, blotches, save_shape_model
 
 import thimble
 
@@ -57,13 +60,56 @@ class VideoTest(PythonCase):
             [(line["text"], line["frame"], line["sightings"], line["first_seen"]) for line in lines],
         )
 
-    def test_a_detector_takes_ffmpegs_pictures_and_no_video(self) -> None:
+    def test_a_detector_takes_every_picture_and_no_video(self) -> None:
         detector = thimble.Detector(self.model)
         for name in ("chart.bmp", "chart.tiff", "chart.webp"):
             Image.fromarray(chart()).save(self.folder / name, lossless=True)
             self.assert_is_the_chart(detector(self.folder / name))
+            self.assert_is_the_chart(detector((self.folder / name).read_bytes()))
+            self.assert_is_the_chart(detector(next(thimble.Video(self.folder / name))))
+        Image.fromarray(chart()).save(self.folder / "black.tif", compression="jpeg")
+        with self.assertRaisesRegex(thimble.Error, "cannot be read as a video"):
+            thimble.Video(self.folder / "black.tif")
         with self.assertRaisesRegex(thimble.Error, "barrier.mp4 is a video"):
             detector.detect(BARRIER)
+
+    def encode(self, pixels: NDArray[np.uint8], options: str) -> Path:
+        Image.fromarray(pixels).save(self.folder / "frame.png")
+        command = f"ffmpeg -v error -nostdin -y -i frame.png -c:v rawvideo {options} frame.nut"
+        subprocess.run(command.split(), cwd=self.folder, check=True)
+        return self.folder / "frame.nut"
+
+    def test_colours_can_be_forced(self) -> None:
+        pixels = np.full((8, 8, 3), (200, 40, 90), np.uint8)
+        path = self.encode(pixels, "-vf scale=out_color_matrix=bt709:out_range=pc -pix_fmt yuv444p")
+        self.assertGreater(np.abs(np.asarray(next(thimble.Video(path)), int) - pixels).max(), 8)
+        forced = next(thimble.Video(path, color_matrix="bt709", color_range="full"))
+        np.testing.assert_allclose(np.asarray(forced, int), pixels, atol=2)
+        with self.assertRaisesRegex(ValueError, "color_matrix"):
+            thimble.Video(path, color_matrix="709")
+
+    def test_shapes_are_in_stored_pixels_that_are_not_square(self) -> None:
+        pixels = blotches(SIDE, SIDE)
+        frame = next(thimble.Video(self.encode(pixels.repeat(2, axis=1), "-vf setsar=1/2")))
+        self.assertEqual((frame.width, frame.height, frame.pixel_aspect), (2 * SIDE, SIDE, 0.5))
+        for shape in ("masks", "keypoints", "corners"):
+            model = save_shape_model(self.folder / f"{shape}.onnx", f"v8 {shape}")
+            square, narrow = (thimble.Detector(model)(each) for each in (pixels, frame))
+            self.assertGreater(len(square), 0)
+            np.testing.assert_allclose(narrow.boxes, square.boxes * [2, 1, 2, 1], atol=0.01)
+            if shape == "masks":
+                first, second = (np.asarray(each[0].mask) for each in (square, narrow))
+                self.assertLess((first.repeat(2, axis=1) != second).sum(), first.sum() / 2)
+            else:
+                first, second = (getattr(each, shape)[..., :2] for each in (square, narrow))
+                np.testing.assert_allclose(second, first * [2, 1], atol=0.01)
+
+        # Rotated boxes from tiles are rectangles too, once they are shown.
+        corners = thimble.Detector(model, tile=64)(frame).corners
+        assert corners is not None and len(corners) > len(square)
+        shown = corners / [2, 1]
+        diagonals = np.linalg.norm(shown[:, :2] - shown[:, 2:], axis=2)
+        np.testing.assert_allclose(diagonals[:, 0], diagonals[:, 1], atol=0.01)
 
     def test_a_bad_file_is_refused_at_once(self) -> None:
         (self.folder / "bad.mp4").write_text("no video")

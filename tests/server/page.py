@@ -117,7 +117,7 @@ def visit(browser: Browser, server: Server, folder: Path) -> None:
     browser.set("confidence", "0.95")
     browser.expect_status("found 0 objects")
     browser.drop(folder / "labels.txt")
-    browser.expect_status("labels.txt: this is not a JPEG or PNG picture")
+    browser.expect_status("labels.txt: this is not a picture")
 
     browser.resize(1200, 800)
     browser.set("confidence", "0.25")

@@ -26,11 +26,6 @@ class FileBudgetsTest(unittest.TestCase):
         return run
 
     def test_the_first_named_budget_works_and_is_close(self) -> None:
-        picture = Image.linear_gradient("L").resize((2400, 1600)).convert("RGB")
-        picture.save(self.folder / "large.bmp")
-        picture.resize((600, 400)).save(self.folder / "pages.tif", save_all=True, append_images=[picture] * 2)
-        picture.putalpha(picture.convert("L"))
-        picture.save(self.folder / "alpha.webp", method=0)
         small_blocks = "log-level=0:ctu=16:min-cu-size=8:bframes=3"
         for name, size, frames, options in [
             ("j2k.mxf", "1280x720", 1, "-c:v jpeg2000 -pix_fmt yuv422p10le"),
@@ -39,7 +34,7 @@ class FileBudgetsTest(unittest.TestCase):
             ("hevc.mp4", "1280x720", 10, f"-c:v libx265 -preset ultrafast -x265-params {small_blocks}"),
         ]:
             self.runner.encode(name, size, frames, options)
-        for name in ["large.bmp", "pages.tif", "alpha.webp", "j2k.mxf", "short.mkv", "raw.avi", "hevc.mp4"]:
+        for name in ["j2k.mxf", "short.mkv", "raw.avi", "hevc.mp4"]:
             with self.subTest(name):
                 budget = self.runner.first_named(name)
                 self.assertLess(budget, 1.2 * self.within(budget, name).peak + 12)

@@ -1,4 +1,4 @@
-"""`thimble detect` on videos, and on the pictures that FFmpeg reads."""
+"""`thimble detect` on videos, and on pictures beside them."""
 
 import json
 import re
@@ -72,6 +72,57 @@ class FilesTest(unittest.TestCase):
         for line in lines:
             self.assert_shows(line, CHART)
         self.assertEqual(self.log, "")
+
+    def test_the_matrix_and_range_can_be_forced(self) -> None:
+        scale = "-vf scale=out_color_matrix=bt709:out_range=pc:flags=neighbor,setparams=range=tv:colorspace=smpte170m"
+        names = self.encode({"wrong.mp4": f"{LOSSLESS} -pix_fmt yuv420p {scale}", "rgb.nut": "-c:v rawvideo"})
+        for flags in ([], ["--color-matrix", "bt709"], ["--color-range", "full"]):
+            self.assertGreater(np.abs(colours(self.detect(*flags, names[0])[0]) - CHART).max(), 8)
+        for line in self.detect("--color-matrix", "bt709", "--color-range", "full", *names):
+            self.assert_shows(line, CHART)
+
+    def test_hdr_gets_one_warning(self) -> None:
+        curves = {"pq.mp4": "smpte2084", "hlg.mkv": "arib-std-b67", "sdr.mp4": "bt709"}
+        self.detect(
+            *self.encode({name: f"-pix_fmt yuv420p10le -color_trc {curve}" for name, curve in curves.items()}, 3)
+        )
+        self.assertEqual(re.findall(r"warning: (\S+) is HDR", self.log), ["pq.mp4", "hlg.mkv"])
+
+    def test_the_network_sees_true_proportions_and_a_saved_video_keeps_them(self) -> None:
+        # Each is shown as a square, which fills the input. The last two have a tag in their container alone.
+        options = f"{LOSSLESS} -pix_fmt yuv420p"
+        names = self.encode(
+            {
+                "tall.h264": f"{options} -vf setsar=1/2",
+                "wide.mp4": f"{options} -vf scale=32:64,setsar=2",
+                "plain.mp4": options,
+                "raw.nut": "-c:v rawvideo -vf setsar=1/2",
+            }
+        )
+        subprocess.run(
+            ["ffmpeg", "-v", "error", "-i", "plain.mp4", "-c", "copy", "-aspect", "1", "tagged.mkv"],
+            cwd=self.folder,
+            check=True,
+            stdin=subprocess.DEVNULL,
+        )
+        names[2] = "tagged.mkv"
+        lines = self.detect("--fit", "letterbox", *names)
+        self.assertEqual([(line["width"], line["height"]) for line in lines], [(128, 64), (32, 64), *[(128, 64)] * 2])
+        for line in lines:
+            self.assert_shows(line, CHART, 6)
+        self.assertEqual(min(found["box"] for found in lines[0]["detections"]), [8, 4, 24, 12])
+
+        self.detect("--conf", 1, "--save", "out", *names)
+        for line in self.detect("--fit", "letterbox", "out"):
+            self.assert_shows(line, CHART, 12)
+
+    def test_bare_mjpeg_gives_every_frame(self) -> None:
+        names = self.encode(
+            {"a.mjpeg": "-q:v 1 -pix_fmt yuvj444p", "http.mjpg": "-q:v 1 -pix_fmt yuvj444p -f mpjpeg"}, 5
+        )
+        lines = self.detect(*names)
+        self.assertEqual([(line["source"], line["frame"]) for line in lines], [(n, i) for n in names for i in range(5)])
+        self.assert_shows(lines[-1], CHART)
 
     def test_a_turned_or_mirrored_video_is_upright(self) -> None:
         self.encode({"plain.mp4": f"{LOSSLESS} -pix_fmt yuv420p"})
@@ -149,8 +200,8 @@ class FilesTest(unittest.TestCase):
         self.assertLessEqual(self.peak_mebibytes, 44)
 
     def test_a_small_budget_keeps_ffmpeg_out_and_the_pictures_in(self) -> None:
-        self.chart.save(self.folder / "chart.bmp")
-        lines = self.detect("--budget", "16M", "chart.bmp", "chart.png", status=3)
+        self.chart.save(self.folder / "chart.gif")
+        lines = self.detect("--budget", "16M", "chart.gif", "chart.png", status=3)
         self.assertIn("needs FFmpeg", lines[0]["error"])
         self.assert_shows(lines[1], CHART, 0.1)
         self.assertLessEqual(self.peak_mebibytes, 16)

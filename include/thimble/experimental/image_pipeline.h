@@ -13,7 +13,7 @@
 
 namespace thimble::experimental {
 
-/// The size of a JPEG or PNG file once it is upright. Only its header is read.
+/// The size of a picture file once it is upright. Only its header is read.
 THIMBLE_API Size picture_size(const std::string& path);
 
 /// Takes any number of pictures of the graph's input size. One thread at a time may use an object.

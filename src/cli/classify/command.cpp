@@ -26,8 +26,8 @@ struct ClassifyArguments {
 
 void print_table(const BatchItem& item, vision::Size size, Scores scores, const inspect::ClassNames& names,
                  Print print_text) {
-  print_text(
-      format("{}{}  {}x{}\n", item.index == 0 ? "" : "\n", report::printable(item.source), size.width, size.height));
+  print_text(format("{}{}  {}x{}\n", item.index == 0 && item.frame.value_or(0) == 0 ? "" : "\n", item.title(),
+                    size.width, size.height));
   for (const auto& [class_index, score] : scores) {
     print_text(format("  {:.4f}  {}\n", score, report::printable(names.name(class_index))));
   }
@@ -37,7 +37,7 @@ void print_json_line(const BatchItem& item, vision::Size size, Scores scores, co
                      Print print_text) {
   std::string text;
   report::JsonWriter json(text);
-  json.begin_object().field("source", item.source).field("frame", 0);
+  json.begin_object().field("source", item.source).field("frame", item.frame.value_or(0));
   json.field("width", size.width).field("height", size.height).key("classes").begin_array();
   for (const auto& [class_index, score] : scores) {
     json.begin_object().field("class", class_index).field("label", names.name(class_index));

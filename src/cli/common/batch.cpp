@@ -8,10 +8,13 @@
 
 #include "base/byte_size.h"
 #include "base/error.h"
+#include "base/naming.h"
 #include "base/paths.h"
 #include "cli/args/signals.h"
+#include "media/piped_pictures.h"
 #include "media/source_kind.h"
 #include "report/json.h"
+#include "report/text.h"
 
 namespace thimble::cli {
 namespace {
@@ -33,7 +36,7 @@ bool lies_in(const std::string& folder, std::string_view path) {
 void add_batch_options(Command& command, BatchOptions& options, std::vector<std::string> formats) {
   const char* help = options.listing.takes_video
                          ? "Pictures, videos, folders of them, rtsp:// cameras, or - for standard input"
-                         : "JPEG or PNG files, folders of them, or - for standard input";
+                         : "Pictures, folders of them, or - for standard input";
   command.positional("SOURCE", options.sources, help).required();
   command.flag("-r,--recursive", options.listing.is_recursive, "Look in the folders below those named too");
   command.choice("--format", options.format, std::move(formats), "How results are printed")
@@ -51,10 +54,22 @@ void print_if_long(std::string& text, Print print_text) {
   text.clear();
 }
 
-Batch::Batch(const BatchOptions& options)
-    : sources_(options.sources, options.listing), prints_json_lines_(chosen_format(options) == "jsonl") {
+std::string BatchItem::stem(const OutputNames& names) const {
+  return frame ? format("{}_{}", names.stem(index), *frame) : names.stem(index);
+}
+
+std::string BatchItem::title() const {
+  return frame ? format("{} frame {}", report::printable(source), *frame) : report::printable(source);
+}
+
+Batch::Batch(const BatchOptions& options, const streams::VideoOptions& video)
+    : sources_(options.sources, options.listing),
+      prints_json_lines_(chosen_format(options) == "jsonl"),
+      stride_(video.stride),
+      max_frames_(video.max_frames) {
   if (!sources_.empty()) return;
   print_listing_messages();
+  if (const std::string skipped = sources_.describe_skipped(); !skipped.empty()) note(skipped);
   fail("there are no pictures to read");
 }
 
@@ -74,23 +89,18 @@ void Batch::run(FunctionRef<void(const BatchItem&)> process) {
     print_error(format("{} at {}, which is {} of {}{}", cause, files.path(index), index + 1, files.size(), frame));
   };
   // A lone picture has no output to finish, and may be a terminal that is waiting for input.
-  const std::atomic<bool>* const stop = files.size() > 1 || sources_.has_video() ? &defer_interruptions() : nullptr;
+  if (files.size() > 1 || sources_.has_video()) stop_ = &defer_interruptions();
   for (std::size_t index = 0; index < files.size(); ++index) {
     frame_progress_.reset();
     last_frame_.reset();
     progress_->show(index);
-    const std::string source = files.path(index);
     try {
-      attempt(source, [&] {
-        const bool is_video = sources_.is_video(index);
-        const streams::LocalFile file(source);
-        process({index, source, file.path(), is_video});
-      });
+      attempt(files.path(index), [&] { read_source(index, process); });
     } catch (const ClosedPipe&) {
       say_where_it_ended("standard output was closed", index);
       throw;
     }
-    if (stop != nullptr && *stop) {
+    if (stop_ != nullptr && *stop_) {
       say_where_it_ended("interrupted", index);
       status_ = interrupted_status();
       break;
@@ -98,6 +108,36 @@ void Batch::run(FunctionRef<void(const BatchItem&)> process) {
   }
   frame_progress_.reset();
   progress_.reset();
+  if (const std::string skipped = sources_.describe_skipped(); !skipped.empty()) note(skipped);
+}
+
+void Batch::read_source(std::size_t index, FunctionRef<void(const BatchItem&)> process) {
+  const std::string source = sources_.files().path(index);
+  streams::require_local(source);
+  const bool is_video = sources_.is_video(index);
+  // A command that takes no video still gives every frame of such a file.
+  const bool may_hold_frames = media::is_piped(source) || (!is_video && media::has_mjpeg_extension(source));
+  if (!may_hold_frames) return process({index, source, source, is_video});
+
+  media::PipedPictures pictures(source);
+  for (int seen = 0; pictures.next();) {
+    const BatchItem item{index, source, pictures.path(), false, pictures.frame()};
+    if (!item.frame) return process(item);
+    if (stop_ == nullptr) stop_ = &defer_interruptions();
+    if (*item.frame % stride_ != 0) continue;
+    // A damaged frame fails alone, but the next would not fit the budget either.
+    bool is_too_large = false;
+    attempt(source, [&] {
+      try {
+        process(item);
+      } catch (const Error& error) {
+        is_too_large = dynamic_cast<const BudgetError*>(&error) != nullptr;
+        rethrow_naming(format("frame {}", *item.frame));
+      }
+    });
+    show_frame(*item.frame, 0);
+    if (is_too_large || *stop_ || (max_frames_ && ++seen == *max_frames_)) return;
+  }
 }
 
 void Batch::hide_progress() {

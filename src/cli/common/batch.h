@@ -1,6 +1,7 @@
 // What the commands that take pictures share: their sources, going on past a bad one, and the exit status.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -9,9 +10,11 @@
 
 #include "base/function_ref.h"
 #include "cli/args/command_line.h"
+#include "cli/common/output_names.h"
 #include "cli/common/progress_bar.h"
 #include "streams/reporter.h"
 #include "streams/source_list.h"
+#include "streams/video_options.h"
 
 namespace thimble::cli {
 
@@ -37,13 +40,20 @@ struct BatchItem {
   std::string source;     // As it is printed.
   std::string path;       // A regular file, even if the source is a pipe.
   bool is_video = false;  // Or another kind that needs FFmpeg.
+  // Of a frame of piped MJPEG, each of which is an item.
+  std::optional<std::int64_t> frame;
+
+  // For the names of its output files.
+  std::string stem(const OutputNames& names) const;
+  // Its source, and any frame, for a terminal.
+  std::string title() const;
 };
 
 class Batch final : public streams::Reporter {
  public:
   // Throws if there is nothing to read. It prints nothing else yet, because the lean program may still hand over to the
-  // full one, which lists again.
-  explicit Batch(const BatchOptions& options);
+  // full one, which lists again. Of `video`, the stride and the most frames hold for piped MJPEG.
+  explicit Batch(const BatchOptions& options, const streams::VideoOptions& video = {});
 
   const streams::SourceList& sources() const { return sources_; }
 
@@ -66,9 +76,13 @@ class Batch final : public streams::Reporter {
  private:
   void print_listing_messages() const;
   void hide_progress();
+  void read_source(std::size_t index, FunctionRef<void(const BatchItem&)> process);
 
   const streams::SourceList sources_;
   const bool prints_json_lines_;
+  const int stride_;
+  const std::optional<int> max_frames_;
+  const std::atomic<bool>* stop_ = nullptr;  // Null while a signal ends the program at once.
   std::optional<ProgressBar> progress_;
   // Of the video that is being read.
   std::optional<ProgressBar> frame_progress_;

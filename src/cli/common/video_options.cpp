@@ -18,6 +18,10 @@ void add_video_options(Command& command, streams::VideoOptions& options) {
       .shown_default("tcp, then udp");
   command.choice("--hwaccel", options.hardware, choices_of(streams::kHardwareDecoders),
                  "The device to decode on, if it can; auto is none under a budget");
+  command.choice("--color-matrix", options.colour_matrix, choices_of(streams::kColourMatrices),
+                 "How YUV becomes RGB; auto is as tagged, or else bt601");
+  command.choice("--color-range", options.colour_range, choices_of(streams::kColourRanges),
+                 "Whether luma runs from 16 to 235, or from 0 to 255; auto is as tagged");
 }
 
 }  // namespace thimble::cli

@@ -8,7 +8,7 @@
 
 namespace thimble::cli {
 
-// JPEG and PNG files go to `process_picture`. It loads the model itself, so `task` should not be prepared before.
+// Pictures go to `process_picture`. It loads the model itself, so `task` should not be prepared before.
 // SIGINT and SIGTERM end it after the present frame.
 void run_with_video(Batch& batch, const OutputNames& output_names, tasks::PictureTask& task,
                     tasks::BatchBudget& pictures, RunStats& stats, const streams::VideoOptions& options,

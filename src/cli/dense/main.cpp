@@ -27,8 +27,7 @@ std::string result_line(const BatchItem& item, const std::string& path, vision::
                         bool as_json) {
   const std::string_view kind = inspect::kDenseKindNames[static_cast<std::size_t>(task.kind())];
   if (!as_json) {
-    return format("{}  {}x{}  {}  {}\n", report::printable(item.source), size.width, size.height, kind,
-                  report::printable(path));
+    return format("{}  {}x{}  {}  {}\n", item.title(), size.width, size.height, kind, report::printable(path));
   }
   std::string text;
   report::JsonWriter json(text);
@@ -53,7 +52,7 @@ int dense(const DenseArguments& arguments) {
   batch.run([&](const BatchItem& item) {
     const media::Picture picture(item.path);
     const budget::Claim admitted = budget.admit(picture);
-    const std::string path = join_path(arguments.folder, format("{}.{}", names.stem(item.index), arguments.file_type));
+    const std::string path = join_path(arguments.folder, format("{}.{}", item.stem(names), arguments.file_type));
     task.save(picture, path);
     stats.add_picture(task);
     batch.print_result(result_line(item, path, task.result_size(picture.size()), task, as_json));

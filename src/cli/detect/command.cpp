@@ -17,6 +17,9 @@
 namespace thimble::cli {
 namespace {
 
+// MJPEG has no clock. This is the rate that FFmpeg takes for a file of it.
+constexpr double kPipedFramesPerSecond = 25;
+
 struct DetectArguments {
   std::optional<std::string> model;
   std::string labels;
@@ -110,8 +113,12 @@ class DetectRun {
   void process(const BatchItem& item) {
     const media::Picture picture(item.path);
     const budget::Claim for_saving = budget_.admit(picture);
-    const std::string stem = output_names_.stem(item.index);
+    const std::string stem = item.stem(output_names_);
     PictureResult result{item.source, stem, picture.size(), task_.find(picture), task_.shapes()};
+    if (item.frame) {
+      result.frame = {*item.frame, static_cast<double>(*item.frame) / kPipedFramesPerSecond};
+      if (picture_watch_) result.tracks = picture_watch_->add(result.detections, result.frame->seconds);
+    }
     report(result);
     if (arguments_.picture_folder.empty()) return;
     const Stopwatch saving;
@@ -136,7 +143,7 @@ int detect(DetectArguments& arguments) {
   if (wants_gpu && kEdition.open_context == nullptr) become_full_program();
   if (arguments.batch.format == "yolo" && arguments.text_folder.empty())
     arguments.text_folder = arguments.picture_folder;
-  Batch batch(arguments.batch);
+  Batch batch(arguments.batch, arguments.video);
   const bool plays_video = batch.sources().loads_ffmpeg(arguments.settings.budget_bytes);
   if (plays_video && kEdition.detect_in_video == nullptr) become_full_program();
   restart_if_budget_is_tight(arguments.settings);

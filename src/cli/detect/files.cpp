@@ -21,7 +21,7 @@ std::string_view extension_for(std::string_view source, media::PictureFormat for
 
 void save_picture(const std::string& folder, const media::Picture& picture, const PictureResult& result,
                   const inspect::ClassNames& names) {
-  const std::string name = format("{}.{}", result.stem, extension_for(result.source, picture.format()));
+  const std::string name = format("{}.{}", result.stem, extension_for(result.source, picture.saved_format()));
   kEdition.save_annotated(picture, tasks::annotations_of(result.detections, names, result.shapes, result.tracks),
                           join_path(folder, name));
 }

@@ -95,7 +95,7 @@ class YoloFormat final : public DetectionFormat {
   YoloFormat(YoloFields fields, bool names_sources) : fields_(fields), names_sources_(names_sources) {}
 
   void add(const PictureResult& result, Print print_text) override {
-    std::string text = names_sources_ ? format("# {}\n", title_of(result)) : "";
+    std::string text = names_sources_ || result.frame ? format("# {}\n", title_of(result)) : "";
     const Kind kind = fields_.has_shape ? result.shapes.kind() : Kind::none;
     const auto add_point = [&](Point point) {
       text += format(" {:g} {:g}", 1.0 * point.x / result.size.width, 1.0 * point.y / result.size.height);

@@ -53,14 +53,14 @@ class PlatesRun {
   void process(const BatchItem& item) {
     const media::Picture picture(item.path);
     const budget::Claim for_saving = budget_.admit(picture);
-    const PlatesResult result{item.source, 0, picture.size(), task_.find(picture)};
+    const PlatesResult result{item.source, item.frame.value_or(0), picture.size(), task_.find(picture)};
     stats_.add_picture(task_.detect_task());
     stats_.add_time("crop and read", task_.reading_ns());
     batch_.print_result(prints_table_ ? plates_as_table(result) : plates_as_json(result));
     if (arguments_.picture_folder.empty()) return;
-    const char* extension = picture.format() == media::PictureFormat::png ? ".png" : ".jpg";
+    const char* extension = picture.saved_format() == media::PictureFormat::png ? ".png" : ".jpg";
     media::save_annotated(picture, tasks::annotations_of(result.plates),
-                          join_path(arguments_.picture_folder, output_names_.stem(item.index) + extension));
+                          join_path(arguments_.picture_folder, item.stem(output_names_) + extension));
   }
 
   const PlatesArguments& arguments_;
@@ -73,9 +73,9 @@ class PlatesRun {
 };
 
 int read_plates(const PlatesArguments& arguments) {
-  Batch batch(arguments.batch);
+  Batch batch(arguments.batch, arguments.video);
   if (batch.sources().has_video() && !arguments.picture_folder.empty())
-    print_warning("--save writes only JPEG and PNG pictures; for the vehicles of a video, use --save-crops");
+    print_warning("--save writes only pictures; for the vehicles of a video, use --save-crops");
   batch.require_apart_from_sources(arguments.picture_folder);
   RunStats stats;
   const tasks::PlateNetworks networks = tasks::load_plate_networks(arguments.detector, arguments.reader);

@@ -30,7 +30,7 @@ struct VideoReading {
   tasks::PlateTask& task;
   tasks::BatchBudget& pictures;
   RunStats& stats;
-  FunctionRef<void(const BatchItem&)> process_picture;  // For the batch's JPEG and PNG files.
+  FunctionRef<void(const BatchItem&)> process_picture;  // For the batch's pictures.
 };
 
 void read_plates_in_video(const VideoReading& job);

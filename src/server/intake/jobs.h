@@ -42,7 +42,7 @@ struct Job {
 
   std::optional<std::size_t> detector;  // Its place among the server's. Without one, the job is to read plates.
   std::optional<float> confidence;
-  std::optional<Spool> content;  // A JPEG or PNG; or with `is_raw`, RGB rows of `size`.
+  std::optional<Spool> content;  // An encoded picture; or with `is_raw`, RGB rows of `size`.
   bool is_raw = false;
   vision::Size size;
   Mailbox* reply_to = nullptr;

@@ -13,6 +13,7 @@
 #include "video/frame_rows.h"
 #include "video/plugin.h"
 #include "vision/letterbox_rows.h"
+#include "vision/pixel_aspect.h"
 
 namespace thimble::tasks::quantizer {
 namespace {
@@ -61,7 +62,8 @@ std::vector<Sample> read_video(const std::string& path, const inspect::PictureMo
     if (outcome.status != video::Status::done || !frame) break;
     if (count % stride != 0) continue;
     video::FrameRows rows(*frame);
-    const vision::Letterbox box = letterbox_for(frame->size(), model);
+    const vision::Size shown = vision::shown_size(frame->size(), frame->pixel_aspect());
+    const vision::Letterbox box = vision::from_stored(letterbox_for(shown, model), frame->size());
     fitted.start(rows, box);
     samples.push_back(sample_of(format("frame {} of {}", frame->number, path), box, fitted));
     if (samples.size() < 2 * most) continue;

@@ -75,6 +75,14 @@ TEST(VideoFile, FramesGiveWhatTheCommandDoesAndOutliveTheVideo) {
   EXPECT_GT(plates, 0U);
 }
 
+TEST(VideoFile, ColoursCanBeForced) {
+  const auto first_frame = [](const VideoOptions& options) { return Video(barrier(), options).next().value(); };
+  EXPECT_EQ(first_frame({}).pixel_aspect(), 1);
+  EXPECT_TRUE(first_frame({.color_matrix = "bt601"}).rgb() != first_frame({.color_matrix = "bt709"}).rgb());
+  EXPECT_TRUE(first_frame({.color_range = "limited"}).rgb() != first_frame({.color_range = "full"}).rgb());
+  EXPECT_THROW(first_frame({.color_matrix = "709"}), Error);
+}
+
 TEST(VideoFile, VehiclesAreThoseOfTheCommand) {
   PlateReader reader;
   Video video(barrier(), {.stride = 4});

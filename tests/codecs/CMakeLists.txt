@@ -1,0 +1,20 @@
+# The pictures that Pillow, FFmpeg and libtiff's tools write, against their pixels and their stated memory.
+add_executable(print_picture print_picture.cpp)
+target_link_libraries(print_picture PRIVATE thimble_media)
+thimble_link_lean(print_picture)
+
+set(environment "THIMBLE_PROGRAM=$<TARGET_FILE:thimble_cli>" "PRINT_PICTURE=$<TARGET_FILE:print_picture>"
+                "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/video")
+set(topics bmp pipes)
+foreach(name tiff webp heif)
+  if(TARGET thimble_${name})
+    list(APPEND topics ${name})
+  endif()
+endforeach()
+if(TARGET thimble_tiff AND TARGET thimble_webp AND TARGET thimble_heif)
+  list(APPEND topics batch)
+endif()
+foreach(topic ${topics})
+  add_test(NAME Pictures.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${topic}_test.py)
+  set_tests_properties(Pictures.${topic} PROPERTIES LABELS system ENVIRONMENT "${environment}")
+endforeach()
