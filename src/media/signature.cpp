@@ -36,14 +36,15 @@ void Signature::fail_as_no_picture() const {
   if (start_.empty()) fail("the file is empty");
   if (has(0, "version https://git-lfs")) fail("this is a Git LFS pointer, not a picture; run `git lfs pull`");
   if (has(0, "\x89PNG")) fail("the PNG is damaged (its signature is cut short or altered)");
-  if (std::ranges::none_of(start_, [](unsigned char c) { return c < ' ' && c != '\t' && c != '\n' && c != '\r'; }) &&
-      !has(0, "%PDF"))
+  const char* other = nullptr;
+  if (is_video()) other = has(0, "GIF8") ? "a GIF picture" : "a video";
+  if (has(0, "\xFF\x0A") || has(4, "JXL ")) other = "a JPEG XL picture";
+  if (has(0, "%PDF")) other = "a PDF document";
+  const auto is_binary = [](unsigned char c) { return c < ' ' && c != '\t' && c != '\n' && c != '\r'; };
+  if (other == nullptr && std::ranges::none_of(start_, is_binary))
     fail("this is not a picture, but text; if it lists files, name those as the sources");
-  const char* what = "not a picture of a known format";
-  if (is_video()) what = has(0, "GIF8") ? "a GIF picture" : "a video";
-  if (has(0, "\xFF\x0A") || has(4, "JXL ")) what = "a JPEG XL picture";
-  if (has(0, "%PDF")) what = "a PDF document";
-  fail("this is {}; only JPEG, PNG, BMP, TIFF, WebP, HEIC and AVIF pictures are read here", what);
+  fail("this is {}; only JPEG, PNG, BMP, TIFF, WebP, HEIC and AVIF pictures are read here",
+       other != nullptr ? other : "not a picture of a known format");
 }
 
 }  // namespace thimble::media

@@ -210,7 +210,8 @@ TEST_F(Detect, GoesOnPastBadPictures) {
   EXPECT_HOLDS(lines[0], R"({"source":"in/1.jpg","error":"JPEG data ends at byte 2000, in row )");
   EXPECT_EQ(Json::parse(lines[1]), Json::parse(detect({"in/2.png"}).out));
   EXPECT_HOLDS(lines[2], "No such file");
-  EXPECT_EQ(lines_of(result.err).size(), 2);
+  ASSERT_EQ(lines_of(result.err).size(), 3);
+  EXPECT_EQ(lines_of(result.err)[2], "skipped 1 file that is no picture or video: in/notes.txt");
 }
 
 TEST_F(Detect, SaysOnceWhatIsWrongWithTheModelOrTheSources) {

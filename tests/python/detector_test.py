@@ -125,7 +125,7 @@ class DetectorTest(PythonCase):
             (self.folder / "absent.jpg", thimble.Error, "absent.jpg.*No such file"),
             (self.folder, thimble.Error, "folder|directory"),
             (b"", thimble.Error, "empty"),
-            (b"no picture", thimble.Error, "JPEG"),
+            (b"no picture", thimble.Error, "not a picture"),
             ("rtsp://me:secret@127.0.0.1/", thimble.Error, r"me:\*\*\*@.*thimble.Video"),
             ("a\0b", ValueError, "null byte"),
             (np.zeros((8, 8, 3)), TypeError, "uint8.*float64"),

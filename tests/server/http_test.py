@@ -105,6 +105,12 @@ class RoutesTest(Case):
             self.assertTrue(agrees(reply["predictions"], expected), reply)
             self.assertEqual(reply["predictions"][0]["plate"], "C2874HY")
 
+    def test_the_formats_of_helper_programs_are_taken(self) -> None:
+        for kind, options, cause in (("TIFF", {"compression": "jpeg"}, "cut short"), ("WEBP", {}, "ends at")):
+            picture = encoded(Image.open(CAR), kind, **options)
+            self.assertEqual(self.server.ask(post(picture))[1]["count"], 1)
+            self.assert_refused(self.server.ask(post(picture[:9000])), 400, cause)
+
     def test_a_turned_picture_gives_upright_boxes(self) -> None:
         exif = Image.Exif()
         exif[0x0112] = 6

@@ -198,7 +198,7 @@ TEST(PlateReader, ReadsFilesBytesAndPixelsAlike) {
   const std::vector<Plate> kept(plates.begin(), plates.end());
   const Plate& first = kept[0];
   EXPECT_EQ(first.text, kRegistration);
-  EXPECT_ERROR(reader.read_file(source_path("LICENSE")), "not a JPEG");
+  EXPECT_ERROR(reader.read_file(source_path("LICENSE")), "not a picture");
 
   const std::string bytes = read_file(car());
   const Bytes pixels = car_pixels();
