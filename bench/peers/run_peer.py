@@ -2,6 +2,7 @@
 
 usage: run_peer.py ENGINE MODEL INPUT.npy THREADS RUNS [OUTPUT.npy]
 
+For ONNX Runtime, the input may be an .npz file, with a tensor for each of the model's inputs by name.
 With - for RUNS it prints its settings, and then times as many runs as each line of its standard input says.
 
 The clock and the memory count both start once the engine's library is imported, so that a peer is charged neither
@@ -36,7 +37,7 @@ def load_onnxruntime(ort: Any, model: str, tensor: Any, threads: int, arena: boo
     options.inter_op_num_threads = 1
     options.enable_cpu_mem_arena = options.enable_mem_pattern = arena
     session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    feed = {session.get_inputs()[0].name: tensor}
+    feed = {session.get_inputs()[0].name: tensor} if isinstance(tensor, np.ndarray) else dict(tensor)
     return lambda: session.run(None, feed)[0]
 
 

@@ -49,8 +49,13 @@ SlidingWindow::SlidingWindow(const Problem& problem, const kernels::KernelSet& k
     : problem_(problem), kernels_(kernels), kernel_(kernel) {
   const View& input = problem.input;
   const View& output = problem.output;
-  THIMBLE_CHECK(!input.repeats_columns() && output.is_strided() && input.channels == output.channels);
-  if (!input.holds<float>()) {
+  THIMBLE_CHECK(!input.repeats_columns() && output.is_strided() && output.channels % input.channels == 0);
+  if (const int multiplier = output.channels / input.channels; multiplier > 1) {
+    THIMBLE_CHECK(input.holds<float>() && input.is_strided());
+    ring_rows_ = std::min(reach_of(problem), input.height);
+    sources_.resize(output.channels);
+    for (int c = 0; c < output.channels; ++c) sources_[c] = c / multiplier;
+  } else if (!input.holds<float>()) {
     THIMBLE_CHECK(can_widen_rows(problem));
     ring_rows_ = reach_of(problem);
   }
@@ -92,6 +97,12 @@ const float* SlidingWindow::widened_row(RowTable table, Cursor at, Rows channels
   float* row = workspace.ring + std::ptrdiff_t{slot} * input.width * channels.count();
   const int wanted = at.image * input.height + at.y;
   if (std::exchange(workspace.ring_rows[slot], wanted) == wanted) return row;
+  if (!sources_.empty()) {
+    const Segment& segment = input.segments[0];
+    kernels_.pick_channels({input.width, channels.count()}, {segment.pixel<float>(table, at), segment.pixel_stride<float>()},
+                           input.channels, &sources_[channels.begin], {row, channels.count()});
+    return row;
+  }
   for_each_segment(input, channels.begin, channels.end, [&](const Segment& segment, int begin) {
     copy_as_floats(kernels_, segment, table, at, input.width, {row + (begin - channels.begin), channels.count()});
   });
@@ -107,6 +118,7 @@ void SlidingWindow::run_row(Cursor at, Rows channels, const Operands& operands, 
           ? staged
           : kernels::Target{target.pixel<float>(operands.table, at) + channels.begin, target.pixel_stride<float>()};
   const Rows taps = taps_inside(problem_.y, problem_.filters.height, at.y, input.height);
+  const int outputs = problem_.output.channels;
   const auto* weights = static_cast<const float*>(operands.weights);
 
   // For `count` channels from `begin` on, whose row y is at row_at(y).
@@ -115,7 +127,7 @@ void SlidingWindow::run_row(Cursor at, Rows channels, const Operands& operands, 
       workspace.inputs[tap - taps.begin] =
           row_at(at.y * problem_.y.stride - problem_.y.pad + tap * problem_.y.dilation);
     }
-    const std::ptrdiff_t weight_offset = std::ptrdiff_t{taps.begin} * problem_.filters.width * input.channels + begin;
+    const std::ptrdiff_t weight_offset = std::ptrdiff_t{taps.begin} * problem_.filters.width * outputs + begin;
     kernel_({.rows = workspace.inputs,
              .row_count = taps.count(),
              .pixel_stride = pixel_stride,
@@ -128,7 +140,7 @@ void SlidingWindow::run_row(Cursor at, Rows channels, const Operands& operands, 
              .channels = count,
              .weights = weights != nullptr ? weights + weight_offset : nullptr,
              .bias = operands.bias != nullptr ? operands.bias + begin : nullptr,
-             .weight_stride = input.channels,
+             .weight_stride = outputs,
              .output = {out.data + (begin - channels.begin), out.stride},
              .clamp = operands.clamp});
   };
@@ -168,7 +180,7 @@ void SlidingWindow::run(Rows rows, const Operands& operands, const Workers& work
 }
 
 std::unique_ptr<Algorithm> make_depthwise(const Problem& problem, const kernels::KernelSet& kernels) {
-  THIMBLE_CHECK(problem.filters.is_depthwise() && problem.filters.outputs == problem.output.channels);
+  THIMBLE_CHECK(problem.filters.inputs == 1 && problem.filters.outputs == problem.output.channels);
   return std::make_unique<Depthwise>(problem, kernels);
 }
 

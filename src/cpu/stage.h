@@ -72,6 +72,7 @@ StagePtr make_stage(const program::Copy& copy, const Environment& environment);
 StagePtr make_stage(const program::Pad& pad, const Environment& environment);
 StagePtr make_stage(const program::Resample& resample, const Environment& environment);
 StagePtr make_stage(const program::DepthToSpace& spread, const Environment& environment);
+StagePtr make_stage(const program::PickChannels& pick, const Environment& environment);
 StagePtr make_stage(const program::FindRange& find, const Environment& environment);
 StagePtr make_stage(const program::QuantizeToRange& quantize, const Environment& environment);
 StagePtr make_stage(const program::Softmax& softmax, const Environment& environment);

@@ -191,11 +191,15 @@ struct KernelSet {
   // out[pixel] = the mean channel index under the softmax of the pixel's channels, of which there is at least one.
   // The pixels of `in` have no gaps between them, and `in` may be `out`.
   void (*softmax_mean)(Block block, const float* in, float* out);
+  // Over each pixel's channels, of which there is at least one. Pixels have no gaps between them, and `in` may be `out`.
+  void (*softmax)(Block block, const float* in, float* out);
   // out[pixel] = the largest of the pixel's channels, of which there is at least one.
   void (*largest)(Block block, Source in, float* out);
 
-  // out[channel * out.stride + pixel] = in[pixel * in.stride + channel]
+  // out[channel * out.stride + pixel] = in[pixel * in.stride + channel]. The two do not overlap.
   void (*transpose)(Block block, Source in, Target out);
+  // out[pixel][c] = in[pixel][sources[c]], where each source is below `in_channels`. The two do not overlap.
+  void (*pick_channels)(Block block, Source in, int in_channels, const int* sources, Target out);
   // out[i] = in[i] * scale[i % 3] + offset[i % 3], after swapping each pixel's first and third sample if asked.
   void (*widen_rgb)(const std::uint8_t* in, int pixels, bool swap, const float* scale, const float* offset, float* out);
 

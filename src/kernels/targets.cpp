@@ -26,6 +26,7 @@ namespace {
 #include "kernels/window-inl.h"
 #include "kernels/pointwise-inl.h"
 #include "kernels/reorder-inl.h"
+#include "kernels/softmax-inl.h"
 // clang-format on
 
 constexpr KernelSet make_set(const char* name, const NarrowKernels& narrow, const DotKernel& byte_dot,
@@ -47,8 +48,10 @@ constexpr KernelSet make_set(const char* name, const NarrowKernels& narrow, cons
           .interpolate = interpolate,
           .widen_range = widen_range,
           .softmax_mean = softmax_mean,
+          .softmax = softmax,
           .largest = largest,
           .transpose = transpose,
+          .pick_channels = pick_channels,
           .widen_rgb = widen_rgb,
           .narrow = &narrow,
           .byte_dot = &byte_dot,

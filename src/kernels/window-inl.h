@@ -6,7 +6,8 @@
 // the rows beyond the image, and the kernel the taps. With 3 taps and pad_left 1, pixel 0 takes taps 1 and 2 alone.
 //
 // slide() serves any window, and loads an input once for each output that it is under. convolve_row() serves the usual
-// depthwise windows, and loads it once for a run of outputs. Both add the taps in the same order, so their bits agree.
+// depthwise windows, and loads it once for a run of outputs. convolve_3x3() serves the commonest of those where there
+// are registers for all of its weights. All add the taps in the same order, so their bits agree.
 
 struct WeightedSum {
   static constexpr bool kWeighted = true;
@@ -82,6 +83,14 @@ void slide(const WindowRow& original) {
   }
 }
 
+// Left to itself, GCC loads a value again for each x86 instruction that uses it, and loads then set the pace.
+HWY_INLINE Vector in_register(Vector value) {
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_STATIC_TARGET
+  asm("" : "+v"(value.raw));
+#endif
+  return value;
+}
+
 // Enough sums to hide the latency of a multiply-add, with registers to spare for a row of weights.
 constexpr int kDepthwisePixels = 7;
 
@@ -104,7 +113,7 @@ HWY_INLINE void convolve_pixels(const WindowRow& row, int x) {
       THIMBLE_UNROLL for (int column = 0; column < kColumns; ++column, at += row.pixel_stride) {
         if (column < kTaps - 1 && left + column < 0) continue;
         if (column > kColumns - kTaps && left + column >= row.input_width) continue;
-        const Vector input = lanes.load(in + at);
+        const Vector input = in_register(lanes.load(in + at));
         THIMBLE_UNROLL for (int p = 0; p < kDepthwisePixels; ++p) {
           const int tap = column - p * kStride;
           if (tap >= 0 && tap < kTaps) sums[p] = hn::MulAdd(input, weights[tap], sums[p]);
@@ -125,10 +134,60 @@ HWY_NOINLINE void convolve_row(const WindowRow& original) {
   }
 }
 
+// Three whole rows at a stride of 1, with at most a column of padding on either side. Each vector of channels goes along
+// the row with its nine weights and the window's nine inputs in registers, so an output takes three loads. Its sum is
+// one chain, which a processor that runs out of order overlaps with the next outputs'.
+[[maybe_unused]] HWY_NOINLINE void convolve_3x3(const WindowRow& original) {
+  const WindowRow row = original;  // As in slide().
+  const float low = row.clamp != nullptr ? row.clamp->low : -std::numeric_limits<float>::infinity();
+  const float high = row.clamp != nullptr ? row.clamp->high : std::numeric_limits<float>::infinity();
+  for_each_vector(row.channels, [&](std::ptrdiff_t c, auto lanes) THIMBLE_LAMBDA {
+    const float* const rows[3] = {row.rows[0] + c, row.rows[1] + c, row.rows[2] + c};
+    const Vector bias = lanes.load(row.bias + c);
+    Vector weights[3][3];
+    Vector window[3][3];
+    THIMBLE_UNROLL for (int y = 0; y < 3; ++y) {
+      THIMBLE_UNROLL for (int tap = 0; tap < 3; ++tap) {
+        weights[y][tap] = lanes.load(row.weights + (3 * y + tap) * row.weight_stride + c);
+      }
+      window[y][1] = lanes.load(rows[y]);
+      window[y][2] = lanes.load(rows[y] + row.pixel_stride);
+    }
+    float* out = row.output.data + c;
+    // Over taps [first, end) of a window whose tap 0 is in column `column`.
+    const auto put = [&](int first, int end, int column) THIMBLE_LAMBDA {
+      Vector sum = bias;
+      THIMBLE_UNROLL for (int y = 0; y < 3; ++y) {
+        THIMBLE_UNROLL for (int tap = first; tap < end; ++tap) {
+          sum = hn::MulAdd(window[y][column + tap], weights[y][tap], sum);
+        }
+      }
+      lanes.store(between(sum, low, high), out);
+      out += row.output.stride;
+    };
+    if (row.pad_left == 1) put(1, 3, 0);
+    std::ptrdiff_t at = 2 * row.pixel_stride;
+    for (int x = 2; x < row.input_width; ++x, at += row.pixel_stride) {
+      THIMBLE_UNROLL for (int y = 0; y < 3; ++y) {
+        window[y][0] = window[y][1];
+        window[y][1] = window[y][2];
+        window[y][2] = in_register(lanes.load(rows[y] + at));
+      }
+      put(0, 3, 0);
+    }
+    if (row.output_width == row.input_width - 1 + row.pad_left) put(0, 2, 1);
+  });
+}
+
 void depthwise(const WindowRow& row) {
   THIMBLE_DEBUG_CHECK(row.weights != nullptr && row.bias != nullptr);
   const bool windows_touch_image =
       row.pad_left < row.kernel_width && (row.output_width - 1) * row.stride - row.pad_left < row.input_width;
+  if constexpr (kLanes == 16) {
+    const int pad_right = row.output_width + 2 - row.input_width - row.pad_left;
+    const bool is_3x3 = row.kernel_width == 3 && row.row_count == 3 && row.stride == 1 && row.dilation == 1;
+    if (is_3x3 && row.input_width >= 2 && (row.pad_left | pad_right | 1) == 1) return convolve_3x3(row);
+  }
   if constexpr (kLanes >= 4) {
     if (row.dilation == 1 && row.stride <= 2 && row.output_width >= kDepthwisePixels && windows_touch_image) {
       if (row.kernel_width == 3) return row.stride == 1 ? convolve_row<3, 1>(row) : convolve_row<3, 2>(row);

@@ -96,7 +96,7 @@ bool layout_suits(const program::WeightSpec& spec, const graph::Tensor& tensor) 
   const std::int64_t count = extents.element_count();
   if (count == 0 || count != tensor.shape.element_count() || !std::in_range<int>(count)) return false;
   if (spec.transposed && filters.taps() != 1) return false;
-  if (spec.layout == conv::Layout::depthwise) return filters.is_depthwise();
+  if (spec.layout == conv::Layout::depthwise) return filters.groups > 1 && filters.inputs == 1;
   return spec.layout == conv::Layout::panels || conv::has_winograd_layout(filters, spec.layout);
 }
 

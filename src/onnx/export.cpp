@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
+#include <ranges>
 #include <set>
 
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "base/overloaded.h"
+#include "graph/control_flow.h"
 #include "graph/ranks.h"
 #include "onnx/schema.h"
 
@@ -50,6 +52,12 @@ class UniqueNames {
 
 void write_attribute(Writer out, const std::string& key, const graph::Attribute& attribute) {
   out.add_string(AttributeField::name, key);
+  // Import joins a list of texts by spaces, and this is the only one that an operator has.
+  if (const auto* names = std::get_if<std::string>(&attribute); names != nullptr && key == "activations") {
+    for (const auto name : std::views::split(*names, ' ')) out.add_string(AttributeField::texts, std::string(name.begin(), name.end()));
+    out.add_int64(AttributeField::type, AttributeType::texts);
+    return;
+  }
   const auto type = std::visit(
       Overloaded{
           [&](std::int64_t value) { return out.add_int64(AttributeField::integer, value), AttributeType::integer; },
@@ -127,7 +135,7 @@ class GraphWriter {
   }
 
   void write_node(Writer out, const Node& node) {
-    THIMBLE_CHECK(!node.op.ends_with("FakeQuantize"));
+    THIMBLE_CHECK(!node.op.ends_with("FakeQuantize") && !graph::is_control_flow(node));
     write_operands(out, NodeField::input, node.inputs);
     // The number of a Split's outputs has a meaning, so each needs a name even if nothing reads it.
     if (node.op == "Split") {

@@ -19,18 +19,19 @@ using graph::TensorId;
 constexpr std::size_t kMaxNodes = 200'000;
 constexpr std::size_t kMaxTensors = 400'000;
 // Functions that call each other can grow a small file without bound.
-constexpr int kMaxCallDepth = 32;
+constexpr int kMaxDepth = 32;
 constexpr std::uint64_t kMaxInliningGrowthBytes = 64 * kMiB;
 constexpr std::size_t kMaxPrefixLength = 100;
 
 using MessagesByName = std::map<std::string, Message>;
 
-// The names that the nodes of the graph, or of one call to a function, can see.
+// The names that the nodes of the graph, of a subgraph, or of one call to a function, can see.
 struct Scope {
   std::map<std::string, TensorId> tensors;
   MessagesByName attributes;
   std::string prefix;
   int depth = 0;
+  Scope* outer = nullptr;  // A subgraph also sees what it does not define itself.
 };
 
 bool is_default_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
@@ -43,12 +44,14 @@ std::optional<graph::Attribute> read_attribute(Message attribute) {
   std::optional<graph::Attribute> scalar;
   std::vector<std::int64_t> integers;
   std::vector<float> reals;
+  std::string texts;
   std::int64_t type = 0;
   while (attribute.next()) {
     if (attribute.field() == AttributeField::type) type = attribute.integer();
     if (attribute.field() == AttributeField::real) scalar = attribute.real();
     if (attribute.field() == AttributeField::integer) scalar = attribute.integer();
     if (attribute.field() == AttributeField::text) scalar = attribute.text();
+    if (attribute.field() == AttributeField::texts) texts += (texts.empty() ? "" : " ") + attribute.text();
     if (attribute.field() == AttributeField::integers) {
       attribute.for_each_number(Encoding::varint,
                                 [&](std::uint64_t bits) { integers.push_back(static_cast<std::int64_t>(bits)); });
@@ -61,6 +64,7 @@ std::optional<graph::Attribute> read_attribute(Message attribute) {
   }
   if (!integers.empty() || type == AttributeType::integers) return integers;
   if (!reals.empty() || type == AttributeType::reals) return reals;
+  if (!texts.empty()) return texts;
   if (scalar) return scalar;
   // Writers that follow proto3 leave out a value that is zero or empty.
   if (type == AttributeType::integer) return std::int64_t{0};
@@ -124,27 +128,104 @@ class GraphReader {
     Scope scope;
     std::vector<Message> inputs;
     while (body.next()) {
-      if (body.field() == GraphField::node) read_node(body.message(), scope);
+      read_contents(body, scope);
       if (body.field() == GraphField::input) inputs.push_back(body.message());
       if (body.field() == GraphField::output) read_output(body.message(), scope);
-      if (body.field() == GraphField::sparse_initializer) fail("sparse weights are not supported");
-      if (body.field() == GraphField::initializer) {
-        graph::Tensor value = read_tensor(body.message(), files_);
-        const TensorId id = tensor_named(value.name, scope);
-        define_constant(id, std::move(value));
-      }
     }
     for (const Message& input : inputs) read_input(input, scope);
   }
 
+  // The field of a graph or subgraph, if it is a node or a weight.
+  void read_contents(const Message& field, Scope& scope) {
+    if (field.field() == GraphField::node) read_node(field.message(), scope);
+    if (field.field() == GraphField::sparse_initializer) fail("sparse weights are not supported");
+    if (field.field() == GraphField::initializer) {
+      graph::Tensor value = read_tensor(field.message(), files_);
+      const TensorId id = tensor_named(value.name, scope);
+      define_constant(id, std::move(value));
+    }
+  }
+
+  // Returns its outputs. A loop's body gets `inputs`, which are scalars where they are the trip's number and condition.
+  std::vector<TensorId> read_subgraph(const Node& node, const MessagesByName& attributes, const char* key, Scope& outer,
+                                      std::span<const TensorId> inputs = {}) {
+    const auto attribute = attributes.find(key);
+    const std::optional<Message> found = attribute != attributes.end() ? attribute->second.find(AttributeField::graph) : std::nullopt;
+    if (!found) fail("the {} \"{}\" has no {}", node.op, node.name, key);
+    const Message body = found->message();
+    Scope scope{{}, outer.attributes, outer.prefix, outer.depth + 1, &outer};
+    if (scope.depth > kMaxDepth) fail("branches, loops and functions lie more than {} deep, which is the limit", kMaxDepth);
+    declare_names(body, scope);
+
+    std::size_t taken = 0;
+    for (Message cursor = body; cursor.next();) {
+      if (cursor.field() != GraphField::input || taken++ >= inputs.size()) continue;
+      const std::optional<graph::Shape> shape = read_declaration(cursor.message()).shape;
+      const TensorId own = define_name(cursor.message().text_of(ValueField::name), scope);
+      Node pass{"Identity", node.name, {inputs[taken - 1]}, {own}};
+      if (taken <= 2 && shape && shape->rank() == 1) pass = {"Unsqueeze", node.name, pass.inputs, {own}, {{"axes", std::vector<std::int64_t>{0}}}};
+      graph_.nodes.push_back(std::move(pass));
+    }
+    if (taken < inputs.size()) fail("the {} of \"{}\" takes {} inputs, and is given {}", key, node.name, taken, inputs.size());
+
+    std::vector<TensorId> outputs;
+    for (Message cursor = body; cursor.next();) {
+      read_contents(cursor, scope);
+      if (cursor.field() == GraphField::output) outputs.push_back(find_port(cursor.message(), scope).tensor);
+    }
+    return outputs;
+  }
+
+  // A subgraph's own names hide the same ones outside it, wherever in it they are defined.
+  void declare_names(Message body, Scope& scope) {
+    while (body.next()) {
+      if (body.field() == GraphField::initializer) define_name(body.message().text_of(TensorField::name), scope);
+      if (body.field() != GraphField::node) continue;
+      for (Message node = body.message(); node.next();) {
+        if (node.field() == NodeField::output) define_name(node.text(), scope);
+      }
+    }
+  }
+
+  void read_if(const Node& node, const MessagesByName& attributes, Scope& scope) {
+    const std::vector<TensorId> yes = read_subgraph(node, attributes, "then_branch", scope);
+    const std::vector<TensorId> no = read_subgraph(node, attributes, "else_branch", scope);
+    if (yes.size() != no.size() || yes.size() < node.outputs.size())
+      fail("the If \"{}\" has {} outputs, and its branches have {} and {}", node.name, node.outputs.size(), yes.size(), no.size());
+    for (std::size_t i = 0; i < node.outputs.size(); ++i)
+      graph_.nodes.push_back({"If", node.name, {node.input(0), yes[i], no[i]}, {node.outputs[i]}});
+  }
+
+  void read_loop(Node node, const MessagesByName& attributes, Scope& scope) {
+    node.inputs.resize(std::max<std::size_t>(node.inputs.size(), 2), kNone);
+    node.set("carried", static_cast<std::int64_t>(node.inputs.size() - 2));
+    std::vector<TensorId> inputs(node.inputs.size());
+    for (TensorId& id : inputs) id = add_tensor(node.name + "/input");
+    graph_.nodes.push_back({"LoopInputs", node.name, {}, inputs});
+    const std::vector<TensorId> outputs = read_subgraph(node, attributes, "body", scope, inputs);
+    node.inputs.insert(node.inputs.end(), inputs.begin(), inputs.end());
+    node.inputs.insert(node.inputs.end(), outputs.begin(), outputs.end());
+    graph_.nodes.push_back(std::move(node));
+  }
+
   // A name gets its tensor when it is first mentioned, since nodes can come in any order.
   TensorId tensor_named(const std::string& name, Scope& scope) {
+    Scope* owner = &scope;
+    while (owner->outer != nullptr && !owner->tensors.contains(name)) owner = owner->outer;
+    return define_name(name, *owner);
+  }
+
+  TensorId define_name(const std::string& name, Scope& scope) {
     if (name.empty()) return kNone;
     const auto [entry, is_new] = scope.tensors.try_emplace(name, kNone);
-    if (!is_new) return entry->second;
+    if (is_new) entry->second = add_tensor(scope.prefix + name);
+    return entry->second;
+  }
+
+  TensorId add_tensor(std::string name) {
     if (graph_.tensors.size() >= kMaxTensors)
       fail("the model has more than {} tensors, which is the limit", kMaxTensors);
-    return entry->second = graph_.add({.name = scope.prefix + name});
+    return graph_.add({.name = std::move(name)});
   }
 
   void define_constant(TensorId id, graph::Tensor value) {
@@ -195,6 +276,10 @@ class GraphReader {
     if (const auto function = functions_.find(node.op); function != functions_.end()) {
       const std::string prefix = node.name.substr(0, kMaxPrefixLength) + "/";
       inline_call(node, function->second, Scope{{}, std::move(attributes), prefix, scope.depth + 1});
+    } else if (node.op == "If") {
+      read_if(node, attributes, scope);
+    } else if (node.op == "Loop") {
+      read_loop(std::move(node), attributes, scope);
     } else if (node.op == "Constant") {
       if (node.outputs.size() != 1 || attributes.size() != 1)
         fail("the Constant \"{}\" must have one value", node.name);
@@ -232,8 +317,8 @@ class GraphReader {
   }
 
   void check_limits(const Message& function, const Scope& scope) {
-    if (scope.depth > kMaxCallDepth) {
-      fail("functions call each other more than {} deep, which is the limit", kMaxCallDepth);
+    if (scope.depth > kMaxDepth) {
+      fail("functions call each other more than {} deep, which is the limit", kMaxDepth);
     }
     inlined_bytes_ += function.rest().size();
     if (inlined_bytes_ > files_.model()->size() + kMaxInliningGrowthBytes) {

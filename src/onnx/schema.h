@@ -57,15 +57,17 @@ struct AttributeField {
     integer = 3,
     text = 4,
     tensor = 5,
+    graph = 6,
     reals = 7,
     integers = 8,
+    texts = 9,
     type = 20,
     reference = 21,
   };
 };
 
 struct AttributeType {
-  enum : std::int64_t { real = 1, integer = 2, text = 3, reals = 6, integers = 7 };
+  enum : std::int64_t { real = 1, integer = 2, text = 3, reals = 6, integers = 7, texts = 8 };
 };
 
 struct TensorField {

@@ -146,6 +146,14 @@ void remove_dropout(Rewriter& rewriter, Node& node) {
   replace(node, "Identity", {node.input(0)});
 }
 
+// The operators compute in these outputs, which a file may leave out.
+void require_outputs(Rewriter& rewriter, Node& node, std::size_t count) {
+  node.outputs.resize(std::max(node.outputs.size(), count), kNone);
+  for (TensorId& output : std::span(node.outputs).first(count)) {
+    if (output == kNone) output = rewriter.add({.name = node.name + "/unused"});
+  }
+}
+
 void widen_type_attribute(Node& node, std::string_view key) {
   const std::int64_t type = node.integer(key, 0);
   if (type != 0) node.set(key, static_cast<std::int64_t>(computed_type(to_data_type(type))));
@@ -156,7 +164,7 @@ void check_before_opset_7(const Rewriter& rewriter, Node& node) {
   const graph::Tensor* slope = rewriter.constant(node.input(1));
   const bool is_obsolete = (node.integer("broadcast", 0) != 0 && node.find("axis") != nullptr) ||
                            (node.op == "PRelu" && (slope == nullptr || slope->shape.element_count() != 1)) ||
-                           (node.op == "Tile" && node.inputs.size() > 2) || node.op == "Upsample" ||
+                           (node.op == "Tile" && node.inputs.size() > 2) || is_one_of(node.op, "GRU LSTM RNN Upsample") ||
                            node.find("paddings") != nullptr;
   if (is_obsolete) fail("this form of the operator is older than opset 7; export the model with a newer opset");
   if (node.op == "Concat") node.set("axis", node.integer("axis", 1));
@@ -185,6 +193,10 @@ void upgrade_node(Rewriter& rewriter, Node& node, std::int64_t opset, const std:
     node.set("coordinate_transformation_mode", "output_half_pixel");
   } else if (node.op == "GridSample" && node.text("mode", "").starts_with("bi")) {
     node.set("mode", std::string(node.text("mode", "").substr(2)));
+  } else if (is_one_of(node.op, "GRU LSTM RNN")) {
+    require_outputs(rewriter, node, 1);
+  } else if (node.op == "Attention" && node.input(4) != kNone) {
+    require_outputs(rewriter, node, 3);
   } else if (node.op == "Cast") {
     widen_type_attribute(node, "to");
   } else if (is_one_of(node.op, "QuantizeLinear DequantizeLinear")) {

@@ -109,6 +109,32 @@ void add_row_spaced(float* out, std::int64_t step, const float* in, std::int64_t
   for (std::int64_t i = 0; i < count; ++i) out[i * step] += in[i];
 }
 
+void ramp_row(float* out, int axes, const double* first, const double* step, std::int32_t count) {
+  const auto at = [&](std::int32_t i, int axis) { return static_cast<float>(first[axis] + i * step[axis]); };
+  if (axes == 2) {
+#pragma omp simd
+    for (std::int32_t i = 0; i < count; ++i) {
+      out[std::int64_t{2} * i] = at(i, 0);
+      out[std::int64_t{2} * i + 1] = at(i, 1);
+    }
+    return;
+  }
+  for (std::int32_t i = 0; i < count; ++i) {
+    for (int axis = 0; axis < axes; ++axis) *out++ = at(i, axis);
+  }
+}
+
+void keep_greater_row(float* most, std::int32_t* places, const float* in, std::int32_t start, std::int32_t step, std::int32_t count) {
+#pragma omp simd
+  for (std::int32_t i = 0; i < count; ++i) {
+    const std::int32_t place = start + i * step;
+    const float value = in[place];
+    const bool wins = (static_cast<int>(value > most[i]) | static_cast<int>(places[i] < 0)) != 0;
+    most[i] = wins ? value : most[i];
+    places[i] = wins ? place : places[i];
+  }
+}
+
 void rescale_row(float* out, const float* in, float centre, float factor, float offset, std::int64_t count) {
 #pragma omp simd
   for (std::int64_t i = 0; i < count; ++i) out[i] = (in[i] - centre) * factor + offset;

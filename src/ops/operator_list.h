@@ -10,6 +10,7 @@
   X(Acos, unary, 1, 1, 1) \
   X(Acosh, unary, 1, 1, 1) \
   X(Add, binary, 2, 2, 1) \
+  X(AffineGrid, sample, 2, 2, 1) \
   X(And, binary, 2, 2, 1) \
   X(ArgMax, reduce, 1, 1, 1) \
   X(ArgMin, reduce, 1, 1, 1) \
@@ -17,6 +18,7 @@
   X(Asinh, unary, 1, 1, 1) \
   X(Atan, unary, 1, 1, 1) \
   X(Atanh, unary, 1, 1, 1) \
+  X(Attention, attention, 3, 7, 4) \
   X(AveragePool, pool, 1, 1, 1) \
   X(BatchNormalization, normalise, 5, 5, 1) \
   X(BitShift, binary, 2, 2, 1) \
@@ -51,6 +53,7 @@
   X(FakeQuantize, quantise, 1, 1, 1) \
   X(Flatten, reshape, 1, 1, 1) \
   X(Floor, unary, 1, 1, 1) \
+  X(GRU, recurrent, 3, 6, 2) \
   X(Gather, gather, 2, 2, 1) \
   X(GatherElements, gather, 2, 2, 1) \
   X(GatherND, gather, 2, 2, 1) \
@@ -66,16 +69,20 @@
   X(HardSwish, unary, 1, 1, 1) \
   X(Hardmax, softmax, 1, 1, 1) \
   X(Identity, reshape, 1, 1, 1) \
+  X(If, control, 3, 3, 1) \
   X(InstanceNormalization, normalise, 3, 3, 1) \
   X(IsInf, unary, 1, 1, 1) \
   X(IsNaN, unary, 1, 1, 1) \
   X(LRN, normalise, 1, 1, 1) \
+  X(LSTM, recurrent, 3, 8, 3) \
   X(LayerNormalization, normalise, 2, 3, 3) \
   X(LeakyRelu, unary, 1, 1, 1) \
   X(Less, binary, 2, 2, 1) \
   X(LessOrEqual, binary, 2, 2, 1) \
   X(Log, unary, 1, 1, 1) \
   X(LogSoftmax, softmax, 1, 1, 1) \
+  X(Loop, control, 0, kMany, kMany) \
+  X(LoopInputs, control, 0, 0, kMany) \
   X(LpNormalization, normalise, 1, 1, 1) \
   X(LpPool, pool, 1, 1, 1) \
   X(MatMul, matmul, 2, 2, 1) \
@@ -97,6 +104,7 @@
   X(Pow, binary, 2, 2, 1) \
   X(QuantizeLinear, quantise, 2, 3, 1) \
   X(RMSNormalization, normalise, 2, 2, 1) \
+  X(RNN, recurrent, 3, 6, 2) \
   X(Range, generate, 3, 3, 1) \
   X(Reciprocal, unary, 1, 1, 1) \
   X(ReduceL1, reduce, 1, 2, 1) \

@@ -156,4 +156,9 @@ void UnaryFunction::apply(const kernels::KernelSet& simd, const float* in, float
   for (std::int64_t i = 0; i < count; ++i) out[i] = static_cast<float>((*this)(in[i]));
 }
 
+void UnaryFunction::apply(const kernels::KernelSet* simd, float* values, std::int64_t count) const {
+  if (simd != nullptr) return apply(*simd, values, values, count);
+  for (std::int64_t i = 0; i < count; ++i) values[i] = static_cast<float>((*this)(values[i]));
+}
+
 }  // namespace thimble::ops

@@ -27,6 +27,8 @@ struct UnaryFunction {
 
   // `out` may be `in`.
   void apply(const kernels::KernelSet& simd, const float* in, float* out, std::int64_t count) const;
+  // In place. Without `simd`, in the reference arithmetic.
+  void apply(const kernels::KernelSet* simd, float* values, std::int64_t count) const;
 
   Op op;
   double alpha = 0;  // No operator has more than two attributes.

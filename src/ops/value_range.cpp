@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "ops/evaluate.h"
 #include "ops/registry.h"
@@ -15,8 +16,10 @@ namespace {
 enum class Monotony { none, first_input, any };
 
 Monotony monotony_of(const graph::Node& node) {
+  // Between two numbers that are true, there can be a zero.
+  if (node.op == "Cast" && node.integer("to", 0) == static_cast<std::int64_t>(DataType::boolean)) return Monotony::none;
   if (only_reshapes(node)) return Monotony::first_input;
-  for (const char* op : {"Add", "Concat", "Max", "Min", "Mul", "Sub", "Sum", "Where"}) {
+  for (const char* op : {"Add", "And", "Concat", "Greater", "GreaterOrEqual", "If", "Less", "LessOrEqual", "Max", "Min", "Mul", "Not", "Or", "Sub", "Sum", "Where"}) {
     if (node.op == op) return Monotony::any;
   }
   for (const char* op : {"Cast", "Ceil", "Clip", "Div", "Expand", "Floor", "Gather", "Neg", "ReduceMax", "ReduceMin",
@@ -38,19 +41,24 @@ void widen(ValueRange& range, const Value& value) {
 
 class RangeFinder {
  public:
-  explicit RangeFinder(const graph::Graph& graph) : graph_(graph) {}
+  RangeFinder(const graph::Graph& graph, bool follows_conditions) : graph_(graph), follows_conditions_(follows_conditions) {}
 
   std::optional<ValueRange> find(graph::TensorId id) {
     const graph::Tensor& tensor = graph_.tensor(id);
     if (--visits_left_ < 0 || tensor.shape_is_bound || tensor.shape.element_count() > kMaxListElements) return {};
     if (tensor.constant && !is_cheap_to_read(tensor.constant)) return {};
     if (tensor.constant) return ValueRange{read_constant(tensor), read_constant(tensor)};
-    if (tensor.type == DataType::boolean) {
-      ValueRange range{make_value(tensor.type, tensor.shape), make_value(tensor.type, tensor.shape)};
-      std::ranges::fill(range.most.bytes, std::byte{1});
-      return range;
-    }
-    for (const graph::Node& node : graph_.nodes) {
+    if (tensor.type != DataType::boolean) return range_from_producer(id);
+    std::optional<ValueRange> range = follows_conditions_ ? range_from_producer(id) : std::nullopt;
+    if (range) return range;
+    range = {make_value(tensor.type, tensor.shape), make_value(tensor.type, tensor.shape)};
+    std::ranges::fill(range->most.bytes, std::byte{1});
+    return range;
+  }
+
+ private:
+  std::optional<ValueRange> range_from_producer(graph::TensorId id) {
+    for (const graph::Node& node : graph_.nodes | std::views::reverse) {
       const auto output = std::ranges::find(node.outputs, id);
       if (output == node.outputs.end()) continue;
       if (node.op == "Shape" || node.op == "Size") return range_of_extents(node);
@@ -59,7 +67,6 @@ class RangeFinder {
     return {};
   }
 
- private:
   ValueRange range_of_extents(const graph::Node& node) const {
     const graph::Tensor& measured = graph_.tensor(node.inputs[0]);
     const TensorRef input{measured.type, measured.shape};
@@ -93,13 +100,14 @@ class RangeFinder {
   }
 
   const graph::Graph& graph_;
+  bool follows_conditions_;  // A size seldom gains by that, and it would use up the visits.
   int visits_left_ = 256;  // Bounds the recursion, whatever the graph.
 };
 
 }  // namespace
 
 std::optional<ValueRange> find_value_range(const graph::Graph& graph, graph::TensorId id) {
-  return RangeFinder(graph).find(id);
+  return RangeFinder(graph, graph.tensor(id).type == DataType::boolean).find(id);
 }
 
 std::vector<SizeLimit> find_size_limits(const graph::Graph& graph, const graph::Node& node) {

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "graph/control_flow.h"
 #include "ops/call.h"
 #include "ops/evaluate.h"
 #include "ops/recipe.h"
 #include "ops/set_up.h"
+#include "passes/unroll.h"
 
 namespace thimble::passes {
 namespace {
@@ -115,6 +117,15 @@ void drop_unused(Graph& graph) {
   }
 }
 
+// So that the other branch's weights are dropped, and later passes see through the If.
+void take_constant_branch(const Graph& graph, Node& node) {
+  if (node.op != "If" || node.inputs.size() != 3 || node.inputs[0] == kNone) return;
+  const graph::Tensor& condition = graph.tensor(node.inputs[0]);
+  if (condition.type != DataType::boolean || !ops::is_cheap_to_read(condition.constant) || condition.constant->size_bytes() != 1) return;
+  node.inputs = {node.inputs[condition.constant->to_vector<char>().front() != 0 ? 1 : 2]};
+  node.op = "Identity";
+}
+
 void set_input_shape(graph::Tensor& input, const graph::Port& port, const graph::Shape& shape) {
   bool fits = shape.rank() == input.shape.rank();
   std::int64_t room = ops::kMaxElements;
@@ -134,10 +145,18 @@ void set_input_shape(graph::Tensor& input, const graph::Port& port, const graph:
 void fold_constants(Graph& graph) {
   drop_unused(graph);
   std::size_t kept_bytes = 0;
-  for (const Node& node : graph.nodes) {
+  const bool has_branches = graph::has_control_flow(graph);
+  for (Node& node : graph.nodes) {
+    take_constant_branch(graph, node);
     if (!all_constant(graph, node) || is_folded(graph, node) || !ops::is_supported(node.op)) continue;
-    ops::infer(graph, node);
-    fold(graph, node, kept_bytes);
+    if (graph::is_control_flow(node)) continue;
+    try {
+      ops::infer(graph, node);
+      fold(graph, node, kept_bytes);
+    } catch (const Error&) {
+      // The node may be in a branch that is never taken. If it is needed, specialising fails in the same way.
+      if (!has_branches) throw;
+    }
   }
   drop_unused(graph);
 }
@@ -152,9 +171,14 @@ Graph specialise(const Graph& graph, std::span<const graph::Shape> input_shapes)
   }
   drop_unused(result);
   std::size_t kept_bytes = 0;
-  for (const Node& node : result.nodes) {
+  const auto settle = [&](const Node& node) {
     ops::infer(result, node);
     fold(result, node, kept_bytes);
+  };
+  if (graph::has_control_flow(result)) {
+    unroll(result, settle);
+  } else {
+    std::ranges::for_each(result.nodes, settle);
   }
   drop_unused(result);
   return result;

@@ -12,7 +12,8 @@ namespace thimble::passes {
 void fold_constants(graph::Graph& graph);
 
 // The graph for one set of input shapes: every tensor that is used has its type and shape, and everything that
-// depends only on shapes and constants is folded. Tensor ids do not change, and constants are shared with `graph`.
+// depends only on shapes and constants is folded. Loops are unrolled, which adds tensors. Other ids do not change, and
+// constants are shared with `graph`.
 graph::Graph specialise(const graph::Graph& graph, std::span<const graph::Shape> input_shapes);
 
 }  // namespace thimble::passes

@@ -42,6 +42,8 @@ class FootprintMaker {
 
   void describe(const program::DepthToSpace& spread) { read_listed(spread.input, spread.rows); }
 
+  void describe(const program::PickChannels& pick) { read(pick.input); }
+
   void describe(const program::FindRange& find) {
     go_by_rows_of(find.input);
     read(find.input);
@@ -94,6 +96,7 @@ class FootprintMaker {
     for (const program::Operand& input : node.inputs) {
       if (input.row >= 0) read_all_of(input.row);
     }
+    for (const program::Condition& condition : node.conditions) read_all_of(condition.row);
     for (const program::Operand& output : node.outputs) {
       if (output.row >= 0) write(output.row);
     }

@@ -85,6 +85,7 @@ Grid Grids::before_epilogue(const Operation& operation) const {
   return std::visit(
       Overloaded{[&](const Copy& copy) { return of(copy.input); },
                  [&](const DepthToSpace& spread) { return of(spread.input); },
+                 [&](const PickChannels& pick) { return of(pick.input); },
                  [&](const Pool& pool) { return pool.is_max && always_sees_image(pool) ? of(pool.input) : Grid(); },
                  [&](const Resample& resample) { return resample.blends ? Grid() : of(resample.input); },
                  [&](const Pad& pad) {

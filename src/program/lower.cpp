@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "graph/control_flow.h"
 #include "program/lower/builder.h"
 
 namespace thimble::program {
 namespace {
 
-void lower_whole(Builder& builder, const graph::Node& node) {
+void lower_whole(Builder& builder, const graph::Node& node, std::span<const graph::Guard> guards) {
   Node stage{node, std::vector<Operand>(node.inputs.size()), std::vector<Operand>(node.outputs.size()),
              ops::find_size_limits(builder.graph(), node)};
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
@@ -17,6 +18,7 @@ void lower_whole(Builder& builder, const graph::Node& node) {
     stage.inputs[i] = {id, builder.graph().tensor(id).constant ? -1 : builder.whole_row_of(id),
                        builder.shape_slot_of(id)};
   }
+  for (const graph::Guard& guard : guards) stage.conditions.push_back({builder.whole_row_of(guard.condition), guard.value});
   std::string name = node.name;
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     const graph::TensorId id = node.outputs[i];
@@ -95,13 +97,15 @@ void lower_graph(Builder& builder, const inspect::DenseHead* head, const Boundar
   if (wants_boxes) wanted.insert(wanted.end(), features.begin(), features.end());
   skip_unneeded(builder, wanted, decoded, features);
 
+  // Other stages cannot fail, so they run whether or not their branch is taken.
+  const std::vector<std::vector<graph::Guard>> guards = graph::find_guards(graph, wanted);
   for (const graph::Node& node : graph.nodes) {
     if (builder.is_skipped(node)) continue;
     if (decoded != graph::kNone && node.outputs[0] == decoded) {
       lower_head(builder, *head, true);
     } else if (!lower_window(builder, node) && !lower_elementwise(builder, node) &&
                !lower_rearrangement(builder, node)) {
-      lower_whole(builder, node);
+      lower_whole(builder, node, guards.empty() ? std::span<const graph::Guard>() : guards[&node - graph.nodes.data()]);
     }
   }
 

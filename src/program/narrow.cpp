@@ -111,11 +111,16 @@ class Narrowing {
     const auto visit_window = [&](conv::Problem& window) {
       visit(window.input, {conv::SlidingWindow::can_widen_rows(window) ? Kind::window : Kind::floats});
     };
-    std::visit(Overloaded{[&](Conv& layer) { layer.filters.is_depthwise() ? visit_window(layer) : visit_dense(layer); },
+    const auto visit_convolution = [&](Conv& layer) {
+      if (layer.weights.layout != conv::Layout::depthwise) return visit_dense(layer);
+      layer.filters.is_depthwise() ? visit_window(layer) : visit(layer.input, {});
+    };
+    std::visit(Overloaded{[&](Conv& layer) { visit_convolution(layer); },
                           [&](Pool& pool) { visit_window(pool); },
                           [&](Head& head) { std::ranges::for_each(head.branches, visit_dense); },
                           [&](Copy& copy) { visit(copy.input, {Kind::anything}); },
                           [&](DepthToSpace& spread) { visit(spread.input, {Kind::anything}); },
+                          [&](PickChannels& pick) { visit(pick.input, {Kind::anything}); },
                           [&](Pad& pad) { visit(pad.input, {Kind::anything}); },
                           [&]<class Other>(Other& other) {
                             if constexpr (requires { other.input; }) visit(other.input, {});

@@ -99,6 +99,14 @@ struct DepthToSpace {
   Epilogue epilogue;
 };
 
+// Output channel c is input channel sources[c], as in ShuffleNet's shuffle.
+struct PickChannels {
+  conv::View input;
+  conv::View output;
+  std::vector<int> sources;
+  Epilogue epilogue;
+};
+
 // ---- DynamicFakeQuantize, in two stages with a row of two floats between them. The input repeats no columns.
 
 struct FindRange {
@@ -221,12 +229,20 @@ struct Operand {
   bool is_constant() const { return tensor != graph::kNone && row < 0; }
 };
 
+// A whole tensor of one bool, and the value that it must have.
+struct Condition {
+  int row = 0;
+  bool value = true;
+};
+
 // Any node that has no other form. It runs in one step.
 struct Node {
   graph::Node node;
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
   std::vector<ops::SizeLimit> size_limits;
+  // Unless all hold, the node is in a branch that is not taken. It then gives zeros, and cannot fail.
+  std::vector<Condition> conditions;
 };
 
 // Copies a constant to a row, for a stage that reads only rows or an output that is constant.
@@ -236,7 +252,7 @@ struct Constant {
 };
 
 using Operation =
-    std::variant<Conv, RowFilter, Pool, Copy, Pad, Resample, DepthToSpace, FindRange, QuantizeToRange, Softmax,
+    std::variant<Conv, RowFilter, Pool, Copy, Pad, Resample, DepthToSpace, PickChannels, FindRange, QuantizeToRange, Softmax,
                  FindMoments, NormaliseByMoments, FromPicture, FromWhole, ToWhole, ToSink, Head, Node, Constant>;
 
 template <class T>

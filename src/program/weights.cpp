@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/pages.h"
+#include "kernels/kernel_set.h"
 #include "program/narrow_weights.h"
 
 namespace thimble::program {
@@ -55,7 +56,9 @@ std::optional<WeightSpec> packed_weights_of(const graph::Graph& graph, const gra
     const std::int64_t groups = node.integer("group", 1);
     if (groups < 1 || shape[0] % groups != 0) return std::nullopt;
     spec.filters = {extent(0), extent(1), extent(2), extent(3), static_cast<int>(groups)};
-    if (spec.filters.is_depthwise()) spec.layout = conv::Layout::depthwise;
+    // With a small channel multiplier, too, most of each group's panel would be padding.
+    if (groups > 1 && spec.filters.inputs == 1 && spec.filters.group_outputs() < kernels::kPanel)
+      spec.layout = conv::Layout::depthwise;
     return spec;
   }
   if (node.integer("transA", 0) != 0 || node.real("alpha", 1) != 1) return std::nullopt;

@@ -21,7 +21,7 @@ from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 from product import Tally, ThimbleError, thimble
 
-OPSET = 21
+OPSET = 23
 TOLERANCE = 2e-5
 REFUSALS = (runtime_errors.Fail, runtime_errors.InvalidArgument, runtime_errors.RuntimeException)
 
@@ -183,6 +183,53 @@ def sampling() -> Case:
     return Case("GridSample", [image, 1.7 * floats(2, 4, 5, 2)], attributes)
 
 
+def channel_multiplier() -> Case:
+    kernel, groups = some(2, 1, 5), dice.randint(2, 40)
+    outputs = groups * dice.choice([1, 2, 3, 4, 8, 15, 16])
+    operands = [floats(dice.randint(1, 2), groups, *some(2, 9, 20)), floats(outputs, 1, *kernel), floats(outputs)]
+    return Case("Conv", operands, window(kernel) | {"group": groups})
+
+
+def recurrent() -> Case:
+    op, gates, functions = dice.choice([("LSTM", 4, 3), ("GRU", 3, 2), ("RNN", 1, 1)])
+    steps, batch, inputs, hidden = dice.randint(1, 9), dice.randint(1, 10), dice.randint(1, 20), dice.randint(1, 40)
+    direction = dice.choice(["forward", "reverse", "bidirectional"])
+    ways = 2 if direction == "bidirectional" else 1
+    attributes: dict[str, Any] = {"hidden_size": hidden, "direction": direction}
+    optional = [floats(ways, 2 * gates * hidden), np.array(some(batch, 1, steps), np.int32), floats(ways, batch, hidden)]
+    if op == "LSTM":
+        optional += [floats(ways, batch, hidden), floats(ways, 3 * hidden)]
+        attributes["input_forget"] = dice.randint(0, 1)
+    if op == "GRU":
+        attributes["linear_before_reset"] = dice.randint(0, 1)
+    if dice.random() < 0.3:
+        attributes["clip"] = 0.8
+    if dice.random() < 0.3:
+        attributes["activations"] = dice.choices(["Sigmoid", "Tanh", "Softsign"], k=ways * functions)
+    weights = [floats(ways, gates * hidden, size) / size**0.5 for size in (inputs, hidden)]
+    operands = [floats(steps, batch, inputs), *weights, *(dice.choice([each, None]) for each in optional)]
+    return Case(op, operands, attributes, dice.randint(1, 3 if op == "LSTM" else 2))
+
+
+def attention() -> Case:
+    batch, shared, sharing = some(3, 1, 3)
+    (queries, keys), (size, value_size) = some(2, 1, 60), some(2, 1, 20)
+    heads = shared * sharing
+    operands = [floats(batch, heads, queries, size), *(floats(batch, shared, keys, each) for each in (size, value_size))]
+    attributes: dict[str, Any] = dice.choice([{}, {"scale": 0.7}, {"softcap": 0.5}, {"is_causal": 1}])
+    if dice.random() < 0.5:
+        operands = [np.ascontiguousarray(x.swapaxes(1, 2).reshape(batch, x.shape[2], -1)) for x in operands]
+        attributes |= {"q_num_heads": heads, "kv_num_heads": shared}
+    mask = floats(*[dice.choice([1, batch]), dice.choice([1, heads])][dice.randint(0, 2) :], queries, keys)
+    return Case("Attention", [*operands, dice.choice([None, mask, mask > -0.8])], attributes)
+
+
+def affine_grid() -> Case:
+    batch, axes = dice.randint(1, 3), dice.randint(2, 3)
+    size = np.array([batch, 1, *some(axes, 2, 9)])
+    return Case("AffineGrid", [floats(batch, axes, axes + 1), size], {"align_corners": dice.randint(0, 1)})
+
+
 def model_of(case: Case) -> bytes:
     names = ["" if operand is None else f"in{i}" for i, operand in enumerate(case.operands)]
     results = [f"out{i}" for i in range(case.outputs)]
@@ -232,9 +279,10 @@ def main() -> int:
     onnxruntime.disable_telemetry_events()
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 200
     makers: list[Callable[[], Case]] = [convolution, pool, resize, pad, cut, reduction, along_an_axis]
+    makers += [broadcasting, suppression, sampling, channel_multiplier, recurrent, attention, affine_grid]
     tally = Tally()
     with tempfile.TemporaryDirectory() as scratch:
-        for maker in [*makers, broadcasting, suppression, sampling]:
+        for maker in makers:
             compared = faults = referred = 0
             for case in (maker() for _ in range(count)):
                 if (expected := peer_results(case)) is None:

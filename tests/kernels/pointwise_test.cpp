@@ -267,6 +267,42 @@ TEST_P(EachSet, TakesTheMeanUnderASoftmax) {
   }
 }
 
+TEST_P(EachSet, TakesASoftmaxOfEachPixelAlone) {
+  for (int channels = 1; channels <= 2 * kMostChannels; ++channels) {
+    const Block block{random_.between(2, 140), channels};
+    const Pixels in = random_pixels(block, 0, 6);
+    for (int c = 0; c < channels; ++c) in.at(0, c) += 300;
+    if (channels > 1) in.at(1, channels - 1) = -kInfinity;
+    const Pixels out(block, 0);
+    set_.softmax(block, in.source().data, out.target().data);
+    const auto expected = [&](int p, int channel) {
+      double total = 0;
+      for (int c = 0; c < channels; ++c) total += std::exp(double{in.at(p, c)});
+      return std::exp(double{in.at(p, channel)}) / total;
+    };
+    ASSERT_TRUE(out.holds(expected, 16 * kRoundoff));
+    for (int p = 0; p < block.pixels; ++p) set_.softmax({1, channels}, &in.at(p), &in.at(p));
+    ASSERT_TRUE(out.holds([&](int p, int c) { return in.at(p, c); }, 0));
+  }
+}
+
+TEST_P(EachSet, PicksChannelsThatRepeatAlternateOrLieAnywhere) {
+  for (int trial = 0; trial < 6 * kMostChannels; ++trial) {
+    const int channels = 1 + trial / 3;
+    const Pixels in = random_pixels({3, channels}, trial % 2);
+    const int repeats = random_.between(1, 4);
+    const Guarded<int> sources(trial % 3 == 0 ? channels * repeats : channels);
+    const int count = static_cast<int>(sources.size());
+    for (int c = 0; c < count; ++c) {
+      const int kinds[] = {c / repeats, c % 2 * (channels / 2) + c / 2, random_.between(0, channels - 1)};
+      sources[c] = kinds[trial % 3];
+    }
+    const Pixels out({3, count}, random_.between(0, 1));
+    set_.pick_channels({3, count}, in.source(), channels, sources.data(), out.target());
+    ASSERT_TRUE(out.holds([&](int p, int c) { return in.at(p, sources[c]); }, 0));
+  }
+}
+
 TEST_P(EachSet, TransposesEveryShape) {
   for (const int pixels : {1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 33}) {
     for (int trial = 0; trial < 2 * kMostChannels; ++trial) {

@@ -215,8 +215,8 @@ TEST_F(Import, ListsEveryUnsupportedOperatorThatAnOutputNeeds) {
   GraphSketch sketch;
   const TensorId x = sketch.input({4});
   sketch.node("Unused", {x});
-  sketch.output(sketch.node("TRT.EfficientNMS_TRT", {sketch.node("Loop", {sketch.node("Loop", {x})})}));
-  EXPECT_ERROR(load(sketch), "does not support: Loop (2 nodes), TRT.EfficientNMS_TRT (1 node);");
+  sketch.output(sketch.node("TRT.EfficientNMS_TRT", {sketch.node("Scan", {sketch.node("Scan", {x})})}));
+  EXPECT_ERROR(load(sketch), "does not support: Scan (2 nodes), TRT.EfficientNMS_TRT (1 node);");
 }
 
 TEST_F(Import, RefusesAnOpsetOrTypeThatItDoesNotKnow) {

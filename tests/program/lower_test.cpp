@@ -60,6 +60,18 @@ TEST_F(Lowering, FusesActivationsAndResidualsAndCopiesNothingForConcatOrUpsampli
   EXPECT_EQ(std::get<ToWhole>(program.stages[4].operation).output_row, program.outputs.at(0).row);
 }
 
+TEST_F(Lowering, AChannelShuffleAndAChannelMultiplierStayInBands) {
+  const TensorId grouped = test.node("Reshape", {convolve(input, 6), test.list({1, 2, 3, 40, 40})});
+  const TensorId swapped = test.node("Transpose", {grouped}, {{"perm", Integers{0, 2, 1, 3, 4}}});
+  const TensorId shuffled = test.node("Reshape", {swapped, test.list({1, -1, 40, 40})});
+  const TensorId filters = test.constant(dice.tensor({24, 1, 3, 3}));
+  const Program program = lowered(test.node("Conv", {shuffled, filters}, {{"group", std::int64_t{6}}}));
+
+  ASSERT_EQ(program.stages.size(), 5U);
+  EXPECT_EQ(std::get<PickChannels>(program.stages[2].operation).sources, (std::vector{0, 3, 1, 4, 2, 5}));
+  EXPECT_EQ(std::get<Conv>(program.stages[3].operation).weights.layout, conv::Layout::depthwise);
+}
+
 TEST_F(Lowering, EachBufferHasItsTensorsType) {
   const Program program = lowered(test.node("ArgMax", {convolve(input, 8)}, {{"axis", std::int64_t{1}}}));
   EXPECT_EQ(program.buffers.holding(program.stages[1].output()->segments[0].first_row).element, conv::Element());

@@ -6,6 +6,7 @@
 //                          edge            a a a b c c c
 //                          reflect         c b a b c b a
 //   Resample to 5 columns, corners kept    a (a+b)/2 b (b+c)/2 c
+#include "base/arithmetic.h"
 #include "conv/pixels.h"
 #include "cpu/stages/image_stage.h"
 
@@ -139,7 +140,50 @@ class DepthToSpaceStage final : public ImageStage {
   const int block_;
 };
 
+class PickChannelsStage final : public ImageStage {
+ public:
+  PickChannelsStage(const program::PickChannels& pick, const kernels::KernelSet& kernels)
+      : ImageStage(pick.output, pick.epilogue, kernels),
+        pick_(pick),
+        run_pixels_(divide_up(kRunFloats, pick.input.channels)) {
+    THIMBLE_CHECK(pick.input.rows() == output_.rows() && pick.input.width == output_.width);
+    THIMBLE_CHECK(std::ssize(pick.sources) == output_.channels);
+    THIMBLE_CHECK(std::ranges::min(pick.sources) >= 0 && std::ranges::max(pick.sources) < pick.input.channels);
+  }
+
+  std::vector<plan::Method> methods() const override {
+    plan::Method method = simple_method("reorder", 2 * kCopyOperations);
+    method.workspace_bytes += round_up(sizeof(float) * run_pixels_ * pick_.input.channels, conv::kCacheLineBytes);
+    return {method};
+  }
+
+  // The input is usually a Concat, so a few of its pixels at a time are first gathered into one piece.
+  void run(conv::Rows rows, const Context& context) const override {
+    const int channels = pick_.input.channels;
+    fill_pieces_with_room(rows, context, [&](conv::Cursor start, int pixels, kernels::Target out, std::byte* workspace) {
+      auto* gathered = reinterpret_cast<float*>(workspace);
+      for (int done = 0; done < pixels; done += run_pixels_) {
+        const int count = std::min(run_pixels_, pixels - done);
+        gather_pixels(kernels_, context.table, pick_.input, {start.image, start.y, start.x + done}, count,
+                      {gathered, channels});
+        kernels_.pick_channels({count, output_.channels}, {gathered, channels}, channels, pick_.sources.data(),
+                               {out.data + done * out.stride, out.stride});
+      }
+    });
+  }
+
+ private:
+  static constexpr int kRunFloats = 4096;
+
+  const program::PickChannels& pick_;
+  const int run_pixels_;
+};
+
 }  // namespace
+
+StagePtr make_stage(const program::PickChannels& pick, const Environment& environment) {
+  return std::make_unique<PickChannelsStage>(pick, environment.kernels);
+}
 
 StagePtr make_stage(const program::DepthToSpace& spread, const Environment& environment) {
   return std::make_unique<DepthToSpaceStage>(spread, environment.kernels);

@@ -25,13 +25,16 @@ plan::Method ImageStage::with_epilogue(plan::Method method) const {
 
 plan::Method ImageStage::simple_method(const char* name, double operations) const {
   plan::Method method{name, {conv::vector_ns(kernels_, 1.0 * output_.width * output_.channels, operations)}};
-  if (!output_.holds<float>())
-    method.workspace_bytes = round_up(sizeof(float) * piece_pixels() * output_.channels, conv::kCacheLineBytes);
+  method.workspace_bytes = staging_bytes();
   return with_epilogue(std::move(method));
 }
 
 int ImageStage::piece_pixels() const {
   return round_up(divide_up(kPieceFloats, output_.channels), kPiecePixelMultiple);
+}
+
+std::size_t ImageStage::staging_bytes() const {
+  return output_.holds<float>() ? 0 : round_up(sizeof(float) * piece_pixels() * output_.channels, conv::kCacheLineBytes);
 }
 
 void ImageStage::fill_piece(conv::Cursor start, conv::RowTable table, std::byte* workspace, Fill fill) const {
@@ -45,12 +48,18 @@ void ImageStage::fill_piece(conv::Cursor start, conv::RowTable table, std::byte*
 }
 
 void ImageStage::fill_pieces(conv::Rows rows, const Context& context, Fill fill) const {
+  fill_pieces_with_room(rows, context, [&](conv::Cursor start, int pixels, kernels::Target out, std::byte*) { fill(start, pixels, out); });
+}
+
+void ImageStage::fill_pieces_with_room(conv::Rows rows, const Context& context, FillWithRoom fill) const {
   const int pixels = piece_pixels();
   const int pieces = divide_up(output_.width, pixels);
   const auto fill_range = [&](int begin, int end, std::byte* workspace) {
+    std::byte* room = workspace + staging_bytes();
+    const auto fill_one = [&](conv::Cursor start, int count, kernels::Target out) { fill(start, count, out, room); };
     for (int unit = begin; unit < end; ++unit) {
       fill_piece(conv::cursor_at(output_, rows.begin + unit / pieces, unit % pieces * pixels), context.table, workspace,
-                 fill);
+                 fill_one);
     }
   };
   context.workers.share(rows.count() * pieces, context.expected_ns(rows), fill_range);

@@ -29,6 +29,10 @@ class ImageStage : public Stage {
   using Fill = FunctionRef<void(conv::Cursor start, int pixels, kernels::Target out)>;
   void fill_pieces(conv::Rows rows, const Context& context, Fill fill) const;
 
+  // The same for a `fill` that needs memory: it gets what its method asked for beyond simple_method()'s.
+  using FillWithRoom = FunctionRef<void(conv::Cursor start, int pixels, kernels::Target out, std::byte* workspace)>;
+  void fill_pieces_with_room(conv::Rows rows, const Context& context, FillWithRoom fill) const;
+
   // The same for one row, from the left, on the calling thread.
   void fill_row(int row, const Context& context, Fill fill) const;
 
@@ -37,6 +41,7 @@ class ImageStage : public Stage {
 
  private:
   int piece_pixels() const;
+  std::size_t staging_bytes() const;
   void fill_piece(conv::Cursor start, conv::RowTable table, std::byte* workspace, Fill fill) const;
 
   const Epilogue epilogue_;

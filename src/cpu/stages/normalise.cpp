@@ -23,22 +23,10 @@ class SoftmaxStage final : public ImageStage {
 
   std::vector<plan::Method> methods() const override { return {simple_method("softmax", kSoftmaxOperations)}; }
 
-  // Channels are often few, so the exponential goes over a whole piece at once.
   void run(conv::Rows rows, const Context& context) const override {
-    const int channels = output_.channels;
     fill_pieces(rows, context, [&](conv::Cursor start, int pixels, kernels::Target out) {
       gather_pixels(kernels_, context.table, input_, start, pixels, out);
-      for (float* pixel = out.data; pixel < out.data + pixels * out.stride; pixel += out.stride) {
-        const float largest = *std::max_element(pixel, pixel + channels);
-        for (int c = 0; c < channels; ++c) pixel[c] -= largest;
-      }
-      kernels_.unary({kernels::Function::exp}, {pixels, channels}, {out.data, out.stride}, out);
-      for (float* pixel = out.data; pixel < out.data + pixels * out.stride; pixel += out.stride) {
-        float sum = 0;
-        for (int c = 0; c < channels; ++c) sum += pixel[c];
-        const float share = 1 / sum;
-        for (int c = 0; c < channels; ++c) pixel[c] *= share;
-      }
+      kernels_.softmax({pixels, output_.channels}, out.data, out.data);
     });
   }
 

@@ -3,6 +3,7 @@
 //
 // A shape can depend on data. NonMaxSuppression's result, for example, is planned by its bound of 300 x 3. A run that
 // keeps 7 boxes notes 7 x 3 in the tensor's shape slot, and the nodes that read it take their shape from there.
+#include <algorithm>
 #include <cstring>
 #include <memory>
 
@@ -54,9 +55,18 @@ class NodeStage final : public Stage {
     }
     for (const program::Operand& output : node_.outputs) std::construct_at(refs++, planned_ref(output, context));
 
-    ThreadPool& pool = context.workers.pool;
-    ops::Workspace workspace{{context.scratch, scratch_bytes(pool.threads())}, pool};
-    kernel_->run(inputs, outputs, workspace);
+    const auto holds = [&](const program::Condition& condition) {
+      return (*context.table[condition.row] != std::byte{0}) == condition.value;
+    };
+    if (std::ranges::all_of(node_.conditions, holds)) {
+      ThreadPool& pool = context.workers.pool;
+      ops::Workspace workspace{{context.scratch, scratch_bytes(pool.threads())}, pool};
+      kernel_->run(inputs, outputs, workspace);
+    } else {
+      for (const ops::TensorRef& output : outputs) {
+        if (output.data != nullptr) std::memset(output.data, 0, graph::tensor_bytes(output.type, output.shape));
+      }
+    }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (const int slot = node_.outputs[i].shape_slot; slot >= 0) context.shapes[slot] = outputs[i].shape;
     }

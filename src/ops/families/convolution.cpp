@@ -139,8 +139,11 @@ class TransposedBlocks {
     float* out = floats_of(call_.output()) + (group * geometry_.group_outputs + first) * window.output_count();
     for (std::int64_t row = 0; row < window.input_count() / width_; ++row) {
       const float* input = floats_of(call_.input()) + group * depth * window.input_count() + row * width_;
-      multiply(*call_.simd, {rows, depth, width_, scratch, input, window.input_count(), 1, products, width_},
-               products + rows * width_);
+      for (std::int64_t x = 0, pass = columns_per_pass(*call_.simd); x < width_; x += pass) {
+        const RightMatrix pixels{input + x, depth, std::min(pass, width_ - x), window.input_count(), 1, call_.simd, products + rows * width_};
+        pixels.pack();
+        pixels.multiply(rows, {scratch, depth}, {products + x, width_});
+      }
       for (std::int64_t tap = 0; tap < taps_; ++tap) spread(row, tap, rows / taps_, products, out);
     }
   }

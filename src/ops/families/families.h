@@ -6,8 +6,10 @@
 
 namespace thimble::ops {
 
+Definition define_attention(Op op);
 Definition define_binary(Op op);
 Definition define_cast(Op op);
+Definition define_control(Op op);
 Definition define_convolution(Op op);
 Definition define_einsum(Op op);
 Definition define_gather(Op op);
@@ -18,6 +20,7 @@ Definition define_pad(Op op);
 Definition define_pool(Op op);
 Definition define_quantise(Op op);
 Definition define_rearrange(Op op);
+Definition define_recurrent(Op op);
 Definition define_reduce(Op op);
 Definition define_reshape(Op op);
 Definition define_resize(Op op);

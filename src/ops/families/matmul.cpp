@@ -68,18 +68,17 @@ void multiply_packed(const Call& call, const Product& product) {
     for (std::int64_t i = 0; i < run.count; ++i) {
       const std::int64_t row = run.at(3, i) / passes * kRowsPerTask;
       const std::int64_t column = run.at(3, i) % passes * width;
-      const MatrixProduct block{
-          .rows = std::min(kRowsPerTask, left.length - row),
-          .depth = left.depth,
-          .columns = std::min(width, right.length - column),
-          .left = floats_of(call.input()) + left.start(run.at(1, i), row),
-          .right = floats_of(call.input(1)) + right.start(run.at(2, i), column),
-          .right_depth_stride = right.depth_stride,
-          .right_column_stride = right.stride,
-          .out = floats_of(call.output()) + (run.at(0, i) * left.length + row) * right.length + column,
-          .out_stride = right.length,
-      };
-      multiply(*call.simd, block, call.thread_scratch<float>(run.thread));
+      const RightMatrix columns{.data = floats_of(call.input(1)) + right.start(run.at(2, i), column),
+                                .depth = left.depth,
+                                .columns = std::min(width, right.length - column),
+                                .depth_stride = right.depth_stride,
+                                .column_stride = right.stride,
+                                .simd = call.simd,
+                                .packed = call.thread_scratch<float>(run.thread)};
+      columns.pack();
+      columns.multiply(std::min(kRowsPerTask, left.length - row),
+                       {floats_of(call.input()) + left.start(run.at(1, i), row), left.depth},
+                       {floats_of(call.output()) + (run.at(0, i) * left.length + row) * right.length + column, right.length});
     }
   });
 }

@@ -1,9 +1,10 @@
-// Sampling a picture at computed positions: GridSample and RoiAlign.
+// Sampling a picture at computed positions: GridSample and RoiAlign, and AffineGrid, which computes such positions.
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "ops/families/families.h"
+#include "ops/float_rows.h"
 #include "ops/loop.h"
 #include "ops/resize_rule.h"
 
@@ -118,6 +119,51 @@ void run_grid(const Call& call) {
   });
 }
 
+void infer_affine(Call& call) {
+  call.require_type(0, DataType::float32);
+  const Shape size = integer_list(call.input(1));
+  const Shape& theta = call.input().shape;
+  const int axes = size.rank() - 2;
+  if ((axes != 2 && axes != 3) || theta.rank() != 3 || !call.agree(theta[0], size[0]) || !call.agree(theta[1], axes) ||
+      !call.agree(theta[2], axes + 1)) {
+    fail("matrices of {} do not suit a size of {}", theta.to_string(), size.to_string());
+  }
+  Shape shape = joined({size[0]}, sub_shape(size, 2, size.rank()));
+  shape.push_back(axes);
+  call.set_output(DataType::float32, shape);
+}
+
+// Each point is theta (x, y, 1) or theta (x, y, z, 1), where the picture spans -1 to 1 along each axis.
+void run_affine(const Call& call) {
+  const Shape& shape = call.output().shape;
+  const int axes = shape.rank() - 2;
+  const std::int64_t width = shape[axes];
+  const bool aligns_corners = call.flag("align_corners");
+  const auto step_of = [&](std::int64_t extent) {
+    return 2 / static_cast<double>(aligns_corners ? std::max<std::int64_t>(extent - 1, 1) : extent);
+  };
+  const auto place_of = [&](std::int64_t index, std::int64_t extent) {
+    return (static_cast<double>(index) + (aligns_corners ? 0 : 0.5)) * step_of(extent) - 1;
+  };
+  const double left = place_of(0, width);
+  const double across = step_of(width);
+  const std::int64_t rows_each = product(shape, 1, axes);
+  parallel_for(call.pool(), shape[0] * rows_each, width * axes, [&](std::int64_t row, std::int64_t end, int) {
+    for (; row < end; ++row) {
+      const float* theta = floats_of(call.input()) + row / rows_each * axes * (axes + 1);
+      const double y = place_of(row % shape[axes - 1], shape[axes - 1]);
+      const double z = axes == 3 ? place_of(row / shape[2] % shape[1], shape[1]) : 0;
+      std::array<double, 3> first{};
+      std::array<double, 3> step{};
+      for (int axis = 0; axis < axes; ++axis, theta += axes + 1) {
+        first[axis] = theta[0] * left + theta[1] * y + (axes == 3 ? theta[2] * z : 0) + theta[axes];
+        step[axis] = theta[0] * across;
+      }
+      ramp_row(floats_of(call.output()) + row * width * axes, axes, first.data(), step.data(), static_cast<std::int32_t>(width));
+    }
+  });
+}
+
 constexpr std::int64_t kMaxSamplesPerBin = 1024;  // Along each axis.
 
 // One axis of a region of interest, divided into bins of evenly spaced samples.
@@ -212,6 +258,7 @@ void run_regions(const Call& call) {
 }  // namespace
 
 Definition define_sample(Op op) {
+  if (op == Op::AffineGrid) return {.infer = infer_affine, .run = run_affine, .tuned = true, .size_operands = operand(1)};
   return op == Op::GridSample ? Definition{infer_grid, run_grid} : Definition{infer_regions, run_regions};
 }
 

@@ -16,6 +16,7 @@ void infer_concat(Call& call) {
     call.require_type(index, call.input().type);
     const Shape& part = call.input(index).shape;
     bool fits = part.rank() == shape.rank();
+    if (fits && part[axis] == 0) continue;  // The item of a loop's trip that did not run has no sizes to agree.
     for (int i = 0; fits && i < shape.rank(); ++i) {
       fits = i == axis || call.agree(shape[i], part[i]);
       shape[i] = i == axis ? shape[i] + part[i] : std::max(shape[i], part[i]);

@@ -1,8 +1,9 @@
 // Softmax and its relatives, along one axis.
+#include "ops/families/softmax.h"
+
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/kernel_set.h"
 #include "ops/families/families.h"
 #include "ops/float_rows.h"
 #include "ops/loop.h"
@@ -10,8 +11,8 @@
 namespace thimble::ops {
 namespace {
 
-void softmax_line(const Call& call, const AxisSplit& split, std::int64_t line) {
-  const TensorRef& in = call.input();
+// `out` may be `in`.
+void softmax_line(Op op, const TensorRef& in, const TensorRef& out, const AxisSplit& split, std::int64_t line) {
   const std::int64_t first = split.start_of(line);
   const std::int64_t end = first + split.length * split.inner;
   std::int64_t best = first;
@@ -24,19 +25,12 @@ void softmax_line(const Call& call, const AxisSplit& split, std::int64_t line) {
   const double log_sum = std::log1p(others);
   for (std::int64_t i = first; i < end; i += split.inner) {
     const double log_share = real_at(in, i) - most - log_sum;
-    if (call.op == Op::Hardmax) {
-      set_real(call.output(), i, i == best ? 1 : 0);
+    if (op == Op::Hardmax) {
+      set_real(out, i, i == best ? 1 : 0);
     } else {
-      set_real(call.output(), i, call.op == Op::Softmax ? std::exp(log_share) : log_share);
+      set_real(out, i, op == Op::Softmax ? std::exp(log_share) : log_share);
     }
   }
-}
-
-void softmax_of_row(const kernels::KernelSet& simd, const float* in, float* out, std::int64_t length) {
-  const kernels::Block row{1, static_cast<int>(length)};
-  simd.unary({kernels::Function::affine, 1, -most_of_row(in, length)}, row, {in}, {out});
-  simd.unary({kernels::Function::exp}, row, {out}, {out});
-  simd.unary({kernels::Function::affine, 1 / sum_of_row(out, length), 0}, row, {out}, {out});
 }
 
 void softmax_of_strip(const kernels::KernelSet& simd, const float* in, float* out, const AxisSplit& split,
@@ -64,19 +58,30 @@ void infer_softmax(Call& call) {
 void run_softmax(const Call& call) {
   const AxisSplit split(call.input().shape, call.axis(-1));
   if (call.simd != nullptr && call.op == Op::Softmax && call.input().type == DataType::float32) {
+    if (split.inner == 1) {
+      return parallel_for(call.pool(), split.outer, 2 * split.length, [&](std::int64_t begin, std::int64_t end, int) {
+        call.simd->softmax({static_cast<int>(end - begin), static_cast<int>(split.length)},
+                           floats_of(call.input()) + begin * split.length, floats_of(call.output()) + begin * split.length);
+      });
+    }
     return for_each_strip(call.pool(), split, [&](std::int64_t line, std::int64_t count) {
       const float* in = floats_of(call.input()) + split.start_of(line);
       float* out = floats_of(call.output()) + split.start_of(line);
-      split.inner == 1 ? softmax_of_row(*call.simd, in, out, split.length)
-                       : softmax_of_strip(*call.simd, in, out, split, count);
+      softmax_of_strip(*call.simd, in, out, split, count);
     });
   }
   parallel_for(call.pool(), split.lines(), 8 * split.length, [&](std::int64_t begin, std::int64_t end, int) {
-    for (std::int64_t line = begin; line < end; ++line) softmax_line(call, split, line);
+    for (std::int64_t line = begin; line < end; ++line) softmax_line(call.op, call.input(), call.output(), split, line);
   });
 }
 
 }  // namespace
+
+void softmax_rows(const kernels::KernelSet* simd, float* values, std::int64_t rows, std::int64_t length) {
+  if (simd != nullptr) return simd->softmax({static_cast<int>(rows), static_cast<int>(length)}, values, values);
+  const TensorRef tensor{DataType::float32, {rows, length}, values};
+  for (std::int64_t row = 0; row < rows; ++row) softmax_line(Op::Softmax, tensor, tensor, {tensor.shape, 1}, row);
+}
 
 Definition define_softmax(Op op) { return {infer_softmax, run_softmax, op == Op::Softmax}; }
 

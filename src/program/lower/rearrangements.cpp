@@ -201,6 +201,50 @@ bool lower_depth_to_space(Builder& builder, const graph::Node& node, Order order
   return true;
 }
 
+Stage& add_pick(Builder& builder, const graph::Node& node, graph::TensorId output, Order order, std::vector<int> sources) {
+  conv::View input = builder.view_of(node.input(0), order);
+  return builder.add_writer(PickChannels{std::move(input), builder.new_view(output, order), std::move(sources)}, &node, output,
+                     order);
+}
+
+// ShuffleNet's: the channels are split into groups, the two axes are swapped, and they are joined again.
+bool lower_shuffle(Builder& builder, const graph::Node& split) {
+  const graph::Shape& shape = builder.shape_of(split.input(0));
+  const graph::Shape& grouped = builder.shape_of(split.outputs[0]);
+  const graph::Node* swap = builder.uses().only_reader(split.outputs[0]);
+  if (grouped.rank() < 4 || grouped[0] != shape[0] || grouped[1] * grouped[2] != shape[1]) return false;
+  if (swap == nullptr || swap->op != "Transpose") return false;
+  const graph::Shape permutation(swap->integers("perm"));
+  if (permutation != graph::Shape{0, 2, 1, 3, 4} && permutation != graph::Shape{0, 2, 1, 3}) return false;
+  const graph::Node* join = builder.uses().only_reader(swap->outputs[0]);
+  if (join == nullptr || join->op != "Reshape" || !builder.can_be_image(join->outputs[0])) return false;
+  if (builder.shape_of(join->outputs[0]) != shape || !builder.may_hold_table(shape[1] * sizeof(int))) return false;
+  std::vector<int> sources(shape[1]);
+  for (int c = 0; c < shape[1]; ++c) sources[c] = static_cast<int>(c % grouped[1] * grouped[2] + c / grouped[1]);
+  builder.skip(*swap);
+  builder.skip(*join);
+  add_pick(builder, split, join->outputs[0], Order::nchw, std::move(sources)).operators = "Reshape+Transpose+Reshape";
+  return true;
+}
+
+// Of channels, as when a graph turns RGB into BGR. An index that is out of range is left for the whole node to report.
+bool lower_gather(Builder& builder, const graph::Node& node, Order order) {
+  const graph::Tensor& indices = builder.graph().tensor(node.input(1));
+  const int axis = ops::resolve_axis(node.integer("axis", 0), 4);
+  if (axis != axes_of(order).channel || !ops::is_cheap_to_read(indices.constant)) return false;
+  if (!builder.may_hold_table(indices.shape[0] * sizeof(int))) return false;
+  const std::int64_t channels = builder.shape_of(node.input(0))[axis];
+  const ops::Value values = ops::read_constant(indices);
+  std::vector<int> sources(indices.shape[0]);
+  for (std::int64_t c = 0; c < indices.shape[0]; ++c) {
+    const std::int64_t index = ops::integer_at(ops::ref_of(values), c);
+    if (index < -channels || index >= channels) return false;
+    sources[c] = static_cast<int>(index < 0 ? index + channels : index);
+  }
+  add_pick(builder, node, node.outputs[0], order, std::move(sources));
+  return true;
+}
+
 // Between NCHW and NHWC, only the name of the order changes.
 bool lower_transpose(Builder& builder, const graph::Node& node, Order order) {
   const graph::Shape permutation(node.integers("perm"));
@@ -227,6 +271,8 @@ bool lower_rearrangement(Builder& builder, const graph::Node& node) {
     builder.set_alias(output, input, *order);
     return true;
   }
+  if (node.op == "Reshape" && order == Order::nchw && builder.can_be_image(input) && lower_shuffle(builder, node))
+    return true;
   if (ops::only_reshapes(node) || (node.op == "Cast" && from.type == to.type)) {
     builder.set_alias(output, input, Order::flat);
     return true;
@@ -235,6 +281,7 @@ bool lower_rearrangement(Builder& builder, const graph::Node& node) {
   if (!order || !builder.can_be_image(input) || !builder.can_be_image(output)) return false;
   if (node.op == "Split") return lower_split(builder, node, *order);
   if (node.op == "Slice") return lower_slice(builder, node, *order);
+  if (node.op == "Gather") return lower_gather(builder, node, *order);
   if (node.op == "Resize") return lower_resize(builder, node, *order);
   if (node.op == "DepthToSpace") return lower_depth_to_space(builder, node, *order);
   return node.op == "Pad" && lower_pad(builder, node, *order);

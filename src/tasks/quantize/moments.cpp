@@ -102,9 +102,9 @@ void Moments::add(const Patches& patches, std::span<const float> input) {
   std::vector<float> product(size * strip);
   for (std::int64_t first = 0; first < size; first += strip) {
     const std::int64_t width = std::min(strip, size - first);
-    ops::multiply(simd,
-                  {first + width, depth, width, values.data(), &values[first * depth], 1, depth, product.data(), strip},
-                  packed.data());
+    const ops::RightMatrix columns{&values[first * depth], depth, width, 1, depth, &simd, packed.data()};
+    columns.pack();
+    columns.multiply(first + width, {values.data(), depth}, {product.data(), strip});
     for (std::int64_t row = 0; row < first + width; ++row) {
       for (std::int64_t i = 0; i < width; ++i) products_[row * size + first + i] += product[row * strip + i];
     }

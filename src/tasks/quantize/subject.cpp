@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/function_ref.h"
+#include "graph/control_flow.h"
 #include "graph/ranks.h"
 #include "inspect/classifier.h"
 #include "model/packed_format.h"
@@ -29,6 +30,8 @@ graph::Graph import_float_model(const std::shared_ptr<const InputFile>& file) {
       })) {
     fail("{} is already quantised; start from its float original", file->path());
   }
+  if (graph::has_control_flow(graph))
+    fail("{} has If or Loop, which thimble runs but cannot write; export it with fixed sizes, which usually removes them", file->path());
   return graph;
 }
 

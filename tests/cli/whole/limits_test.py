@@ -54,6 +54,29 @@ def nested_functions(depth: int, calls_each: int) -> Any:
     return model_of(calls("F0", 1), [1], functions=functions)
 
 
+def parsed(body: str) -> Any:
+    return onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> g (float[1] x) => (y) {{ {body} }}')
+
+
+def repeated(trips: str, body: str) -> Any:
+    """A loop whose body makes u from v and, for its condition d, from c."""
+    constants = "n = Constant<value=int64{1000}>() far = Constant<value=int64{1025}>() yes = Constant<value=bool{1}>()"
+    return parsed(f"{constants} y = Loop<body = b (int64 i, bool c, v) => (d, u) {{ {body} }}>({trips}, yes, x)")
+
+
+def nested_branches(depth: int) -> Any:
+    """In bytes, because ONNX's own reader stops sooner."""
+    graph = field(12, field(1, b"x"))
+    for _ in range(depth):
+        branches = [field(5, field(1, b"then_branch") + field(6, graph))]
+        branches.append(field(5, field(1, b"else_branch") + field(6, field(12, field(1, b"x")))))
+        node = helper.make_node("If", ["x"], ["y"]).SerializeToString() + b"".join(branches)
+        graph = field(1, node) + field(12, field(1, b"y"))
+    model = model_of([], [1])
+    model.ClearField("graph")
+    return model.SerializeToString() + field(7, graph)
+
+
 class LimitsTest(CommandCase):
     def write(self, name: str, content: bytes, size: int = 0) -> str:
         """The rest of `size` is a hole, which takes no disk."""
@@ -107,6 +130,16 @@ class LimitsTest(CommandCase):
         self.assert_model_refused("400000 tensors", model_of([helper.make_node("Sum", inputs, ["y"])], [1]))
         self.assert_model_refused("more than 32 deep", nested_functions(depth=33, calls_each=1))
         self.assert_model_refused("which is the limit", nested_functions(depth=30, calls_each=2))
+
+    def test_control_flow(self) -> None:
+        self.assert_refused("more than 32 deep", "plan", self.write("m.onnx", nested_branches(33)))
+        self.assert_model_refused("within 1024 trips", repeated("far", "d = Identity(c) u = Neg(v)"))
+        self.assert_model_refused("within 1024 trips", repeated('""', "u = Sin(v) d = Less(u, v)"))
+        inner = "Loop<body = e (int64 j, bool k, p) => (l, q) { l = Identity(k) q = Neg(p) }>(n, c, v)"
+        self.assert_model_refused("20000 unrolled nodes", repeated("n", f"d = Identity(c) u = {inner}"))
+        one_armed = "t{1} = If<then_branch = a () => (r) {{ r = Neg(t{0}) }}, else_branch = b () => (r) {{ r = Neg(x) }}>(c)"
+        chain = " ".join(one_armed.format(level, level + 1) for level in range(65))
+        self.assert_model_refused("more than 64 deep", parsed(f"c = IsNaN(x) t0 = Neg(x) {chain} y = Neg(t65)"))
 
     def test_tensors(self) -> None:
         self.assert_model_refused("more than 8 axes", model_of([RELU], [1] * 9))

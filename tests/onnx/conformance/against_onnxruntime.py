@@ -1,4 +1,4 @@
-"""Checks the ways in which a model can be written against ONNX Runtime: old opsets, storage, and quantised forms."""
+"""Checks the ways in which a model can be written against ONNX Runtime: old opsets, branches, storage, quantising."""
 
 import logging
 import sys
@@ -12,6 +12,7 @@ import cases
 import numpy as np
 import onnx
 import onnxruntime
+from control_flow import CONSTANTS, GRAPHS
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper, parser
 from onnxruntime import quantization
@@ -85,6 +86,48 @@ FUNCTIONS = """
     <domain: "local", opset_import: ["": 17, "local": 1]>
     Twice <slope> (x) => (y) { a = local.Leak<slope: float = @slope>(x) y = local.Leak<slope: float = @slope>(a) }
 """
+
+# Layers as networks use them, with the shapes of their random weights. A reader's rows are steps, 12 of 2 x 12.
+STEPS = "k = Constant<value=int64[3]{12, 2, 12}>() s = Reshape(x, k) n = Constant<value=int32[2]{12, 7}>() "
+LAYERS: dict[str, tuple[int, str, dict[str, tuple[int, ...]]]] = {
+    "lstm": (
+        17,
+        STEPS + 'y = LSTM<hidden_size=6, direction="bidirectional">(s, w, r, b, n)',
+        {"w": (2, 24, 12), "r": (2, 24, 6), "b": (2, 48)},
+    ),
+    "lstm_last_cell": (
+        11,
+        STEPS + '"", h, y = LSTM<hidden_size=20, clip=0.7, activations=["HardSigmoid", "Softsign", "ScaledTanh"], '
+        "activation_alpha=[0.3, 1.5], activation_beta=[0.4, 0.6]>(s, w, r)",
+        {"w": (1, 80, 12), "r": (1, 80, 20)},
+    ),
+    "gru": (
+        17,
+        STEPS + 'y = GRU<hidden_size=20, direction="reverse", linear_before_reset=1>(s, w, r, b, n, h)',
+        {"w": (1, 60, 12), "r": (1, 60, 20), "b": (1, 120), "h": (1, 2, 20)},
+    ),
+    "attention": (23, "y = Attention(x, x, x)", {}),
+    "attention_in_blocks": (
+        23,
+        "k = Constant<value=int64[3]{1, 72, 4}>() q = Reshape(x, k) "
+        "y = Attention<q_num_heads=2, kv_num_heads=1, is_causal=1>(q, w, v, m)",
+        {"w": (1, 72, 2), "v": (1, 72, 50), "m": (72, 72)},
+    ),
+    "spatial_transformer": (
+        20,
+        "p = GlobalAveragePool(x) c = Conv(p, w, b) k = Constant<value=int64[3]{2, 2, 3}>() t = Reshape(c, k) "
+        "s = Shape(x) g = AffineGrid(t, s) y = GridSample(x, g)",
+        {"w": (6, 4, 1, 1), "b": (6,)},
+    ),
+    "channel_multiplier": (
+        17,
+        "c = Conv(x, v) y = Conv<group=20, pads=[1, 1, 1, 1]>(c, w, b)",
+        {"v": (20, 4, 1, 1), "w": (60, 1, 3, 3), "b": (60,)},
+    ),
+    "gather_of_channels": (17, "k = Constant<value=int64[5]{2, -1, 0, 0, 1}>() y = Gather<axis=1>(x, k)", {}),
+    "softmax_of_four": (17, "t = Transpose<perm=[0, 2, 3, 1]>(x) y = Softmax(t)", {}),
+    "max_pool_indices": (17, "m, i = MaxPool<kernel_shape=[3, 3], pads=[1, 1, 1, 1]>(x) y = Cast<to=1>(i)", {}),
+}
 
 # It has an operator for each rewrite of ONNX Runtime's quantiser that vision models meet.
 # The average is of an odd number of values, or many results would be ties that rounding errors decide.
@@ -165,6 +208,20 @@ def network() -> onnx.ModelProto:
     return model
 
 
+def layer_cases() -> Iterator[Case]:
+    for name, (opset, body, weights) in LAYERS.items():
+        model = parse(opset, body)
+        model.graph.initializer.extend(numpy_helper.from_array(random(shape) / 3, key) for key, shape in weights.items())
+        yield Case(name, model)
+
+
+def control_flow_cases() -> Iterator[Case]:
+    for name, body in GRAPHS.items():
+        model = parse(17, CONSTANTS + body)
+        model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
+        yield Case(name, model)
+
+
 def storage_cases() -> Iterator[Case]:
     yield Case("external_data", network(), save_options={"save_as_external_data": True, "size_threshold": 0})
 
@@ -232,7 +289,8 @@ def main(program: str, folder: str = "") -> int:
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(folder or scratch)
         spellings = [Case(name, parse(*text)) for name, text in SPELLINGS.items()]
-        all_cases = [*spellings, *storage_cases(), *quantised_cases(root / "quantised.onnx")]
+        all_cases = [*spellings, *storage_cases(), *quantised_cases(root / "quantised.onnx"), *layer_cases()]
+        all_cases += control_flow_cases()
         for case in all_cases:
             write(case, root / case.name)
         results = cases.run(program, [root / case.name for case in all_cases])

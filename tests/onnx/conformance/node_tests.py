@@ -46,9 +46,9 @@ def quoted(text: str) -> list[str]:
     return re.findall(r"`([^`]+)`", text)
 
 
-def operators_of(folder: Path) -> set[str]:
-    graph = onnx.load(folder / "model.onnx").graph
-    return {f"{each.domain}.{each.op_type}".lstrip(".") for each in graph.node}
+def operators_in(graph: onnx.GraphProto) -> set[str]:
+    inner = (operators_in(attribute.g) for each in graph.node for attribute in each.attribute)
+    return {f"{each.domain}.{each.op_type}".lstrip(".") for each in graph.node}.union(*inner)
 
 
 def write_generated_tests(root: Path) -> list[Path]:
@@ -79,7 +79,7 @@ class Checker:
         results = cases.run(self.program, folders)
         passed = excluded = 0
         for folder in folders:
-            operators, result = operators_of(folder), results[folder.name]
+            operators, result = operators_in(onnx.load(folder / "model.onnx").graph), results[folder.name]
             if not operators <= self.operators:
                 if result.passed or result.detail.startswith("crashed"):
                     self.problems.append(f"{folder.name}: {operators - self.operators} is neither listed nor refused")

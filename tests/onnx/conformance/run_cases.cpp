@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "graph/control_flow.h"
 #include "model/packed_model.h"
 #include "onnx/import.h"
 #include "onnx/read_tensor.h"
@@ -109,15 +110,26 @@ Values run_on_engine(const model::NetworkPtr& network, std::span<const ops::Valu
 }
 
 // The inputs after the first `count` become constants, as weights and sizes are in real models.
-graph::Graph with_fewer_inputs(graph::Graph graph, const Values& inputs, std::size_t count) {
+graph::Graph with_constants(graph::Graph graph, const Values& inputs, std::size_t count) {
   for (; graph.inputs.size() > count; graph.inputs.pop_back()) {
     const ops::Value& value = inputs.at(graph.inputs.size() - 1);
     graph::Tensor& tensor = graph.tensor(graph.inputs.back().tensor);
     tensor.shape = value.shape;
     tensor.constant = graph::make_constant(value.bytes);
   }
+  return graph;
+}
+
+graph::Graph with_fewer_inputs(const graph::Graph& original, const Values& inputs, std::size_t count) {
+  graph::Graph graph = with_constants(original, inputs, count);
   passes::simplify(graph);
   return graph;
+}
+
+// The interpreter goes through nodes in order, so it needs branches to be chosen and loops to be unrolled.
+Values run_on_interpreter(const graph::Graph& graph, const Values& inputs) {
+  if (!graph::has_control_flow(graph)) return ops::interpret(graph, inputs);
+  return ops::interpret(passes::specialise(with_constants(graph, inputs, 0), {}), {});
 }
 
 // The engine plans before it sees any data, so an operand that decides a shape cannot be an input.
@@ -130,7 +142,9 @@ std::size_t most_inputs_for_planning(const graph::Graph& graph, const Values& in
       break;
     } catch (const Error& error) {
       const std::string_view message = error.what();
-      if (!message.ends_with("must be constant") && !message.ends_with("can take any value")) throw;
+      if (!message.ends_with("must be constant") && !message.ends_with("can take any value") &&
+          !message.ends_with("constant trip count") && !message.ends_with("one number of axes"))
+        throw;
     }
   }
   return shapes.size();
@@ -139,7 +153,7 @@ std::size_t most_inputs_for_planning(const graph::Graph& graph, const Values& in
 std::string run_case(const std::string& folder, const std::string& packed_path) {
   graph::Graph graph = onnx::import_model(folder + "/model.onnx");
   const Case test = read_case(folder);
-  check("as imported", test, [&] { return ops::interpret(graph, test.inputs); });
+  check("as imported", test, [&] { return run_on_interpreter(graph, test.inputs); });
 
   const std::size_t count = most_inputs_for_planning(graph, test.inputs);
   const std::span inputs = std::span(test.inputs).first(count);
