@@ -23,6 +23,7 @@ Tensors = dict[str, Any]
 OPEN_SIDE = 640  # For an axis that the model leaves open, as in `thimble bench`.
 HALF_TOLERANCE = 2e-2  # ONNX Runtime rounds a float16 model's values between operators, and thimble does not.
 LEAST_COSINE = 0.98  # In a quantised model, one rounding that tips the other way moves all that follows it.
+TAKE_BYTES = "yolox", "yunet", "retinaface", "nanodet", "road-seg"  # The others take values from 0 to 1.
 TURN_MS = 60
 TYPES = {"float": np.float32, "float16": np.float16, "uint8": np.uint8, "int64": np.int64}
 
@@ -34,18 +35,18 @@ def open_peer(model: Path) -> Any:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def inputs_of(session: Any, photograph: bool) -> Tensors:
-    """Noise from 0 to 1 is what `thimble bench` times. A photograph gives a detector something to find."""
+def inputs_of(session: Any, white: float | None = None) -> Tensors:
+    """Noise from 0 to 1 is what `thimble bench` times. Given the value of white, a picture is a photograph."""
     tensors = {}
     for port in session.get_inputs():
         shape = [size if isinstance(size, int) else OPEN_SIDE if axis else 1 for axis, size in enumerate(port.shape)]
         values = np.random.default_rng(0).random(shape)
-        if photograph and len(shape) == 4 and 3 in (shape[1], shape[3]):
+        if white and len(shape) == 4 and 3 in (shape[1], shape[3]):
             height, width = shape[2:] if shape[1] == 3 else shape[1:3]
-            pixels = np.asarray(Image.open(BUS).resize((width, height)))[None] / 255
+            pixels = np.asarray(Image.open(BUS).resize((width, height)))[None] / 255 * white
             values = pixels.transpose(0, 3, 1, 2) if shape[1] == 3 else pixels
         dtype = TYPES[port.type.removeprefix("tensor(").removesuffix(")")]
-        values = {np.uint8: values * 255, np.int64: np.full(shape, OPEN_SIDE)}.get(dtype, values)
+        values = {np.uint8: values * 255 / (white or 1), np.int64: np.full(shape, OPEN_SIDE)}.get(dtype, values)
         tensors[port.name] = np.ascontiguousarray(values, dtype)
     return tensors
 
@@ -69,8 +70,10 @@ def fields_of(tensor: Any) -> list[Any]:
 
 
 def agreement(model: Path, session: Any) -> tuple[bool, str]:
-    inputs = inputs_of(session, photograph=True)
+    inputs = inputs_of(session, 255 if model.stem.startswith(TAKE_BYTES) else 1)
     theirs = session.run(None, inputs)
+    if not all(each.size for each in theirs):
+        return False, "nothing to compare"
     ours = thimble_outputs(model, inputs, [port.name for port in session.get_outputs()])
     if [each.shape for each in ours] != [each.shape for each in theirs]:
         return False, "other shapes"
@@ -78,7 +81,7 @@ def agreement(model: Path, session: Any) -> tuple[bool, str]:
     if any("Quantize" in node.op_type for node in onnx.load(model).graph.node):
         cosine = np.min([np.vdot(a, b) / np.sqrt(np.vdot(a, a) * np.vdot(b, b)) for a, b in pairs])
         return bool(cosine >= LEAST_COSINE), f"cosine {cosine:.4f}"
-    error = np.max([np.abs(a - b).max(initial=0) / np.abs(b).max(initial=1e-30) for a, b in pairs])
+    error = np.max([np.abs(a - b).max() / np.abs(b).max(initial=1e-30) for a, b in pairs])
     return bool(error <= (HALF_TOLERANCE if theirs[0].dtype == np.float16 else TOLERANCE)), f"{error:.0e}"
 
 
@@ -116,7 +119,7 @@ def report(model: Path, options: argparse.Namespace) -> bool:
     cells = [model.stem, difference + ("" if passed else " DIFFERS")]
     typical, key = (min, "latency_ms_min") if options.fastest else (median, LATENCY)
     for threads in options.threads:
-        ours, theirs = time_both(model, inputs_of(session, photograph=False), threads, options.rounds, key)
+        ours, theirs = time_both(model, inputs_of(session), threads, options.rounds, key)
         ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
         ratio = min(ours) / min(theirs) if options.fastest else median(ratios)
         cells += [f"{typical(ours):.3g}", f"{typical(theirs):.3g}"]

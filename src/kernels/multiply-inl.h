@@ -127,11 +127,11 @@ HWY_INLINE void store_tile(const Sums<kPixels, kPanels>& sums, const Tile& tile,
 // tile. Pass 0 waits for those weights to come from memory. Passes 1 to kPanels find them in the cache, so each uses
 // the idle bus to fetch one of the panels that the next call will need.
 template <int kPixels, int kPanels>
-HWY_NOINLINE void convolve_tile(const Tile& tile, const Panels& panels, int first_pass) {
+HWY_NOINLINE void convolve_tile(const Tile& tile, const Panels& panels, int first_pass, int first_repeat = 0) {
   THIMBLE_DEBUG_CHECK(tile.pixels >= 1 && tile.pixels <= kPixels);
   THIMBLE_DEBUG_CHECK(tile.runs >= 1);
   THIMBLE_DEBUG_CHECK(tile.repeats == 1 || tile.advances != nullptr);
-  for (int repeat = 0; repeat < tile.repeats; ++repeat) {
+  for (int repeat = first_repeat; repeat < tile.repeats; ++repeat) {
     Sums<kPixels, kPanels> sums;
     sums.start(panels.bias);
     const int pass = first_pass + repeat;
@@ -156,6 +156,47 @@ HWY_NOINLINE void convolve_tile(const Tile& tile, const Panels& panels, int firs
   }
 }
 
+// Where a panel is one vector, a tile of one panel has too few sums to keep the multipliers busy, and short runs spend
+// as long on their pointers as on their products. So two repeats of a full tile go at once. Returns how many are done.
+[[maybe_unused]] HWY_NOINLINE int convolve_pairs(const Tile& tile, const Panels& panels) {
+  const Part lanes{panels.channels};
+  const Vector bias = panels.bias != nullptr ? Whole().load(panels.bias) : hn::Zero(Floats());
+  int repeat = 0;
+  for (; repeat + 2 <= tile.repeats; repeat += 2) {
+    Vector sums[2 * kTilePixels];
+    THIMBLE_UNROLL for (Vector& sum : sums) sum = bias;
+    const float* weights = panels.weights;
+    int run = 0;
+    do {
+      const float* inputs[kTilePixels];
+      THIMBLE_UNROLL for (int p = 0; p < kTilePixels; ++p) inputs[p] = tile.inputs[run * kTilePixels + p];
+      std::ptrdiff_t k = repeat * tile.advances[run];
+      std::ptrdiff_t next_k = k + tile.advances[run];
+      const float* const end = weights + std::ptrdiff_t{tile.run_lengths[run]} * kPanel;
+      do {
+        asm("" : "+r"(k), "+r"(next_k));  // Or GCC keeps sixteen pointers, most of them on the stack.
+        const Vector row = Whole().load(weights);
+        THIMBLE_UNROLL for (int p = 0; p < kTilePixels; ++p) {
+          sums[p] = hn::MulAdd(splat(inputs[p][k]), row, sums[p]);
+          sums[kTilePixels + p] = hn::MulAdd(splat(inputs[p][next_k]), row, sums[kTilePixels + p]);
+        }
+        ++k;
+        ++next_k;
+      } while ((weights += kPanel) != end);
+    } while (++run < tile.runs);
+    if (panels.clamp != nullptr) {
+      THIMBLE_UNROLL for (Vector& sum : sums) sum = between(sum, panels.clamp->low, panels.clamp->high);
+    }
+    const std::ptrdiff_t advance = tile.output_advance;
+    const std::ptrdiff_t offset = panels.output_offset + repeat * advance;
+    float* const* outputs = tile.outputs;
+    THIMBLE_UNROLL for (int p = 0; p < 2 * kTilePixels; ++p) {
+      lanes.store(sums[p], outputs[p % kTilePixels] + offset + p / kTilePixels * advance);
+    }
+  }
+  return repeat;
+}
+
 // Finds the smallest compiled tile that holds the channels, and then each tile's pixels.
 template <int kPanels = kTilePanels>
 void convolve_panels(const Tile* tiles, int count, const Panels& panels) {
@@ -164,6 +205,13 @@ void convolve_panels(const Tile* tiles, int count, const Panels& panels) {
   }
   int pass = 0;
   for (const Tile* tile = tiles; tile != tiles + count; pass += tile->repeats, ++tile) {
+    if constexpr (kPanels * kPanelVectors == 1) {
+      if (tile->pixels == kTilePixels && tile->repeats > 1) {
+        const int done = convolve_pairs(*tile, panels);
+        if (done < tile->repeats) convolve_tile<kTilePixels, kPanels>(*tile, panels, pass, done);
+        continue;
+      }
+    }
     if (tile->pixels > kHalfTilePixels) {
       convolve_tile<kTilePixels, kPanels>(*tile, panels, pass);
     } else if (tile->pixels > 1) {

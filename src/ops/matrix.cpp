@@ -25,23 +25,6 @@ void pack_panel(const RightMatrix& matrix, std::int64_t first, float* panel) {
   }
 }
 
-void multiply_by_panels(const kernels::KernelSet& simd, const kernels::Panels& panels, std::int64_t rows,
-                        kernels::Source left, kernels::Target out) {
-  std::array<const float*, kernels::kMaxTilePixels> inputs{};
-  std::array<float*, kernels::kMaxTilePixels> outputs{};
-  const auto depth = static_cast<int>(panels.stride / kPanel);
-  for (std::int64_t top = 0; top < rows; top += simd.tile_pixels) {
-    const auto count = static_cast<int>(std::min<std::int64_t>(simd.tile_pixels, rows - top));
-    for (int i = 0; i < simd.tile_pixels; ++i) {
-      const std::int64_t row = top + std::min(i, count - 1);
-      inputs[i] = left.data + row * left.stride;
-      outputs[i] = out.data + row * out.stride;
-    }
-    const kernels::Tile tile{inputs.data(), &depth, 1, count, outputs.data()};
-    simd.convolve(&tile, 1, panels);
-  }
-}
-
 void multiply_row_plainly(const RightMatrix& matrix, const float* left, float* out) {
   for (std::int64_t column = 0; column < matrix.columns; ++column) {
     double sum = 0;
@@ -68,10 +51,27 @@ void RightMatrix::multiply(std::int64_t rows, kernels::Source left, kernels::Tar
       multiply_row_plainly(*this, left.data + row * left.stride, out.data + row * out.stride);
     return;
   }
+  // One tile that repeats down the rows, and one for those that are left over.
+  const int tile_rows = simd->tile_pixels;
+  const auto run_length = static_cast<int>(depth);
+  const std::ptrdiff_t advance = tile_rows * left.stride;
+  std::array<std::array<const float*, kernels::kMaxTilePixels>, 2> inputs;
+  std::array<std::array<float*, kernels::kMaxTilePixels>, 2> outputs;
+  std::array<kernels::Tile, 2> tiles;
+  int count = 0;
+  for (std::int64_t top = 0; top < rows; ++count) {
+    const auto pixels = static_cast<int>(std::min<std::int64_t>(tile_rows, rows - top));
+    for (int i = 0; i < tile_rows; ++i) {
+      inputs[count][i] = left.data + (top + std::min(i, pixels - 1)) * left.stride;
+      outputs[count][i] = out.data + (top + std::min(i, pixels - 1)) * out.stride;
+    }
+    const auto repeats = static_cast<int>((rows - top) / pixels);
+    tiles[count] = {inputs[count].data(), &run_length, 1, pixels, outputs[count].data(), repeats, &advance, tile_rows * out.stride};
+    top += std::int64_t{repeats} * pixels;
+  }
   for (std::int64_t first = 0; first < columns; first += columns_per_pass(*simd)) {
-    const auto count = static_cast<int>(std::min(columns_per_pass(*simd), columns - first));
-    multiply_by_panels(*simd, {packed + first * depth, depth * kPanel, nullptr, count, static_cast<int>(first)}, rows,
-                       left, out);
+    const auto channels = static_cast<int>(std::min(columns_per_pass(*simd), columns - first));
+    simd->convolve(tiles.data(), count, {packed + first * depth, depth * kPanel, nullptr, channels, static_cast<int>(first)});
   }
 }
 

@@ -171,11 +171,17 @@ Graph specialise(const Graph& graph, std::span<const graph::Shape> input_shapes)
   }
   drop_unused(result);
   std::size_t kept_bytes = 0;
+  const bool has_branches = graph::has_control_flow(result);
   const auto settle = [&](const Node& node) {
     ops::infer(result, node);
-    fold(result, node, kept_bytes);
+    try {
+      fold(result, node, kept_bytes);
+    } catch (const Error&) {
+      // Such as an index out of range, in a trip that data may never reach. If it does, the run fails in the same way.
+      if (!has_branches) throw;
+    }
   };
-  if (graph::has_control_flow(result)) {
+  if (has_branches) {
     unroll(result, settle);
   } else {
     std::ranges::for_each(result.nodes, settle);

@@ -4,6 +4,7 @@
 // task takes a block of one head's queries through both products while its scores are in the cache. Each thread packs
 // a head's keys and values once, for all the blocks of that head that fall to it.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "graph/ranks.h"
@@ -211,20 +212,24 @@ class Direction {
     float* output = gates + hidden_;
     float* forget = gates + 2 * hidden_;
     float* fresh = gates + 3 * hidden_;
-    const auto open_gate = [&](float* gate) {
-      if (call_.has_input(kPeepholes)) {
-        combine(Op::Mul, spare, floats_of(call_.input(kPeepholes)) + 3 * index_ * hidden_ + (gate - gates), cell);
-        combine(Op::Add, gate, gate, spare);
-      }
+    const bool has_peepholes = call_.has_input(kPeepholes);
+    const auto peep_and_open = [&](float* gate) {
+      combine(Op::Mul, spare, floats_of(call_.input(kPeepholes)) + 3 * index_ * hidden_ + (gate - gates), cell);
+      combine(Op::Add, gate, gate, spare);
       open(0, gate, hidden_);
     };
-    open_gate(input);
-    layer_.couples_gates ? rescale_row(forget, input, 1, -1, 0, hidden_) : open_gate(forget);
+    if (has_peepholes) {
+      peep_and_open(input);
+      peep_and_open(forget);
+    } else {
+      open(0, gates, 3 * hidden_);
+    }
+    if (layer_.couples_gates) rescale_row(forget, input, 1, -1, 0, hidden_);
     open(1, fresh, hidden_);
     combine(Op::Mul, cell, cell, forget);
     combine(Op::Mul, fresh, fresh, input);
     combine(Op::Add, cell, cell, fresh);
-    open_gate(output);
+    if (has_peepholes) peep_and_open(output);
     std::copy_n(cell, hidden_, state);
     activate(2, state, hidden_);
     combine(Op::Mul, state, state, output);
@@ -251,16 +256,24 @@ class Direction {
     combine(Op::Add, state, state, fresh);
   }
 
-  void combine(Op op, float* out, const float* a, const float* b) const { combine_row(op, out, a, 1, b, 1, hidden_); }
+  // Adds, subtracts or multiplies, which gives the same bits either way.
+  void combine(Op op, float* out, const float* a, const float* b, std::int64_t count) const {
+    if (call_.simd == nullptr) return combine_row(op, out, a, 1, b, 1, count);
+    using kernels::Binary;
+    const Binary binary = op == Op::Add ? Binary::add : op == Op::Sub ? Binary::subtract : Binary::multiply;
+    call_.simd->binary(binary, {1, static_cast<int>(count)}, {a}, {b}, {out});
+  }
+
+  void combine(Op op, float* out, const float* a, const float* b) const { combine(op, out, a, b, hidden_); }
 
   // A direction's biases are W's and then R's.
   void add_bias(float* sums, std::int64_t first, std::int64_t count) const {
     if (call_.has_input(kBiases))
-      combine_row(Op::Add, sums, sums, 1, floats_of(call_.input(kBiases)) + 2 * index_ * layer_.width + first, 1, count);
+      combine(Op::Add, sums, sums, floats_of(call_.input(kBiases)) + 2 * index_ * layer_.width + first, count);
   }
 
   void add_inputs(float* gates, const float* projected, std::int64_t count) const {
-    combine_row(Op::Add, gates, gates, 1, projected, 1, count);
+    combine(Op::Add, gates, gates, projected, count);
     add_bias(gates, 0, count);
     add_bias(gates, layer_.width, count);
   }
