@@ -93,7 +93,9 @@ def time_both(model: Path, inputs: Tensors, threads: int, rounds: int, key: str)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         np.savez(folder / "inputs.npz", **inputs)
-        with closing(StandingPeer("onnxruntime", model, folder / "inputs.npz", threads, folder / "out.npy", {})) as peer:
+        with closing(
+            StandingPeer("onnxruntime", model, folder / "inputs.npz", threads, folder / "out.npy", {})
+        ) as peer:
             peer.reply()
             runs = int(np.clip(TURN_MS / peer.take_turn(1)[key], 3, 200))
             contestants = {

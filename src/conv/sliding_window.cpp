@@ -99,8 +99,9 @@ const float* SlidingWindow::widened_row(RowTable table, Cursor at, Rows channels
   if (std::exchange(workspace.ring_rows[slot], wanted) == wanted) return row;
   if (!sources_.empty()) {
     const Segment& segment = input.segments[0];
-    kernels_.pick_channels({input.width, channels.count()}, {segment.pixel<float>(table, at), segment.pixel_stride<float>()},
-                           input.channels, &sources_[channels.begin], {row, channels.count()});
+    kernels_.pick_channels({input.width, channels.count()},
+                           {segment.pixel<float>(table, at), segment.pixel_stride<float>()}, input.channels,
+                           &sources_[channels.begin], {row, channels.count()});
     return row;
   }
   for_each_segment(input, channels.begin, channels.end, [&](const Segment& segment, int begin) {

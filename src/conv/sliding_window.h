@@ -42,8 +42,8 @@ class SlidingWindow {
   const Problem& problem_;
   const kernels::KernelSet& kernels_;
   Kernel kernel_;
-  int ring_rows_ = 0;        // 0 if the input is read where it is.
-  int staged_channels_ = 0;  // The most in a part. 0 if the output is written where it belongs, too.
+  int ring_rows_ = 0;         // 0 if the input is read where it is.
+  int staged_channels_ = 0;   // The most in a part. 0 if the output is written where it belongs, too.
   std::vector<int> sources_;  // With a channel multiplier, each output channel's input channel.
 };
 

@@ -21,7 +21,8 @@ void weaken(std::optional<Guards>& guards, const Guards& others) {
   Guards shared;
   for (const Guard& guard : *guards) {
     const auto match = std::ranges::find_if(others, [&](const Guard& other) {
-      return other.loop == guard.loop && (guard.loop >= 0 || (other.condition == guard.condition && other.value == guard.value));
+      return other.loop == guard.loop &&
+             (guard.loop >= 0 || (other.condition == guard.condition && other.value == guard.value));
     });
     if (match != others.end()) shared.push_back({std::min(guard.condition, match->condition), guard.value, guard.loop});
   }
@@ -34,7 +35,8 @@ Guards guards_of_input(const Node& node, std::size_t index, Guards guards) {
   const Guard guard{node.inputs[0], index == 1, node.integer(kUnrolledLoop, -1)};
   if (guard.loop >= 0 && !guard.value) return guards;
   guards.push_back(guard);
-  if (guards.size() > kMostGuards) fail("branches that data decides lie more than {} deep, which is the limit", kMostGuards);
+  if (guards.size() > kMostGuards)
+    fail("branches that data decides lie more than {} deep, which is the limit", kMostGuards);
   return guards;
 }
 

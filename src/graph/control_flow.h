@@ -49,9 +49,9 @@ struct Guard {
   std::int64_t loop = -1;
 };
 
-// For each node of a specialised graph: what must hold for any of its results to be needed for `wanted`, as far as earlier nodes
-// decide that. A run skips the node otherwise, because a branch that is not taken may be one that would fail.
-// Empty if the graph has no If.
+// For each node of a specialised graph: what must hold for any of its results to be needed for `wanted`, as far as
+// earlier nodes decide that. A run skips the node otherwise, because a branch that is not taken may be one that would
+// fail. Empty if the graph has no If.
 std::vector<std::vector<Guard>> find_guards(const Graph& graph, std::span<const TensorId> wanted);
 
 }  // namespace thimble::graph

@@ -191,7 +191,8 @@ struct KernelSet {
   // out[pixel] = the mean channel index under the softmax of the pixel's channels, of which there is at least one.
   // The pixels of `in` have no gaps between them, and `in` may be `out`.
   void (*softmax_mean)(Block block, const float* in, float* out);
-  // Over each pixel's channels, of which there is at least one. Pixels have no gaps between them, and `in` may be `out`.
+  // Over each pixel's channels, of which there is at least one. Pixels have no gaps between them, and `in` may be
+  // `out`.
   void (*softmax)(Block block, const float* in, float* out);
   // out[pixel] = the largest of the pixel's channels, of which there is at least one.
   void (*largest)(Block block, Source in, float* out);

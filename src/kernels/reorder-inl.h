@@ -91,9 +91,10 @@ HWY_INLINE bool pick_vector(int pixels, Source in, int in_channels, const int* s
   const auto lanes =
       hn::IndicesFromVec(Floats(), hn::Sub(wanted, hn::IfThenElse(is_low, hn::Set(tag, low), hn::Set(tag, high))));
   for (int p = 0; p < pixels; ++p, in.data += in.stride, out.data += out.stride) {
-    Whole().store(hn::IfThenElse(hn::RebindMask(Floats(), is_low), hn::TableLookupLanes(Whole().load(in.data + low), lanes),
-                                 hn::TableLookupLanes(Whole().load(in.data + high), lanes)),
-                  out.data);
+    Whole().store(
+        hn::IfThenElse(hn::RebindMask(Floats(), is_low), hn::TableLookupLanes(Whole().load(in.data + low), lanes),
+                       hn::TableLookupLanes(Whole().load(in.data + high), lanes)),
+        out.data);
   }
   return true;
 }

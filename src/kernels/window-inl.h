@@ -134,9 +134,9 @@ HWY_NOINLINE void convolve_row(const WindowRow& original) {
   }
 }
 
-// Three whole rows at a stride of 1, with at most a column of padding on either side. Each vector of channels goes along
-// the row with its nine weights and the window's nine inputs in registers, so an output takes three loads. Its sum is
-// one chain, which a processor that runs out of order overlaps with the next outputs'.
+// Three whole rows at a stride of 1, with at most a column of padding on either side. Each vector of channels goes
+// along the row with its nine weights and the window's nine inputs in registers, so an output takes three loads. Its
+// sum is one chain, which a processor that runs out of order overlaps with the next outputs'.
 [[maybe_unused]] HWY_NOINLINE void convolve_3x3(const WindowRow& original) {
   const WindowRow row = original;  // As in slide().
   const float low = row.clamp != nullptr ? row.clamp->low : -std::numeric_limits<float>::infinity();

@@ -54,7 +54,8 @@ void write_attribute(Writer out, const std::string& key, const graph::Attribute&
   out.add_string(AttributeField::name, key);
   // Import joins a list of texts by spaces, and this is the only one that an operator has.
   if (const auto* names = std::get_if<std::string>(&attribute); names != nullptr && key == "activations") {
-    for (const auto name : std::views::split(*names, ' ')) out.add_string(AttributeField::texts, std::string(name.begin(), name.end()));
+    for (const auto name : std::views::split(*names, ' '))
+      out.add_string(AttributeField::texts, std::string(name.begin(), name.end()));
     out.add_int64(AttributeField::type, AttributeType::texts);
     return;
   }

@@ -6,6 +6,7 @@
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "graph/edit.h"
+#include "onnx/read_attribute.h"
 #include "onnx/read_tensor.h"
 #include "onnx/schema.h"
 
@@ -38,39 +39,6 @@ bool is_default_domain(const std::string& domain) { return domain.empty() || dom
 
 std::string qualified_name(const std::string& domain, const std::string& name, const std::string& overload) {
   return (is_default_domain(domain) ? name : domain + "." + name) + (overload.empty() ? "" : ":" + overload);
-}
-
-std::optional<graph::Attribute> read_attribute(Message attribute) {
-  std::optional<graph::Attribute> scalar;
-  std::vector<std::int64_t> integers;
-  std::vector<float> reals;
-  std::string texts;
-  std::int64_t type = 0;
-  while (attribute.next()) {
-    if (attribute.field() == AttributeField::type) type = attribute.integer();
-    if (attribute.field() == AttributeField::real) scalar = attribute.real();
-    if (attribute.field() == AttributeField::integer) scalar = attribute.integer();
-    if (attribute.field() == AttributeField::text) scalar = attribute.text();
-    if (attribute.field() == AttributeField::texts) texts += (texts.empty() ? "" : " ") + attribute.text();
-    if (attribute.field() == AttributeField::integers) {
-      attribute.for_each_number(Encoding::varint,
-                                [&](std::uint64_t bits) { integers.push_back(static_cast<std::int64_t>(bits)); });
-    }
-    if (attribute.field() == AttributeField::reals) {
-      attribute.for_each_number(Encoding::fixed32, [&](std::uint64_t bits) {
-        reals.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
-      });
-    }
-  }
-  if (!integers.empty() || type == AttributeType::integers) return integers;
-  if (!reals.empty() || type == AttributeType::reals) return reals;
-  if (!texts.empty()) return texts;
-  if (scalar) return scalar;
-  // Writers that follow proto3 leave out a value that is zero or empty.
-  if (type == AttributeType::integer) return std::int64_t{0};
-  if (type == AttributeType::real) return 0.0F;
-  if (type == AttributeType::text) return std::string();
-  return std::nullopt;
 }
 
 void add_attribute(const Message& attribute, const Scope& scope, MessagesByName& attributes) {
@@ -150,11 +118,13 @@ class GraphReader {
   std::vector<TensorId> read_subgraph(const Node& node, const MessagesByName& attributes, const char* key, Scope& outer,
                                       std::span<const TensorId> inputs = {}) {
     const auto attribute = attributes.find(key);
-    const std::optional<Message> found = attribute != attributes.end() ? attribute->second.find(AttributeField::graph) : std::nullopt;
+    const std::optional<Message> found =
+        attribute != attributes.end() ? attribute->second.find(AttributeField::graph) : std::nullopt;
     if (!found) fail("the {} \"{}\" has no {}", node.op, node.name, key);
     const Message body = found->message();
     Scope scope{{}, outer.attributes, outer.prefix, outer.depth + 1, &outer};
-    if (scope.depth > kMaxDepth) fail("branches, loops and functions lie more than {} deep, which is the limit", kMaxDepth);
+    if (scope.depth > kMaxDepth)
+      fail("branches, loops and functions lie more than {} deep, which is the limit", kMaxDepth);
     declare_names(body, scope);
 
     std::size_t taken = 0;
@@ -163,10 +133,12 @@ class GraphReader {
       const std::optional<graph::Shape> shape = read_declaration(cursor.message()).shape;
       const TensorId own = define_name(cursor.message().text_of(ValueField::name), scope);
       Node pass{"Identity", node.name, {inputs[taken - 1]}, {own}};
-      if (taken <= 2 && shape && shape->rank() == 1) pass = {"Unsqueeze", node.name, pass.inputs, {own}, {{"axes", std::vector<std::int64_t>{0}}}};
+      if (taken <= 2 && shape && shape->rank() == 1)
+        pass = {"Unsqueeze", node.name, pass.inputs, {own}, {{"axes", std::vector<std::int64_t>{0}}}};
       graph_.nodes.push_back(std::move(pass));
     }
-    if (taken < inputs.size()) fail("the {} of \"{}\" takes {} inputs, and is given {}", key, node.name, taken, inputs.size());
+    if (taken < inputs.size())
+      fail("the {} of \"{}\" takes {} inputs, and is given {}", key, node.name, taken, inputs.size());
 
     std::vector<TensorId> outputs;
     for (Message cursor = body; cursor.next();) {
@@ -191,7 +163,8 @@ class GraphReader {
     const std::vector<TensorId> yes = read_subgraph(node, attributes, "then_branch", scope);
     const std::vector<TensorId> no = read_subgraph(node, attributes, "else_branch", scope);
     if (yes.size() != no.size() || yes.size() < node.outputs.size())
-      fail("the If \"{}\" has {} outputs, and its branches have {} and {}", node.name, node.outputs.size(), yes.size(), no.size());
+      fail("the If \"{}\" has {} outputs, and its branches have {} and {}", node.name, node.outputs.size(), yes.size(),
+           no.size());
     for (std::size_t i = 0; i < node.outputs.size(); ++i)
       graph_.nodes.push_back({"If", node.name, {node.input(0), yes[i], no[i]}, {node.outputs[i]}});
   }

@@ -16,7 +16,7 @@ struct RawModel {
 
 // Calls to the model's own functions are inlined, and an operator of another domain is named "<domain>.<type>".
 // Graphs have no tensor attributes, so Constant becomes a constant and ConstantOfShape becomes Expand.
-// Nor have they subgraphs, so If and Loop take the form of graph/control_flow.h. A list of texts is joined by spaces.
+// Nor have they subgraphs, so If and Loop take the form of graph/control_flow.h.
 RawModel read_graph(const Message& model, ModelFiles& files);
 
 }  // namespace thimble::onnx

@@ -164,8 +164,8 @@ void check_before_opset_7(const Rewriter& rewriter, Node& node) {
   const graph::Tensor* slope = rewriter.constant(node.input(1));
   const bool is_obsolete = (node.integer("broadcast", 0) != 0 && node.find("axis") != nullptr) ||
                            (node.op == "PRelu" && (slope == nullptr || slope->shape.element_count() != 1)) ||
-                           (node.op == "Tile" && node.inputs.size() > 2) || is_one_of(node.op, "GRU LSTM RNN Upsample") ||
-                           node.find("paddings") != nullptr;
+                           (node.op == "Tile" && node.inputs.size() > 2) ||
+                           is_one_of(node.op, "GRU LSTM RNN Upsample") || node.find("paddings") != nullptr;
   if (is_obsolete) fail("this form of the operator is older than opset 7; export the model with a newer opset");
   if (node.op == "Concat") node.set("axis", node.integer("axis", 1));
 }

@@ -124,7 +124,8 @@ void ramp_row(float* out, int axes, const double* first, const double* step, std
   }
 }
 
-void keep_greater_row(float* most, std::int32_t* places, const float* in, std::int32_t start, std::int32_t step, std::int32_t count) {
+void keep_greater_row(float* most, std::int32_t* places, const float* in, std::int32_t start, std::int32_t step,
+                      std::int32_t count) {
 #pragma omp simd
   for (std::int32_t i = 0; i < count; ++i) {
     const std::int32_t place = start + i * step;

@@ -23,8 +23,10 @@ void add_row_spaced(float* out, std::int64_t step, const float* in, std::int64_t
 // Points along a line: out[i * axes + axis] = first[axis] + i * step[axis], for 2 or 3 axes.
 void ramp_row(float* out, int axes, const double* first, const double* step, std::int32_t count);
 
-// Where places[i] is negative or in[start + i * step] exceeds most[i], that is the new most[i], and its index places[i].
-void keep_greater_row(float* most, std::int32_t* places, const float* in, std::int32_t start, std::int32_t step, std::int32_t count);
+// Where places[i] is negative or in[start + i * step] exceeds most[i], that is the new most[i], and its index
+// places[i].
+void keep_greater_row(float* most, std::int32_t* places, const float* in, std::int32_t start, std::int32_t step,
+                      std::int32_t count);
 
 // out[i] = (in[i] - centre) * factor + offset
 void rescale_row(float* out, const float* in, float centre, float factor, float offset, std::int64_t count);

@@ -21,7 +21,8 @@ void pack_panel(const RightMatrix& matrix, std::int64_t first, float* panel) {
     return;
   }
   for (std::int64_t k = 0; k < matrix.depth; ++k, from += matrix.depth_stride, panel += kPanel) {
-    width == kPanel ? std::memcpy(panel, from, kPanel * sizeof(float)) : std::memcpy(panel, from, width * sizeof(float));
+    width == kPanel ? std::memcpy(panel, from, kPanel * sizeof(float))
+                    : std::memcpy(panel, from, width * sizeof(float));
   }
 }
 
@@ -66,12 +67,14 @@ void RightMatrix::multiply(std::int64_t rows, kernels::Source left, kernels::Tar
       outputs[count][i] = out.data + (top + std::min(i, pixels - 1)) * out.stride;
     }
     const auto repeats = static_cast<int>((rows - top) / pixels);
-    tiles[count] = {inputs[count].data(), &run_length, 1, pixels, outputs[count].data(), repeats, &advance, tile_rows * out.stride};
+    tiles[count] = {inputs[count].data(),  &run_length, 1,        pixels,
+                    outputs[count].data(), repeats,     &advance, tile_rows * out.stride};
     top += std::int64_t{repeats} * pixels;
   }
   for (std::int64_t first = 0; first < columns; first += columns_per_pass(*simd)) {
     const auto channels = static_cast<int>(std::min(columns_per_pass(*simd), columns - first));
-    simd->convolve(tiles.data(), count, {packed + first * depth, depth * kPanel, nullptr, channels, static_cast<int>(first)});
+    simd->convolve(tiles.data(), count,
+                   {packed + first * depth, depth * kPanel, nullptr, channels, static_cast<int>(first)});
   }
 }
 

@@ -19,7 +19,8 @@ Monotony monotony_of(const graph::Node& node) {
   // Between two numbers that are true, there can be a zero.
   if (node.op == "Cast" && node.integer("to", 0) == static_cast<std::int64_t>(DataType::boolean)) return Monotony::none;
   if (only_reshapes(node)) return Monotony::first_input;
-  for (const char* op : {"Add", "And", "Concat", "Greater", "GreaterOrEqual", "If", "Less", "LessOrEqual", "Max", "Min", "Mul", "Not", "Or", "Sub", "Sum", "Where"}) {
+  for (const char* op : {"Add", "And", "Concat", "Greater", "GreaterOrEqual", "If", "Less", "LessOrEqual", "Max", "Min",
+                         "Mul", "Not", "Or", "Sub", "Sum", "Where"}) {
     if (node.op == op) return Monotony::any;
   }
   for (const char* op : {"Cast", "Ceil", "Clip", "Div", "Expand", "Floor", "Gather", "Neg", "ReduceMax", "ReduceMin",
@@ -41,7 +42,8 @@ void widen(ValueRange& range, const Value& value) {
 
 class RangeFinder {
  public:
-  RangeFinder(const graph::Graph& graph, bool follows_conditions) : graph_(graph), follows_conditions_(follows_conditions) {}
+  RangeFinder(const graph::Graph& graph, bool follows_conditions)
+      : graph_(graph), follows_conditions_(follows_conditions) {}
 
   std::optional<ValueRange> find(graph::TensorId id) {
     const graph::Tensor& tensor = graph_.tensor(id);
@@ -101,7 +103,7 @@ class RangeFinder {
 
   const graph::Graph& graph_;
   bool follows_conditions_;  // A size seldom gains by that, and it would use up the visits.
-  int visits_left_ = 256;  // Bounds the recursion, whatever the graph.
+  int visits_left_ = 256;    // Bounds the recursion, whatever the graph.
 };
 
 }  // namespace

@@ -121,7 +121,9 @@ void drop_unused(Graph& graph) {
 void take_constant_branch(const Graph& graph, Node& node) {
   if (node.op != "If" || node.inputs.size() != 3 || node.inputs[0] == kNone) return;
   const graph::Tensor& condition = graph.tensor(node.inputs[0]);
-  if (condition.type != DataType::boolean || !ops::is_cheap_to_read(condition.constant) || condition.constant->size_bytes() != 1) return;
+  if (condition.type != DataType::boolean || !ops::is_cheap_to_read(condition.constant) ||
+      condition.constant->size_bytes() != 1)
+    return;
   node.inputs = {node.inputs[condition.constant->to_vector<char>().front() != 0 ? 1 : 2]};
   node.op = "Identity";
 }

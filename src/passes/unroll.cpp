@@ -144,7 +144,8 @@ class Unroller {
       graph_.nodes.push_back(std::move(node));
   }
 
-  TensorId add(const Node& loop, const char* op, std::vector<TensorId> inputs, std::string_view key = {}, std::int64_t value = 0) {
+  TensorId add(const Node& loop, const char* op, std::vector<TensorId> inputs, std::string_view key = {},
+               std::int64_t value = 0) {
     const TensorId output = graph_.add({.name = loop.name + "/" + op});
     Node node{op, loop.name, std::move(inputs), {output}};
     if (!key.empty()) node.set(key, value);
@@ -153,7 +154,8 @@ class Unroller {
   }
 
   TensorId add_bool(bool value) {
-    return graph_.add({.type = DataType::boolean, .constant = graph::make_constant(std::as_bytes(std::span(&value, 1)))});
+    return graph_.add(
+        {.type = DataType::boolean, .constant = graph::make_constant(std::as_bytes(std::span(&value, 1)))});
   }
 
   static void at(const Node& node, FunctionRef<void()> action) {
@@ -168,15 +170,18 @@ class Unroller {
   std::optional<Range> range_of(TensorId id, DataType type, const Node& reader) const {
     const graph::Tensor& tensor = graph_.tensor(id);
     if (tensor.type != type || (tensor.shape.element_count() != 1 && !tensor.shape_is_bound)) {
-      ops::fail_at(reader, Error(format("\"{}\" is {} {}, and must be a single {}", tensor.name, graph::type_name(tensor.type),
-                                        tensor.shape.to_string(), graph::type_name(type))));
+      ops::fail_at(reader,
+                   Error(format("\"{}\" is {} {}, and must be a single {}", tensor.name, graph::type_name(tensor.type),
+                                tensor.shape.to_string(), graph::type_name(type))));
     }
     const std::optional<ops::ValueRange> range = ops::find_value_range(graph_, id);
     if (!range) return std::nullopt;
     return Range{ops::integer_at(ops::ref_of(range->least), 0), ops::integer_at(ops::ref_of(range->most), 0)};
   }
 
-  Range truth_of(TensorId id, const Node& reader) const { return range_of(id, DataType::boolean, reader).value_or(Range{0, 1}); }
+  Range truth_of(TensorId id, const Node& reader) const {
+    return range_of(id, DataType::boolean, reader).value_or(Range{0, 1});
+  }
 
   bool advance_loop(Waiting& waiting) {
     const Node& loop = *waiting.node;
@@ -207,7 +212,8 @@ class Unroller {
     if (holds.most == 0 || trips.started >= trips.most_trips.most) return false;
     TensorId condition = holds.least == 0 ? made(goes_on) : kNone;
     if (trips.started >= trips.most_trips.least) {
-      const TensorId is_within = add(loop, "Less", {graph_.add(graph::scalar_tensor(trips.started)), made(parts.most_trips)});
+      const TensorId is_within =
+          add(loop, "Less", {graph_.add(graph::scalar_tensor(trips.started)), made(parts.most_trips)});
       condition = condition != kNone ? add(loop, "And", {condition, is_within}) : is_within;
     }
     if (condition == kNone) return true;
@@ -225,8 +231,10 @@ class Unroller {
       ops::fail_at(loop, Error("its body has no inputs of its own"));
     unrolled_nodes_ += &loop - first;
     if (trips.started == kMostTrips || unrolled_nodes_ > kMostUnrolledNodes) {
-      ops::fail_at(loop, Error(format("nothing in the graph ends it within {} trips and {} unrolled nodes, which are the "
-                                      "limits; export it with a smaller, constant trip count", kMostTrips, kMostUnrolledNodes)));
+      ops::fail_at(loop,
+                   Error(format("nothing in the graph ends it within {} trips and {} unrolled nodes, which are the "
+                                "limits; export it with a smaller, constant trip count",
+                                kMostTrips, kMostUnrolledNodes)));
     }
     std::vector<TensorId> values{graph_.add(graph::scalar_tensor(trips.started++)), add_bool(true)};
     for (const TensorId id : carried) values.push_back(made(id));
@@ -239,7 +247,8 @@ class Unroller {
   void forget_body(const Node& inputs, const Node& loop) {
     std::vector<bool> varies(made_.size());
     for (const Node* node = &inputs; node != &loop; ++node) {
-      if (node != &inputs && std::ranges::none_of(node->inputs, [&](TensorId id) { return id != kNone && varies[id]; })) continue;
+      if (node != &inputs && std::ranges::none_of(node->inputs, [&](TensorId id) { return id != kNone && varies[id]; }))
+        continue;
       for (const TensorId id : node->outputs) {
         if (id == kNone || producers_[id] == nullptr) continue;
         varies[id] = true;
@@ -262,7 +271,8 @@ class Unroller {
     for (std::size_t i = 0; i < parts.items.size(); ++i) {
       const std::int64_t front[] = {0};
       const TensorId item = add(loop, "Unsqueeze", {made(parts.items[i]), graph_.add(graph::list_tensor(front))});
-      graph::Tensor nothing{.type = graph_.tensor(item).type, .shape = graph_.tensor(item).shape, .constant = graph::make_constant({})};
+      graph::Tensor nothing{
+          .type = graph_.tensor(item).type, .shape = graph_.tensor(item).shape, .constant = graph::make_constant({})};
       nothing.shape[0] = 0;
       const TensorId none = graph_.add(std::move(nothing));
       trips.items[i].push_back(trips.never_runs ? none : if_running(loop, trips, item, none));
@@ -274,7 +284,8 @@ class Unroller {
     for (std::size_t i = 0; i < loop.outputs.size(); ++i) {
       if (loop.outputs[i] == kNone) continue;
       const std::size_t carried = trips.carried.size();
-      made_[loop.outputs[i]] = i < carried ? trips.carried[i] : add(loop, "Concat", trips.items[i - carried], "axis", 0);
+      made_[loop.outputs[i]] =
+          i < carried ? trips.carried[i] : add(loop, "Concat", trips.items[i - carried], "axis", 0);
     }
     return true;
   }

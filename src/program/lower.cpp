@@ -18,7 +18,8 @@ void lower_whole(Builder& builder, const graph::Node& node, std::span<const grap
     stage.inputs[i] = {id, builder.graph().tensor(id).constant ? -1 : builder.whole_row_of(id),
                        builder.shape_slot_of(id)};
   }
-  for (const graph::Guard& guard : guards) stage.conditions.push_back({builder.whole_row_of(guard.condition), guard.value});
+  for (const graph::Guard& guard : guards)
+    stage.conditions.push_back({builder.whole_row_of(guard.condition), guard.value});
   std::string name = node.name;
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     const graph::TensorId id = node.outputs[i];

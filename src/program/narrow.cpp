@@ -115,8 +115,7 @@ class Narrowing {
       if (layer.weights.layout != conv::Layout::depthwise) return visit_dense(layer);
       layer.filters.is_depthwise() ? visit_window(layer) : visit(layer.input, {});
     };
-    std::visit(Overloaded{[&](Conv& layer) { visit_convolution(layer); },
-                          [&](Pool& pool) { visit_window(pool); },
+    std::visit(Overloaded{[&](Conv& layer) { visit_convolution(layer); }, [&](Pool& pool) { visit_window(pool); },
                           [&](Head& head) { std::ranges::for_each(head.branches, visit_dense); },
                           [&](Copy& copy) { visit(copy.input, {Kind::anything}); },
                           [&](DepthToSpace& spread) { visit(spread.input, {Kind::anything}); },

@@ -251,9 +251,9 @@ struct Constant {
   int output_row = 0;
 };
 
-using Operation =
-    std::variant<Conv, RowFilter, Pool, Copy, Pad, Resample, DepthToSpace, PickChannels, FindRange, QuantizeToRange, Softmax,
-                 FindMoments, NormaliseByMoments, FromPicture, FromWhole, ToWhole, ToSink, Head, Node, Constant>;
+using Operation = std::variant<Conv, RowFilter, Pool, Copy, Pad, Resample, DepthToSpace, PickChannels, FindRange,
+                               QuantizeToRange, Softmax, FindMoments, NormaliseByMoments, FromPicture, FromWhole,
+                               ToWhole, ToSink, Head, Node, Constant>;
 
 template <class T>
 concept WritesImage = requires(T operation) {

@@ -196,7 +196,11 @@ def recurrent() -> Case:
     direction = dice.choice(["forward", "reverse", "bidirectional"])
     ways = 2 if direction == "bidirectional" else 1
     attributes: dict[str, Any] = {"hidden_size": hidden, "direction": direction}
-    optional = [floats(ways, 2 * gates * hidden), np.array(some(batch, 1, steps), np.int32), floats(ways, batch, hidden)]
+    optional = [
+        floats(ways, 2 * gates * hidden),
+        np.array(some(batch, 1, steps), np.int32),
+        floats(ways, batch, hidden),
+    ]
     if op == "LSTM":
         optional += [floats(ways, batch, hidden), floats(ways, 3 * hidden)]
         attributes["input_forget"] = dice.randint(0, 1)
@@ -215,7 +219,10 @@ def attention() -> Case:
     batch, shared, sharing = some(3, 1, 3)
     (queries, keys), (size, value_size) = some(2, 1, 60), some(2, 1, 20)
     heads = shared * sharing
-    operands = [floats(batch, heads, queries, size), *(floats(batch, shared, keys, each) for each in (size, value_size))]
+    operands = [
+        floats(batch, heads, queries, size),
+        *(floats(batch, shared, keys, each) for each in (size, value_size)),
+    ]
     attributes: dict[str, Any] = dice.choice([{}, {"scale": 0.7}, {"softcap": 0.5}, {"is_causal": 1}])
     if dice.random() < 0.5:
         operands = [np.ascontiguousarray(x.swapaxes(1, 2).reshape(batch, x.shape[2], -1)) for x in operands]

@@ -135,6 +135,22 @@ TEST(Errors, NameTheNodeAndTheCause) {
   EXPECT_ERROR(run("Gather", {image, list({2})}, {{"axis", 1}}), "the index 2 is outside an axis of size 2");
 }
 
+TEST(Errors, RecurrentLayersAndAttentionCheckTheirOperands) {
+  const Value steps = counting({2, 1, 3});
+  const Value weights = counting({1, 4, 3});
+  const Value square = counting({1, 4, 4});
+  EXPECT_ERROR(run("LSTM", {steps, weights, square}), "input 1 is 1x4x3, and must be 1x16x3");
+  EXPECT_ERROR(run("RNN", {steps, weights, square, absent(), list({3})}), "length is 3, and there are 2 steps");
+  EXPECT_ERROR(run("RNN", {steps, weights, square}, {{"activations", "Sine"}}), "the activation \"Sine\" is not");
+  EXPECT_ERROR(run("Attention", {steps, steps, steps}), "2x1x3 cannot have 0 heads");
+  const Value heads = counting({1, 2, 4, 4});
+  EXPECT_ERROR(run("Attention", {heads, heads, counting({1, 2, 5, 4})}), "do not suit queries of 1x2x4x4");
+  EXPECT_ERROR(run("Attention", {heads, heads, heads, counting({3, 4})}), "do not broadcast");
+  EXPECT_ERROR(run("Attention", {heads, heads, heads, absent(), absent(), absent(), list({5})}), "there are 4");
+  EXPECT_ERROR(run("AffineGrid", {counting({1, 2, 3}), list({1, 1, 2, 2, 2})}), "do not suit a size of 1x1x2x2x2");
+  EXPECT_ERROR(run("If", {integers({}, {1}, DataType::boolean), steps, heads}), "one number of axes");
+}
+
 TEST(Errors, AHugeResultIsRefusedBeforeItIsAllocated) {
   const Value one = counting({1, 1});
   EXPECT_ERROR(run("Expand", {one, list({1 << 20, 1 << 20})}), "the limit is");

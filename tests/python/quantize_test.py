@@ -141,6 +141,22 @@ class QuantizeTest(PythonCase):
                 mixed += bool(in_float)
         self.assertGreaterEqual(mixed, 8)
 
+    def test_a_recurrent_layer_keeps_its_list_of_activations(self) -> None:
+        net = Network(0)
+        steps = net.node("Reshape", net.conv("picture", 4), net.constant([4 * SIDE, 1, SIDE]))
+        weights = (net.constant(net.weights(1, 15, size, inputs=size)) for size in (SIDE, 5))
+        net.outputs.append(net.node("GRU", steps, *weights, hidden_size=5, activations=["Sigmoid", "Softsign"]))
+        self.quantize(net, min_agreement=0)
+        self.assertLess(max(self.errors(self.tensor(0))), 0.05)
+
+    def test_control_flow_is_refused(self) -> None:
+        net = Network(0)
+        result = helper.make_tensor_value_info("r", TensorProto.FLOAT, None)
+        branch = helper.make_graph([helper.make_node("Neg", [net.conv("picture", 4)], ["r"])], "branch", [], [result])
+        net.outputs.append(net.node("If", net.constant(True), channels=4, then_branch=branch, else_branch=branch))
+        with self.assertRaisesRegex(thimble.Error, "has If or Loop"):
+            self.quantize(net)
+
     def test_a_layer_is_rounded_once_at_the_end_of_its_chain(self) -> None:
         net = Network(0)
         stem = net.activate(net.conv("picture", 8, name="stem"), "Silu")

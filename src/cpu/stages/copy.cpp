@@ -160,16 +160,17 @@ class PickChannelsStage final : public ImageStage {
   // The input is usually a Concat, so a few of its pixels at a time are first gathered into one piece.
   void run(conv::Rows rows, const Context& context) const override {
     const int channels = pick_.input.channels;
-    fill_pieces_with_room(rows, context, [&](conv::Cursor start, int pixels, kernels::Target out, std::byte* workspace) {
-      auto* gathered = reinterpret_cast<float*>(workspace);
-      for (int done = 0; done < pixels; done += run_pixels_) {
-        const int count = std::min(run_pixels_, pixels - done);
-        gather_pixels(kernels_, context.table, pick_.input, {start.image, start.y, start.x + done}, count,
-                      {gathered, channels});
-        kernels_.pick_channels({count, output_.channels}, {gathered, channels}, channels, pick_.sources.data(),
-                               {out.data + done * out.stride, out.stride});
-      }
-    });
+    fill_pieces_with_room(rows, context,
+                          [&](conv::Cursor start, int pixels, kernels::Target out, std::byte* workspace) {
+                            auto* gathered = reinterpret_cast<float*>(workspace);
+                            for (int done = 0; done < pixels; done += run_pixels_) {
+                              const int count = std::min(run_pixels_, pixels - done);
+                              gather_pixels(kernels_, context.table, pick_.input,
+                                            {start.image, start.y, start.x + done}, count, {gathered, channels});
+                              kernels_.pick_channels({count, output_.channels}, {gathered, channels}, channels,
+                                                     pick_.sources.data(), {out.data + done * out.stride, out.stride});
+                            }
+                          });
   }
 
  private:

@@ -34,7 +34,8 @@ int ImageStage::piece_pixels() const {
 }
 
 std::size_t ImageStage::staging_bytes() const {
-  return output_.holds<float>() ? 0 : round_up(sizeof(float) * piece_pixels() * output_.channels, conv::kCacheLineBytes);
+  return output_.holds<float>() ? 0
+                                : round_up(sizeof(float) * piece_pixels() * output_.channels, conv::kCacheLineBytes);
 }
 
 void ImageStage::fill_piece(conv::Cursor start, conv::RowTable table, std::byte* workspace, Fill fill) const {
@@ -48,7 +49,9 @@ void ImageStage::fill_piece(conv::Cursor start, conv::RowTable table, std::byte*
 }
 
 void ImageStage::fill_pieces(conv::Rows rows, const Context& context, Fill fill) const {
-  fill_pieces_with_room(rows, context, [&](conv::Cursor start, int pixels, kernels::Target out, std::byte*) { fill(start, pixels, out); });
+  fill_pieces_with_room(rows, context, [&](conv::Cursor start, int pixels, kernels::Target out, std::byte*) {
+    fill(start, pixels, out);
+  });
 }
 
 void ImageStage::fill_pieces_with_room(conv::Rows rows, const Context& context, FillWithRoom fill) const {

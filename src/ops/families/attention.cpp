@@ -29,10 +29,12 @@ constexpr float kHidden = -std::numeric_limits<float>::infinity();
 
 // A tensor of [batch][head][position][size], or of [batch][position][head * size].
 struct Heads {
-  Heads(const TensorRef& tensor, std::int64_t stated_count) : data(floats_of(tensor)), is_joined(tensor.shape.rank() == 3) {
+  Heads(const TensorRef& tensor, std::int64_t stated_count)
+      : data(floats_of(tensor)), is_joined(tensor.shape.rank() == 3) {
     const Shape& shape = tensor.shape;
     count = is_joined ? stated_count : shape[1];
-    if (count < 1 || (is_joined && shape[2] % count != 0)) fail("{} cannot have {} heads", shape.to_string(), count);
+    if (count < 1 || count > kMaxElements || (is_joined && shape[2] % count != 0))
+      fail("{} cannot have {} heads", shape.to_string(), count);
     length = shape[is_joined ? 1 : 2];
     size = is_joined ? shape[2] / count : shape[3];
     stride = is_joined ? shape[2] : size;
@@ -66,35 +68,42 @@ class Attention {
         after_(call.flag("is_causal") ? 0 : call.node.integer("right_window_size", -1)),
         shown_(static_cast<Moment>(call.node.integer("qk_matmul_output_mode", 0))) {}
 
-  std::size_t scratch_floats() const { return keys_floats() + values_floats() + kBlockQueries * (keys_.length + queries_.size); }
+  std::size_t scratch_floats() const {
+    return keys_floats() + values_floats() + kBlockQueries * (keys_.length + queries_.size);
+  }
 
   void run() const {
     const Heads results(call_.output(), queries_.count);
     const std::int64_t blocks = divide_up(queries_.length, kBlockQueries);
     const std::int64_t tasks = call_.input().shape[0] * queries_.count * blocks;
-    parallel_for(call_.pool(), tasks, kBlockQueries * keys_.length * 4, [&](std::int64_t begin, std::int64_t end, int thread) {
-      auto* room = call_.thread_scratch<float>(thread);
-      RightMatrix keys{nullptr, keys_.size, keys_.length, 1, keys_.stride, call_.simd, room};
-      RightMatrix values{nullptr, values_.length, values_.size, values_.stride, 1, call_.simd, room + keys_floats()};
-      float* scores = values.packed + values_floats();
-      float* scaled = scores + kBlockQueries * keys_.length;
-      for (std::int64_t task = begin; task < end; ++task) {
-        const Block block{task / blocks / queries_.count, task / blocks % queries_.count, task % blocks * kBlockQueries,
-                          std::min(kBlockQueries, queries_.length - task % blocks * kBlockQueries), scores};
-        if (task == begin || block.first == 0) {
-          const std::int64_t shared_head = block.head / (queries_.count / keys_.count);
-          keys.data = keys_.at(block.batch, shared_head);
-          values.data = values_.at(block.batch, shared_head);
-          keys.pack();
-          values.pack();
-        }
-        for (std::int64_t row = 0; row < block.count; ++row)
-          rescale_row(scaled + row * queries_.size, queries_.at(block.batch, block.head, block.first + row), 0, scale_, 0, queries_.size);
-        keys.multiply(block.count, {scaled, queries_.size}, {scores, keys_.length});
-        if (keys_.length > 0) make_shares(block);
-        values.multiply(block.count, {scores, keys_.length}, {results.at(block.batch, block.head, block.first), results.stride});
-      }
-    });
+    parallel_for(
+        call_.pool(), tasks, kBlockQueries * keys_.length * 4, [&](std::int64_t begin, std::int64_t end, int thread) {
+          auto* room = call_.thread_scratch<float>(thread);
+          RightMatrix keys{nullptr, keys_.size, keys_.length, 1, keys_.stride, call_.simd, room};
+          RightMatrix values{nullptr, values_.length, values_.size,        values_.stride,
+                             1,       call_.simd,     room + keys_floats()};
+          float* scores = values.packed + values_floats();
+          float* scaled = scores + kBlockQueries * keys_.length;
+          for (std::int64_t task = begin; task < end; ++task) {
+            const Block block{task / blocks / queries_.count, task / blocks % queries_.count,
+                              task % blocks * kBlockQueries,
+                              std::min(kBlockQueries, queries_.length - task % blocks * kBlockQueries), scores};
+            if (task == begin || block.first == 0) {
+              const std::int64_t shared_head = block.head / (queries_.count / keys_.count);
+              keys.data = keys_.at(block.batch, shared_head);
+              values.data = values_.at(block.batch, shared_head);
+              keys.pack();
+              values.pack();
+            }
+            for (std::int64_t row = 0; row < block.count; ++row)
+              rescale_row(scaled + row * queries_.size, queries_.at(block.batch, block.head, block.first + row), 0,
+                          scale_, 0, queries_.size);
+            keys.multiply(block.count, {scaled, queries_.size}, {scores, keys_.length});
+            if (keys_.length > 0) make_shares(block);
+            values.multiply(block.count, {scores, keys_.length},
+                            {results.at(block.batch, block.head, block.first), results.stride});
+          }
+        });
   }
 
  private:
@@ -149,7 +158,8 @@ class Attention {
     const TensorRef* mask = call_.has_input(kMask) ? &call_.input(kMask) : nullptr;
     if (mask != nullptr) end = std::min(end, mask->shape[mask->shape.rank() - 1]);
     end = std::max<std::int64_t>(end, 0);
-    const std::int64_t begin = before_ >= 0 ? std::clamp<std::int64_t>(place - std::min(before_, kMaxElements), 0, end) : 0;
+    const std::int64_t begin =
+        before_ >= 0 ? std::clamp<std::int64_t>(place - std::min(before_, kMaxElements), 0, end) : 0;
 
     float* scores = block.scores + row * keys_.length;
     std::fill(scores, scores + begin, kHidden);
@@ -191,7 +201,8 @@ void check_attributes(const Call& call) {
   }
   if (const std::int64_t mode = call.node.integer("qk_matmul_output_mode", 0); mode < 0 || mode > 3)
     fail("the qk_matmul_output_mode {} is not implemented", mode);
-  if (call.has_input(kPastKeys) != call.has_input(kPastValues)) fail("it needs both past keys and past values, or neither");
+  if (call.has_input(kPastKeys) != call.has_input(kPastValues))
+    fail("it needs both past keys and past values, or neither");
   if (call.has_input(kPastKeys) && call.has_input(kKeyCounts)) fail("it cannot have both past keys and counts of keys");
   if (call.has_input(kPastKeys) && !(call.has_output(kPresentKeys) && call.has_output(kPresentValues)))
     fail("it has past keys and values, and no outputs for the present ones");
@@ -232,8 +243,10 @@ void infer_attention(Call& call) {
   const Shape keys = present_shape(call, kKeys, kPastKeys);
   const Shape values = present_shape(call, kValues, kPastValues);
   if (!call.agree(keys[0], given[0]) || !call.agree(values[0], given[0]) || !call.agree(keys[1], values[1]) ||
-      !call.agree(queries.count % keys[1], 0) || !call.agree(keys[2], values[2]) || !call.agree(keys[3], queries.size)) {
-    fail("keys of {} and values of {} do not suit queries of {}", keys.to_string(), values.to_string(), given.to_string());
+      !call.agree(queries.count % keys[1], 0) || !call.agree(keys[2], values[2]) ||
+      !call.agree(keys[3], queries.size)) {
+    fail("keys of {} and values of {} do not suit queries of {}", keys.to_string(), values.to_string(),
+         given.to_string());
   }
   const Shape scores{given[0], queries.count, queries.length, keys[2]};
   check_mask(call, scores);
@@ -257,7 +270,8 @@ void write_present(const Call& call, Input now, Input past, Output present) {
   for (std::int64_t line = 0; line < call.input().shape[0] * to.count; ++line) {
     float* out = to.at(0, line);
     if (past_floats > 0) out = std::copy_n(floats_of(call.input(past)) + line * past_floats, past_floats, out);
-    for (std::int64_t i = 0; i < from.length; ++i) out = std::copy_n(from.at(line / to.count, line % to.count, i), to.size, out);
+    for (std::int64_t i = 0; i < from.length; ++i)
+      out = std::copy_n(from.at(line / to.count, line % to.count, i), to.size, out);
   }
 }
 

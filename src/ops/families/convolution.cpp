@@ -140,7 +140,8 @@ class TransposedBlocks {
     for (std::int64_t row = 0; row < window.input_count() / width_; ++row) {
       const float* input = floats_of(call_.input()) + group * depth * window.input_count() + row * width_;
       for (std::int64_t x = 0, pass = columns_per_pass(*call_.simd); x < width_; x += pass) {
-        const RightMatrix pixels{input + x, depth, std::min(pass, width_ - x), window.input_count(), 1, call_.simd, products + rows * width_};
+        const RightMatrix pixels{input + x, depth,      std::min(pass, width_ - x), window.input_count(),
+                                 1,         call_.simd, products + rows * width_};
         pixels.pack();
         pixels.multiply(rows, {scratch, depth}, {products + x, width_});
       }

@@ -76,9 +76,10 @@ void multiply_packed(const Call& call, const Product& product) {
                                 .simd = call.simd,
                                 .packed = call.thread_scratch<float>(run.thread)};
       columns.pack();
-      columns.multiply(std::min(kRowsPerTask, left.length - row),
-                       {floats_of(call.input()) + left.start(run.at(1, i), row), left.depth},
-                       {floats_of(call.output()) + (run.at(0, i) * left.length + row) * right.length + column, right.length});
+      columns.multiply(
+          std::min(kRowsPerTask, left.length - row),
+          {floats_of(call.input()) + left.start(run.at(1, i), row), left.depth},
+          {floats_of(call.output()) + (run.at(0, i) * left.length + row) * right.length + column, right.length});
     }
   });
 }

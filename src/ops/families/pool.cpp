@@ -95,7 +95,8 @@ void pool_most(const Call& call, const Settings& settings, const Taps& taps, std
 }
 
 // The same for a row of float32 outputs from `to` on. Each tap in turn passes over many windows, which vectorises.
-void pool_most_in_row(const Call& call, const Settings& settings, const Taps& taps, std::int64_t plane, std::int64_t to) {
+void pool_most_in_row(const Call& call, const Settings& settings, const Taps& taps, std::int64_t plane,
+                      std::int64_t to) {
   constexpr std::int64_t kRun = 256;
   const WindowAxis& axis = settings.window.axes[2];
   for (std::int64_t first = 0; first < axis.output; first += kRun, to += kRun) {
@@ -114,7 +115,8 @@ void pool_most_in_row(const Call& call, const Settings& settings, const Taps& ta
         const auto [begin, end] = steps_inside(origin, axis.stride, count, axis.input);
         if (begin >= end) continue;
         keep_greater_row(most + begin, &places[begin], floats_of(call.input()) + plane,
-                         static_cast<std::int32_t>(row + origin + begin * axis.stride), axis.stride, static_cast<std::int32_t>(end - begin));
+                         static_cast<std::int32_t>(row + origin + begin * axis.stride), axis.stride,
+                         static_cast<std::int32_t>(end - begin));
       }
     });
     if (!call.has_output(1)) continue;
@@ -149,11 +151,12 @@ void run_pool(const Call& call) {
   const bool goes_by_rows = call.op == Op::MaxPool && call.simd != nullptr && call.input().type == DataType::float32;
   const auto pool = goes_by_rows ? pool_most_in_row : call.op == Op::MaxPool ? pool_most : pool_sum;
   const std::int64_t step = goes_by_rows ? settings.window.axes[2].output : 1;
-  parallel_for(call.pool(), count_of(call.output()) / step, 24 + 8 * step, [&](std::int64_t begin, std::int64_t end, int) {
-    for (std::int64_t to = begin * step; to < end * step; to += step) {
-      pool(call, settings, Taps(settings.window, to % output_size), to / output_size * input_size, to);
-    }
-  });
+  parallel_for(call.pool(), count_of(call.output()) / step, 24 + 8 * step,
+               [&](std::int64_t begin, std::int64_t end, int) {
+                 for (std::int64_t to = begin * step; to < end * step; to += step) {
+                   pool(call, settings, Taps(settings.window, to % output_size), to / output_size * input_size, to);
+                 }
+               });
 }
 
 }  // namespace

@@ -83,14 +83,20 @@ struct Layer {
         batch(call.input().shape[batch_is_first ? 0 : 1]),
         inputs(call.input().shape[2]),
         hidden(call.input(kRecurrence).shape[2]),
-        width(hidden * (call.op == Op::LSTM ? 4 : call.op == Op::GRU ? 3 : 1)),
-        functions(call.op == Op::LSTM ? 3 : call.op == Op::GRU ? 2 : 1),
+        width(hidden * (call.op == Op::LSTM  ? 4
+                        : call.op == Op::GRU ? 3
+                                             : 1)),
+        functions(call.op == Op::LSTM  ? 3
+                  : call.op == Op::GRU ? 2
+                                       : 1),
         activations(activations_of(call, functions, directions)),
         clip(call.node.real("clip", 0)),
         couples_gates(call.flag("input_forget")),
         resets_first(call.op == Op::GRU && !call.flag("linear_before_reset")) {}
 
-  Shape state_shape() const { return batch_is_first ? Shape{batch, directions, hidden} : Shape{directions, batch, hidden}; }
+  Shape state_shape() const {
+    return batch_is_first ? Shape{batch, directions, hidden} : Shape{directions, batch, hidden};
+  }
   // Of a direction's scratch: R packed in two parts, X W^T, a step's gates, and the state, the cell and a spare.
   std::int64_t packed_floats() const { return RightMatrix::packed_floats(hidden, width + kernels::kPanel); }
   std::int64_t direction_floats() const {
@@ -129,14 +135,16 @@ class Direction {
   // Some columns of X W^T, for every step.
   void project(std::int64_t first, float* room) const {
     const RightMatrix weights = rows_of(kWeights, first, std::min(kProjectedColumns, layer_.width - first), room);
-    weights.multiply(layer_.steps * layer_.batch, {floats_of(call_.input()), layer_.inputs}, {projected_ + first, layer_.width});
+    weights.multiply(layer_.steps * layer_.batch, {floats_of(call_.input()), layer_.inputs},
+                     {projected_ + first, layer_.width});
   }
 
   void run() const {
     // A GRU that resets its state first needs the reset gate before it can make the last third of the product.
     const std::int64_t early = layer_.width - (layer_.resets_first ? hidden_ : 0);
     const RightMatrix recurrence = rows_of(kRecurrence, 0, early, packed_);
-    const RightMatrix late = rows_of(kRecurrence, early, layer_.width - early, packed_ + RightMatrix::packed_floats(hidden_, early));
+    const RightMatrix late =
+        rows_of(kRecurrence, early, layer_.width - early, packed_ + RightMatrix::packed_floats(hidden_, early));
     load_state(kFirstState, states_);
     load_state(kFirstCell, cells_);
     for (std::int64_t step = 0; step < layer_.steps; ++step) {
@@ -151,7 +159,13 @@ class Direction {
   // Rows of W or R, packed as the columns of a product.
   RightMatrix rows_of(Input input, std::int64_t first, std::int64_t count, float* room) const {
     const std::int64_t depth = call_.input(input).shape[2];
-    const RightMatrix matrix{floats_of(call_.input(input)) + (index_ * layer_.width + first) * depth, depth, count, 1, depth, call_.simd, room};
+    const RightMatrix matrix{floats_of(call_.input(input)) + (index_ * layer_.width + first) * depth,
+                             depth,
+                             count,
+                             1,
+                             depth,
+                             call_.simd,
+                             room};
     matrix.pack();
     return matrix;
   }
@@ -161,7 +175,8 @@ class Direction {
   }
 
   float* state_in(const TensorRef& tensor, std::int64_t item) const {
-    return floats_of(tensor) + (layer_.batch_is_first ? item * layer_.directions + index_ : index_ * layer_.batch + item) * hidden_;
+    return floats_of(tensor) +
+           (layer_.batch_is_first ? item * layer_.directions + index_ : index_ * layer_.batch + item) * hidden_;
   }
 
   // A sequence of no steps ends with zeros, whatever it was given, as in ONNX Runtime.
@@ -182,8 +197,10 @@ class Direction {
     const bool goes_back = step < length && (index_ == 1 || layer_.way == Layer::Way::reverse);
     const std::int64_t time = goes_back ? length - 1 - step : step;
     const std::int64_t row = layer_.batch_is_first ? item * layer_.steps + time : time * layer_.batch + item;
-    float* out = floats_of(call_.output()) +
-                 (layer_.batch_is_first ? row * layer_.directions + index_ : (time * layer_.directions + index_) * layer_.batch + item) * hidden_;
+    float* out = floats_of(call_.output()) + (layer_.batch_is_first
+                                                  ? row * layer_.directions + index_
+                                                  : (time * layer_.directions + index_) * layer_.batch + item) *
+                                                 hidden_;
     if (step >= length) {
       std::fill_n(out, hidden_, 0.0F);
       return;
@@ -279,13 +296,15 @@ class Direction {
   }
 
   void open(int function, float* gates, std::int64_t count) const {
-    for (std::int64_t i = 0; layer_.clip > 0 && i < count; ++i) gates[i] = std::clamp(gates[i], -layer_.clip, layer_.clip);
+    for (std::int64_t i = 0; layer_.clip > 0 && i < count; ++i)
+      gates[i] = std::clamp(gates[i], -layer_.clip, layer_.clip);
     activate(function, gates, count);
   }
 
   void activate(int function, float* values, std::int64_t count) const {
     const Activation& activation = layer_.activations[index_ * layer_.functions + function];
-    if (activation.inner != 1 || activation.offset != 0) rescale_row(values, values, 0, activation.inner, activation.offset, count);
+    if (activation.inner != 1 || activation.offset != 0)
+      rescale_row(values, values, 0, activation.inner, activation.offset, count);
     if (activation.function) activation.function->apply(call_.simd, values, count);
     if (activation.outer != 1) rescale_row(values, values, 0, activation.outer, 0, count);
   }
@@ -322,8 +341,9 @@ void infer_recurrent(Call& call) {
   require(kFirstState, layer.state_shape());
   require(kFirstCell, layer.state_shape());
   require(kPeepholes, {layer.directions, 3 * layer.hidden});
-  call.set_output(DataType::float32, layer.batch_is_first ? Shape{layer.batch, layer.steps, layer.directions, layer.hidden}
-                                                          : Shape{layer.steps, layer.directions, layer.batch, layer.hidden});
+  call.set_output(DataType::float32, layer.batch_is_first
+                                         ? Shape{layer.batch, layer.steps, layer.directions, layer.hidden}
+                                         : Shape{layer.steps, layer.directions, layer.batch, layer.hidden});
   for (const Output output : {kLastState, kLastCell}) call.set_output(DataType::float32, layer.state_shape(), output);
   call.scratch = {checked_multiply<std::size_t>(layer.direction_floats(), layer.directions * sizeof(float)),
                   RightMatrix::packed_floats(layer.inputs, kProjectedColumns) * sizeof(float)};
@@ -333,14 +353,17 @@ void run_recurrent(const Call& call) {
   const Layer layer(call);
   for (std::int64_t item = 0; call.has_input(kLengths) && item < layer.batch; ++item) {
     const std::int64_t length = integer_at(call.input(kLengths), item);
-    if (length < 0 || length > layer.steps) fail("a sequence's length is {}, and there are {} steps", length, layer.steps);
+    if (length < 0 || length > layer.steps)
+      fail("a sequence's length is {}, and there are {} steps", length, layer.steps);
   }
   const std::int64_t rows = layer.steps * layer.batch;
   const std::int64_t parts = divide_up(layer.width, kProjectedColumns);
-  parallel_for(call.pool(), layer.directions * parts, rows * layer.inputs, [&](std::int64_t part, std::int64_t end, int thread) {
-    for (; part < end; ++part)
-      Direction(call, layer, part / parts).project(part % parts * kProjectedColumns, call.thread_scratch<float>(thread));
-  });
+  parallel_for(call.pool(), layer.directions * parts, rows * layer.inputs,
+               [&](std::int64_t part, std::int64_t end, int thread) {
+                 for (; part < end; ++part)
+                   Direction(call, layer, part / parts)
+                       .project(part % parts * kProjectedColumns, call.thread_scratch<float>(thread));
+               });
   parallel_for(call.pool(), layer.directions, 8 * rows * layer.width, [&](std::int64_t index, std::int64_t end, int) {
     for (; index < end; ++index) Direction(call, layer, index).run();
   });

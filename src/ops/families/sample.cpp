@@ -159,7 +159,8 @@ void run_affine(const Call& call) {
         first[axis] = theta[0] * left + theta[1] * y + (axes == 3 ? theta[2] * z : 0) + theta[axes];
         step[axis] = theta[0] * across;
       }
-      ramp_row(floats_of(call.output()) + row * width * axes, axes, first.data(), step.data(), static_cast<std::int32_t>(width));
+      ramp_row(floats_of(call.output()) + row * width * axes, axes, first.data(), step.data(),
+               static_cast<std::int32_t>(width));
     }
   });
 }
@@ -258,7 +259,8 @@ void run_regions(const Call& call) {
 }  // namespace
 
 Definition define_sample(Op op) {
-  if (op == Op::AffineGrid) return {.infer = infer_affine, .run = run_affine, .tuned = true, .size_operands = operand(1)};
+  if (op == Op::AffineGrid)
+    return {.infer = infer_affine, .run = run_affine, .tuned = true, .size_operands = operand(1)};
   return op == Op::GridSample ? Definition{infer_grid, run_grid} : Definition{infer_regions, run_regions};
 }
 

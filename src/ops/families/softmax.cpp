@@ -61,7 +61,8 @@ void run_softmax(const Call& call) {
     if (split.inner == 1) {
       return parallel_for(call.pool(), split.outer, 2 * split.length, [&](std::int64_t begin, std::int64_t end, int) {
         call.simd->softmax({static_cast<int>(end - begin), static_cast<int>(split.length)},
-                           floats_of(call.input()) + begin * split.length, floats_of(call.output()) + begin * split.length);
+                           floats_of(call.input()) + begin * split.length,
+                           floats_of(call.output()) + begin * split.length);
       });
     }
     return for_each_strip(call.pool(), split, [&](std::int64_t line, std::int64_t count) {

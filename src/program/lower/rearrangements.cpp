@@ -201,10 +201,11 @@ bool lower_depth_to_space(Builder& builder, const graph::Node& node, Order order
   return true;
 }
 
-Stage& add_pick(Builder& builder, const graph::Node& node, graph::TensorId output, Order order, std::vector<int> sources) {
+Stage& add_pick(Builder& builder, const graph::Node& node, graph::TensorId output, Order order,
+                std::vector<int> sources) {
   conv::View input = builder.view_of(node.input(0), order);
-  return builder.add_writer(PickChannels{std::move(input), builder.new_view(output, order), std::move(sources)}, &node, output,
-                     order);
+  return builder.add_writer(PickChannels{std::move(input), builder.new_view(output, order), std::move(sources)}, &node,
+                            output, order);
 }
 
 // ShuffleNet's: the channels are split into groups, the two axes are swapped, and they are joined again.

@@ -31,7 +31,10 @@ graph::Graph import_float_model(const std::shared_ptr<const InputFile>& file) {
     fail("{} is already quantised; start from its float original", file->path());
   }
   if (graph::has_control_flow(graph))
-    fail("{} has If or Loop, which thimble runs but cannot write; export it with fixed sizes, which usually removes them", file->path());
+    fail(
+        "{} has If or Loop, which thimble runs but cannot write; export it with fixed sizes, which usually removes "
+        "them",
+        file->path());
   return graph;
 }
 

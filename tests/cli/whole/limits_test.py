@@ -137,7 +137,9 @@ class LimitsTest(CommandCase):
         self.assert_model_refused("within 1024 trips", repeated('""', "u = Sin(v) d = Less(u, v)"))
         inner = "Loop<body = e (int64 j, bool k, p) => (l, q) { l = Identity(k) q = Neg(p) }>(n, c, v)"
         self.assert_model_refused("20000 unrolled nodes", repeated("n", f"d = Identity(c) u = {inner}"))
-        one_armed = "t{1} = If<then_branch = a () => (r) {{ r = Neg(t{0}) }}, else_branch = b () => (r) {{ r = Neg(x) }}>(c)"
+        one_armed = (
+            "t{1} = If<then_branch = a () => (r) {{ r = Neg(t{0}) }}, else_branch = b () => (r) {{ r = Neg(x) }}>(c)"
+        )
         chain = " ".join(one_armed.format(level, level + 1) for level in range(65))
         self.assert_model_refused("more than 64 deep", parsed(f"c = IsNaN(x) t0 = Neg(x) {chain} y = Neg(t65)"))
 

@@ -211,7 +211,9 @@ def network() -> onnx.ModelProto:
 def layer_cases() -> Iterator[Case]:
     for name, (opset, body, weights) in LAYERS.items():
         model = parse(opset, body)
-        model.graph.initializer.extend(numpy_helper.from_array(random(shape) / 3, key) for key, shape in weights.items())
+        model.graph.initializer.extend(
+            numpy_helper.from_array(random(shape) / 3, key) for key, shape in weights.items()
+        )
         yield Case(name, model)
 
 

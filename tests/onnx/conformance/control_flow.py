@@ -11,15 +11,16 @@ CONSTANTS = """
 def some_above(threshold: float) -> str:
     """`picked` has those of x's first twelve values that exceed the threshold, and `count` their number."""
     return f"""
-        begin = Constant<value=int64[1]{{0}}>() end = Constant<value=int64[1]{{12}}>() twelve = Slice(values, begin, end)
-        threshold = Constant<value=float{{{threshold}}}>() above = Greater(twelve, threshold) places = NonZero(above)
-        list = Reshape(places, flat) picked = Gather(twelve, list) count = Size(picked)
+        begin = Constant<value=int64[1]{{0}}>() end = Constant<value=int64[1]{{12}}>()
+        twelve = Slice(values, begin, end) threshold = Constant<value=float{{{threshold}}}>() above = Greater(twelve, threshold)
+        places = NonZero(above) list = Reshape(places, flat) picked = Gather(twelve, list) count = Size(picked)
     """
 
 
 def choose(condition: str, yes: str, no: str, output: str = "y", name: str = "r") -> str:
     """Each branch makes `name`."""
-    return f"{output} = If<then_branch = a () => ({name}) {{ {yes} }}, else_branch = b () => ({name}) {{ {no} }}>({condition})"
+    branches = f"then_branch = a () => ({name}) {{ {yes} }}, else_branch = b () => ({name}) {{ {no} }}"
+    return f"{output} = If<{branches}>({condition})"
 
 
 def loop(outputs: str, inputs: str, results: str, body: str) -> str:
@@ -39,7 +40,8 @@ GRAPHS = {
     "if_with_bad_constants": "single = Equal(batch, one) "
     + choose("single", "k = Gather(flat, three) n = Cast<to=1>(k) r = Mul(x, n)", "r = Neg(x)"),
     "if_on_a_constant": choose("yes", "r = Conv<group=4>(x, w)", "r = Neg(x)"),
-    "if_on_data_taken": "big = Greater(top, half) " + choose("big", "s = Conv<group=4>(x, w) r = Relu(s)", "r = Neg(x)"),
+    "if_on_data_taken": "big = Greater(top, half) "
+    + choose("big", "s = Conv<group=4>(x, w) r = Relu(s)", "r = Neg(x)"),
     "if_on_data_not_taken": "big = Greater(top, huge) " + choose("big", "r = Conv<group=4>(x, w)", "r = Neg(x)"),
     "if_of_two_shapes": "big = Greater(top, half) "
     + choose("big", "r = GlobalMaxPool(x)", "r = Neg(x)", "z")
