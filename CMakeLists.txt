@@ -11,9 +11,9 @@ include(cmake/toolchain.cmake)
 include(cmake/parts.cmake)
 
 # A part may include only the parts before it.
-set(THIMBLE_PARTS base report kernels conv graph ops onnx passes vision media codecs video ffmpeg inspect program plan model engine cpu budget tasks streams api server convlib convblas cuda elf heap python cli)
+set(THIMBLE_PARTS base report kernels conv graph ops onnx passes vision media codecs video ffmpeg inspect program plan model engine cpu budget tasks streams api server watch convlib convblas cuda elf heap python cli)
 if(NOT THIMBLE_BUILD_PROGRAMS)
-  list(REMOVE_ITEM THIMBLE_PARTS codecs ffmpeg server elf python cli)
+  list(REMOVE_ITEM THIMBLE_PARTS codecs ffmpeg server watch elf python cli)
 endif()
 thimble_add_folders(src ${THIMBLE_PARTS})
 add_subdirectory(models)

@@ -1,5 +1,6 @@
 #include "media/picture_writer.h"
 
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -31,9 +32,11 @@ std::size_t jpeg_workspace_bytes(int width) { return kJpegTableBytes + 30 * jpeg
 // zlib's window and hash chains, and the row before and after filtering.
 std::size_t png_workspace_bytes(int width) { return 288 * kKiB + 2 * 3 * static_cast<std::size_t>(width); }
 
+using TakeBytes = std::function<void(std::span<const std::byte>)>;
+
 class JpegWriter final : public PictureWriter::Encoder, private JpegClient {
  public:
-  explicit JpegWriter(AtomicFile& file);
+  JpegWriter(TakeBytes take, int quality);
   JpegWriter(const JpegWriter&) = delete;
   JpegWriter& operator=(const JpegWriter&) = delete;
   ~JpegWriter() override { jpeg_destroy_compress(&jpeg_); }
@@ -47,14 +50,15 @@ class JpegWriter final : public PictureWriter::Encoder, private JpegClient {
 
   void flush(std::size_t count);
 
-  AtomicFile& file_;
+  const TakeBytes take_;
+  const int quality_;
   jpeg_compress_struct jpeg_{};
   jpeg_error_mgr errors_{};
   jpeg_destination_mgr destination_{};
   std::uint8_t buffer_[16 * 1024];
 };
 
-JpegWriter::JpegWriter(AtomicFile& file) : file_(file) {
+JpegWriter::JpegWriter(TakeBytes take, int quality) : take_(std::move(take)), quality_(quality) {
   jpeg_.client_data = static_cast<JpegClient*>(this);
   jpeg_.err = jpeg_std_error(&errors_);
   errors_.error_exit = [](j_common_ptr codec) {
@@ -92,13 +96,13 @@ void JpegWriter::start(int width, int height, int channels) {
     jpeg_.input_components = channels;
     jpeg_.in_color_space = channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
     jpeg_set_defaults(&jpeg_);
-    jpeg_set_quality(&jpeg_, kJpegQuality, TRUE);
+    jpeg_set_quality(&jpeg_, quality_, TRUE);
     jpeg_start_compress(&jpeg_, TRUE);
   });
 }
 
 void JpegWriter::flush(std::size_t count) {
-  guard.call_out([&] { file_.write(std::as_bytes(std::span(buffer_, count))); });
+  guard.call_out([&] { take_(std::as_bytes(std::span(buffer_, count))); });
   destination_.next_output_byte = buffer_;
   destination_.free_in_buffer = sizeof buffer_;
 }
@@ -160,7 +164,7 @@ void PngWriter::start(int width, int height, int channels) {
 PictureWriter::PictureWriter(PictureFormat format, const std::string& path, int width, int height, int channels)
     : file_(path) {
   if (format == PictureFormat::jpeg) {
-    encoder_ = std::make_unique<JpegWriter>(file_);
+    encoder_ = std::make_unique<JpegWriter>([this](std::span<const std::byte> bytes) { file_.write(bytes); }, kJpegQuality);
   } else {
     encoder_ = std::make_unique<PngWriter>(file_);
   }
@@ -180,6 +184,20 @@ void write_picture(RowSource& rows, PictureFormat format, const std::string& pat
   PictureWriter writer(format, path, rows.width(), rows.height(), 3);
   for (int y = 0; y < rows.height(); ++y) writer.write_row(rows.row(y));
   writer.commit();
+}
+
+std::string encode_jpeg(RowSource& rows, int quality, std::size_t most_bytes) {
+  std::string file;
+  bool is_too_large = false;
+  const auto take = [&](std::span<const std::byte> bytes) {
+    is_too_large = is_too_large || file.size() + bytes.size() > most_bytes;
+    if (!is_too_large) file.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  };
+  const auto writer = std::make_unique<JpegWriter>(take, quality);
+  writer->start(rows.width(), rows.height(), 3);
+  for (int y = 0; y < rows.height() && !is_too_large; ++y) writer->write_row(rows.row(y));
+  if (!is_too_large) writer->finish();
+  return is_too_large ? std::string() : std::move(file);
 }
 
 std::size_t writing_bytes(PictureFormat format, int width) {

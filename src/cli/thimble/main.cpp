@@ -44,6 +44,7 @@ void define_thimble(Command& program) {
   add_helper(program, "val", "Measure a detector's mAP on a data set, or its agreement with another");
   add_helper(program, "quantize", "Make an 8-bit model, calibrated on your pictures");
   add_helper(program, "serve", "Be the detector of Frigate or Home Assistant, over HTTP and ZeroMQ");
+  add_helper(program, "watch", "Watch cameras as a service: zones, an allow-list, outputs and a record");
   add_helper(program, "mem", "Measure the heap and the resident set of any process");
   add_helper(program, "cow", "Count the copy-on-write bytes of objects, libraries and programs");
 }

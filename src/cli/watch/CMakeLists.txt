@@ -1,0 +1,5 @@
+if(TARGET thimble_watch)
+  thimble_program(thimble_watch_program libexec/thimble/thimble-watch main.cpp)
+  target_link_libraries(thimble_watch_program PRIVATE thimble_watch)
+  thimble_loads_plugins(thimble_watch_program)
+endif()

@@ -1,0 +1,231 @@
+#include "watch/service.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/system_limits.h"
+#include "media/source_kind.h"
+#include "streams/survey.h"
+#include "watch/snapshots.h"
+#include "watch/systemd.h"
+
+namespace thimble::watch {
+namespace {
+
+constexpr double kChoreSeconds = 0.25;
+constexpr streams::FeedPurpose kPurpose{.drops_frames = true, .never_gives_up = true};
+
+Eyes& eyes_for(const CameraConfig& camera, const Config& config, const tasks::Context& context, std::vector<std::unique_ptr<Eyes>>& all) {
+  const auto same = std::ranges::find(all, camera.model.fingerprint, &Eyes::fingerprint);
+  if (same != all.end()) return **same;
+  try {
+    return *all.emplace_back(std::make_unique<Eyes>(context, camera.model, camera.narration.reads_plates));
+  } catch (const BudgetError&) {
+    throw;
+  } catch (const Error& error) {
+    fail("{}: line {}: {}", config.path, camera.model.line, error.what());
+  }
+}
+
+// Labels are known only once the models are.
+void check_labels(const Config& config, std::span<const std::unique_ptr<Eyes>> all) {
+  for (const Rule& rule : config.rules) {
+    for (const std::string& label : rule.labels) {
+      if (std::ranges::none_of(all, [&](const auto& eyes) { return eyes->can_see(label); }))
+        fail("{}: line {}: no camera's model has the label \"{}\"", config.path, rule.line, label);
+    }
+  }
+}
+
+std::shared_ptr<Board> board_for(const Config& config) {
+  auto board = std::make_shared<Board>();
+  for (const CameraConfig& camera : config.cameras) board->cameras.push_back({camera.name});
+  return board;
+}
+
+streams::Source source_for(const std::string& address, const CameraConfig& camera) {
+  streams::Source source{address, camera.name};
+  source.options = camera.video;
+  return source;
+}
+
+}  // namespace
+
+std::vector<std::string> check_config(const Config& config, const Log& log) {
+  const tasks::Context context({.threads = 1});
+  std::vector<std::unique_ptr<Eyes>> all;
+  for (const CameraConfig& camera : config.cameras) eyes_for(camera, config, context, all);
+  check_labels(config, all);
+  if (config.allow_list) AllowListFile(config.allow_list->path, log).list();
+  if (config.record && access(config.record->path.c_str(), F_OK) == 0) Record(*config.record, Record::Access::read).search_as_json({}, 1);
+  std::vector<std::string> warnings;
+  for (const auto& eyes : all) warnings.insert(warnings.end(), eyes->warnings().begin(), eyes->warnings().end());
+  return warnings;
+}
+
+Service::Service(Config config, const Log& log, const std::atomic<bool>& stop)
+    : config_(std::move(config)),
+      log_(log),
+      stop_(stop),
+      context_(config_.settings),
+      board_(board_for(config_)),
+      cameras_claim_(context_.ledger(), "tracks", budget::Hold::standing),
+      outputs_claim_(context_.ledger(), "outputs", budget::Hold::standing, PostOffice::memory_bytes(config_)),
+      list_claim_(context_.ledger(), "allow-list", budget::Hold::standing, config_.allow_list ? AllowListFile::kMemoryBytes : 0),
+      page_claim_(context_.ledger(), "page", budget::Hold::standing, config_.page ? Page::kMemoryBytes : 0),
+      office_{*board_, [this](Event event) { post_.value().post(std::move(event)); },
+              [this](const std::string& text, double unix_seconds) -> std::optional<Verdict> {
+                if (!list_) return std::nullopt;
+                return list_->list().judge(text, config_.allow_list.value().forgiven, unix_seconds);
+              },
+              config_.record && config_.record->keeps_pictures} {
+  keep_heap_small();  // Before any thread gets a heap of its own.
+  open_cameras();
+  if (config_.allow_list) list_.emplace(config_.allow_list->path, log);
+  post_.emplace(config_, board_, log);
+  if (config_.page) page_.emplace(*config_.page, *board_, *post_);
+  budget::Ledger& ledger = context_.ledger();
+  ledger.add_worker_threads(PostOffice::threads(config_) + (page_ ? 1 : 0));
+
+  const streams::StreamJob job = survey();
+  budget_.emplace(ledger, job);
+  if (budget_->allowance()->total_bytes() < std::max<std::size_t>(job.stream_bytes, 1))
+    budget_->refuse(job.stream_bytes > 0 ? "that is for all cameras that answered" : "no camera has answered", job.stream_bytes, job.stream_bytes > 0);
+  budget_->take_back();
+  for (const auto& eyes : eyes_) eyes->task().session().prepare();
+  for (Camera& camera : cameras_) {
+    if (camera.large) camera.lookout->set_large_stream(std::make_unique<LargeStream>(*camera.large, *budget_, stop_, log_));
+  }
+  if (page_) log_.note(format("the page is at {}", page_->url()));
+}
+
+Service::~Service() = default;
+
+void Service::open_cameras() {
+  std::size_t bytes = config_.page || office_.takes_pictures ? kSnapshotWorkBytes : 0;
+  for (const CameraConfig& camera : config_.cameras) {
+    Eyes& eyes = eyes_for(camera, config_, context_, eyes_);
+    cameras_.push_back({source_for(camera.source, camera), std::nullopt, media::is_camera_address(camera.source),
+                        std::make_unique<Lookout>(camera, cameras_.size(), eyes, office_)});
+    if (!camera.read_source.empty()) {
+      cameras_.back().large = source_for(camera.read_source, camera);
+      cameras_.back().large->name += "'s read_source";
+    }
+    bytes += Lookout::memory_bytes(config_, camera);
+  }
+  cameras_claim_.resize(bytes);
+  check_labels(config_, eyes_);
+  for (const auto& eyes : eyes_) {
+    for (const std::string& warning : eyes->warnings()) log_.warn(warning);
+    eyes->task().expect_usual_picture();
+  }
+}
+
+streams::StreamJob Service::survey() {
+  const std::size_t room_bytes = streams::survey_room_bytes(context_.ledger());
+  if (room_bytes == 0) return {};
+  std::vector<streams::Source*> sources;
+  for (Camera& camera : cameras_) {
+    sources.push_back(&camera.source);
+    if (camera.large) sources.push_back(&*camera.large);
+  }
+  const auto settings_at = [&](std::size_t at) {
+    return streams::decoder_settings(sources[at]->address, sources[at]->options.value(), stop_, kPurpose);
+  };
+  const std::vector<video::Outcome> outcomes = streams::survey(sources.size(), settings_at, room_bytes);
+  std::size_t largest_file = 0;
+  std::size_t live = 0;
+  for (std::size_t at = 0; at < sources.size(); ++at) {
+    sources[at]->surveyed = outcomes[at];
+    const std::size_t bytes = streams::surveyed_bytes(outcomes[at], false);
+    if (media::is_camera_address(sources[at]->address)) {
+      live += bytes;
+    } else {
+      largest_file = std::max(largest_file, bytes);
+    }
+  }
+  streams::StreamJob job{std::max(largest_file, live)};
+  for (const auto& eyes : eyes_) {
+    const engine::Executable& network = eyes->task().session().executable();
+    job.streamable_bytes += network.smallest_resident().bytes() - network.smallest().bytes();
+  }
+  return job;
+}
+
+bool Service::reconfigure(const Config& config) {
+  std::optional<AllowListFile> list;
+  if (config.allow_list) list.emplace(config.allow_list->path, log_);
+  if (config.fingerprint != config_.fingerprint) return false;
+  check_labels(config, eyes_);
+  list_ = std::move(list);
+  config_ = config;
+  post_.value().set_rules(config.rules);
+  for (std::size_t index = 0; index < cameras_.size(); ++index) cameras_[index].lookout->reconfigure(config.cameras[index]);
+  return true;
+}
+
+void Service::do_chores() {
+  next_chores_ = after_seconds(kChoreSeconds);
+  if (list_) list_->follow();
+  for (const Camera& camera : cameras_) camera.lookout->check_silence();
+  notify_systemd("WATCHDOG=1");
+  const std::lock_guard lock(board_->mutex);
+  board_->last_turn = Clock::now();
+  board_->list_problem = list_ ? list_->problem() : "";
+}
+
+void Service::handle(const streams::Event& event, Camera& camera) {
+  if (!event.warning.empty()) log_.warn(event.warning);
+  if (event.is_reconnection) log_.note(format("{}: connected", camera.source.name));
+  if (event.frame) return camera.lookout->add_frame(*event.frame);
+  if (event.kind == streams::Event::Kind::interruption)
+    return camera.lookout->note_loss(event.warning.substr(std::min(camera.source.name.size() + 2, event.warning.size())));
+  camera.lookout->finish();
+  try {
+    if (event.error) std::rethrow_exception(event.error);
+  } catch (const BudgetError&) {
+    throw;
+  } catch (const Error& error) {
+    log_.warn(format("{}: {}", camera.source.name, error.what()));
+    has_source_failed_ = true;
+  }
+}
+
+bool Service::play(const std::vector<std::size_t>& cameras, FunctionRef<bool()> goes_on) {
+  std::vector<streams::Source> sources;
+  sources.reserve(cameras.size());
+  for (const std::size_t index : cameras) sources.push_back(cameras_[index].source);
+  const streams::VideoOptions options = sources[0].options.value();
+  streams::FrameFeed feed(std::move(sources), options, budget_.value(), stop_, kPurpose);
+  while (!feed.is_over()) {
+    if (const std::optional<streams::Event> event = feed.next()) handle(*event, cameras_[cameras[event->source]]);
+    if (!feed.is_live()) post_.value().wait_for_room();
+    if (Clock::now() < next_chores_) continue;
+    do_chores();
+    if (!goes_on()) return false;
+  }
+  return true;
+}
+
+void Service::run(FunctionRef<bool()> goes_on) {
+  std::vector<std::size_t> live;
+  for (std::size_t index = 0; index < cameras_.size() && !stop_; ++index) {
+    if (cameras_[index].is_live) {
+      live.push_back(index);
+    } else if (!play({index}, goes_on)) {
+      return;
+    }
+  }
+  if (!live.empty() && !stop_) play(live, goes_on);
+}
+
+PostOffice::Ending Service::close(double seconds) {
+  page_.reset();
+  for (const Camera& camera : cameras_) camera.lookout->finish();
+  return post_.value().close(seconds);
+}
+
+}  // namespace thimble::watch
