@@ -57,6 +57,12 @@ if(TARGET thimble_ffmpeg_lean)
                          "The plug-in for H.264, HEVC and MJPEG in little memory. It contains FFmpeg, under the LGPL.")
   set(CPACK_DEBIAN_LEAN_PACKAGE_SUGGESTS thimble-video)
 endif()
+if(TARGET thimble_watch_program)
+  thimble_debian_package(watch thimble-watch thimble "The camera service, and its systemd unit.")
+  string(APPEND CPACK_DEBIAN_WATCH_PACKAGE_DEPENDS ", thimble-video-lean | thimble-video")
+  # It loads libcurl only for a webhook.
+  set(CPACK_DEBIAN_WATCH_PACKAGE_RECOMMENDS "libcurl4")
+endif()
 if(TARGET thimble_conv_blas_library)
   thimble_debian_package(blas libthimble-conv-blas libthimble0 "The convolutions that need OpenBLAS or KissFFT."
                          libthimble-conv-blas)

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "streams/motion_gate.h"
 #include "watch/board.h"
 #include "watch/eyes.h"
 #include "watch/large_stream.h"

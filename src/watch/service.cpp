@@ -108,7 +108,7 @@ void Service::open_cameras() {
   std::size_t bytes = config_.page || office_.takes_pictures ? kSnapshotWorkBytes : 0;
   for (const CameraConfig& camera : config_.cameras) {
     Eyes& eyes = eyes_for(camera, config_, context_, eyes_);
-    cameras_.push_back({source_for(camera.source, camera), std::nullopt, media::is_camera_address(camera.source),
+    cameras_.push_back({source_for(camera.source, camera), std::nullopt, media::is_live_source(camera.source),
                         std::make_unique<Lookout>(camera, cameras_.size(), eyes, office_)});
     if (!camera.read_source.empty()) {
       cameras_.back().large = source_for(camera.read_source, camera);
@@ -141,7 +141,7 @@ streams::StreamJob Service::survey() {
   for (std::size_t at = 0; at < sources.size(); ++at) {
     sources[at]->surveyed = outcomes[at];
     const std::size_t bytes = streams::surveyed_bytes(outcomes[at], false);
-    if (media::is_camera_address(sources[at]->address)) {
+    if (media::is_live_source(sources[at]->address)) {
       live += bytes;
     } else {
       largest_file = std::max(largest_file, bytes);

@@ -57,6 +57,7 @@ class MockCamera:
         self.fault = fault
         self.frames_per_second = frames_per_second
         self.connections = 0
+        self.play_began = 0.0  # In Unix seconds.
         self.is_on = True
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"rtsp://127.0.0.1:{self.listener.getsockname()[1]}/live"
@@ -96,7 +97,7 @@ class MockCamera:
 
     def play(self, viewer: socket.socket) -> None:
         numbers = itertools.count()
-        start = time.monotonic()
+        start, self.play_began = time.monotonic(), time.time()
         for tick, parts in enumerate(self.frame_payloads()):
             packets = []
             for index, part in enumerate(parts):

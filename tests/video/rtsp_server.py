@@ -93,13 +93,20 @@ class Camera:
         self.is_damaging = False
         return Gst.PadProbeReturn.DROP
 
+    def next_of_footage(self) -> bytes:
+        frame_bytes = self.width * self.height * 3 // 2
+        if not self.options.footage.peek(1):
+            self.options.footage.seek(0)
+        return bytes(self.options.footage.read(frame_bytes))
+
     def send_frames(self) -> bool:
         """The number is the time in hundredths of a second; with --damage, it is the frame's own."""
         caps = f"video/x-raw,format=I420,width={self.width},height={self.height},framerate={FRAMES_PER_SECOND}/1"
         for source, sent in list(self.frames_sent.items()):
             number = sent if self.options.damage else int(time.time() * 100)
             source.set_property("caps", Gst.Caps.from_string(caps))
-            source.emit("push-buffer", Gst.Buffer.new_wrapped(draw(number, self.width, self.height)))
+            frame = self.next_of_footage() if self.options.footage else draw(number, self.width, self.height)
+            source.emit("push-buffer", Gst.Buffer.new_wrapped(frame))
             if self.options.damage:
                 self.frames_sent[source] = sent + 1
         return True
@@ -118,6 +125,7 @@ class Camera:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--footage", type=argparse.FileType("rb"), help="raw I420 frames, in place of the numbers")
     parser.add_argument("--size", type=int, nargs=2, default=[128, 96])
     parser.add_argument("--password", help="of the user admin")
     parser.add_argument("--udp-only", action="store_true")

@@ -142,7 +142,7 @@ std::string source_of(const Setting& source, const Setting& camera, Values& valu
     address.insert(scheme + 3, format("{}:{}@", percent_encoded(values.secret(required(camera, "user"))),
                                       percent_encoded(values.secret(required(camera, "password")))));
   }
-  if (media::is_camera_address(address)) return address;
+  if (media::is_camera_address(address) || address == "-") return address;
   if (scheme != std::string::npos || address.empty()) source.refuse("is no file, and no kind of address that is read");
   address = values.resolve(address);
   if (access(address.c_str(), R_OK) != 0) source.refuse(format("names {}, which cannot be read", media::without_secrets(address)));
@@ -153,7 +153,7 @@ std::string source_of(const Setting& source, const Setting& camera, Values& valu
 
 CameraConfig parse_camera(const Setting& camera, Values& values) {
   camera.require_keys(
-      "source read_source user password ca_file transport timeout stride hwaccel color_matrix color_range plates detect "
+      "source read_source user password ca_file transport timeout stride poll hwaccel color_matrix color_range plates detect "
       "zones lines masks approach motion");
   CameraConfig config{name_of(camera), source_of(required(camera, "source"), camera, values)};
   streams::VideoOptions& video = config.video;
@@ -161,6 +161,7 @@ CameraConfig parse_camera(const Setting& camera, Values& values) {
     if (item.key == "ca_file") video.ca_file = values.readable_path(item);
     if (item.key == "transport") video.transport = streams::kTransports[item.choice(streams::kTransports)];
     if (item.key == "timeout") video.timeout_seconds = item.number(streams::kLeastTimeoutSeconds, streams::kMostTimeoutSeconds);
+    if (item.key == "poll") video.poll_seconds = item.number(streams::kLeastPollSeconds, streams::kMostTimeoutSeconds);
     if (item.key == "stride") video.stride = item.whole_number(1, 1000);
     if (item.key == "hwaccel") video.hardware = streams::kHardwareDecoders[item.choice(streams::kHardwareDecoders)];
     if (item.key == "color_matrix") video.colour_matrix = streams::kColourMatrices[item.choice(streams::kColourMatrices)];
@@ -168,7 +169,7 @@ CameraConfig parse_camera(const Setting& camera, Values& values) {
   }
   if (const Setting* large = camera.find("read_source")) {
     config.read_source = source_of(*large, camera, values);
-    if (!media::is_camera_address(config.source) || config.read_source.find("://") == std::string::npos)
+    if (!media::is_live_source(config.source) || config.read_source.find("://") == std::string::npos)
       large->refuse("must be an address, beside a `source` that is a camera");
   }
   config.model = model_of(camera, values, config.narration);

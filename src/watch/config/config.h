@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "streams/motion_gate.h"
+#include "streams/motion_options.h"
 #include "streams/video_options.h"
 #include "tasks/plates/plates.h"
 #include "watch/scene/layout.h"
