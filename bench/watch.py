@@ -41,7 +41,8 @@ def idle_cost(folder: Path) -> bool:
     yard.write_bytes(piece * 10)
     decoding = "detect", "-m", ROOT / "models/plate-detector.onnx", "--threads", 1, "--hwaccel", "none"
     rounds = [
-        (run(*decoding, "--vid-stride", 10**6, yard)[0], run("watch", configure(folder, yard))[0]) for _ in range(ROUNDS)
+        (run(*decoding, "--vid-stride", 10**6, yard)[0], run("watch", configure(folder, yard))[0])
+        for _ in range(ROUNDS)
     ]
     alone, gated = map(statistics.median, zip(*rounds, strict=True))
     ungated = run("watch", configure(folder, yard, motion=False))[0]
@@ -73,17 +74,26 @@ def traffic(folder: Path) -> bool:
     options = "-vf", f"select='{chosen}'", "-fps_mode", "passthrough", "-frame_pts", "1", "-q:v", "2"
     subprocess.run(["ffmpeg", "-v", "error", "-r", str(RATE), "-i", scene, *options, frames / "%05d.jpg"], check=True)
     texts = {
-        int(Path(line["source"]).stem) / RATE: [each["text"] for each in line["detections"] if each["text_confidence"] >= 0.5]
+        int(Path(line["source"]).stem) / RATE: [
+            each["text"] for each in line["detections"] if each["text_confidence"] >= 0.5
+        ]
         for line in run("plates", "--threads", 1, frames)[1]
     }
     wanted = [text for text, _, _ in visits if text]
-    readable = [min(t for t in texts if t >= first - 0.02 and text in texts[t]) for first, text in zip(firsts, wanted, strict=True)]
+    readable = [
+        min(t for t in texts if t >= first - 0.02 and text in texts[t])
+        for first, text in zip(firsts, wanted, strict=True)
+    ]
     with MockCamera(units_of(scene), frames_per_second=RATE) as camera:
         with Service([THIMBLE, "watch", str(configure(folder, camera.address))]) as service:
             service.wait_until(lambda: camera.play_began > 0)
-            delays = [service.next_event("arrived", text=text)["read_at"] - camera.play_began - since
-                      for text, since in zip(wanted, readable, strict=True)]
-    print("over RTSP, from the sending of the first readable frame to the event:", *(f"{each:.2f} s" for each in delays))
+            delays = [
+                service.next_event("arrived", text=text)["read_at"] - camera.play_began - since
+                for text, since in zip(wanted, readable, strict=True)
+            ]
+    print(
+        "over RTSP, from the sending of the first readable frame to the event:", *(f"{each:.2f} s" for each in delays)
+    )
     return misses_none and max(delays) <= MOST_SECONDS
 
 

@@ -164,7 +164,8 @@ void PngWriter::start(int width, int height, int channels) {
 PictureWriter::PictureWriter(PictureFormat format, const std::string& path, int width, int height, int channels)
     : file_(path) {
   if (format == PictureFormat::jpeg) {
-    encoder_ = std::make_unique<JpegWriter>([this](std::span<const std::byte> bytes) { file_.write(bytes); }, kJpegQuality);
+    encoder_ =
+        std::make_unique<JpegWriter>([this](std::span<const std::byte> bytes) { file_.write(bytes); }, kJpegQuality);
   } else {
     encoder_ = std::make_unique<PngWriter>(file_);
   }

@@ -13,7 +13,10 @@ std::string to_json(const Event& event, bool is_stale) {
   const auto optional = [&](std::string_view key, const std::string& value) {
     if (!value.empty()) json.field(key, value);
   };
-  json.begin_object().field("event", event.name()).field("camera", event.camera).field("time", utc_text(event.unix_seconds));
+  json.begin_object()
+      .field("event", event.name())
+      .field("camera", event.camera)
+      .field("time", utc_text(event.unix_seconds));
   if (event.offset) json.key("offset").fixed(*event.offset, 3);
   if (event.text) json.field("text", *event.text).key("text_confidence").fixed(event.text_confidence, 4);
   if (event.verdict) {

@@ -15,9 +15,22 @@ namespace thimble::watch {
 
 using Clock = std::chrono::steady_clock;
 
-enum class EventKind { arrived, leaving, present, entered, exited, waiting, crossed, camera_lost, camera_restored, lagging, caught_up };
-inline constexpr std::array<std::string_view, 11> kEventNames{
-    "arrived", "leaving", "present", "entered", "exited", "waiting", "crossed", "camera_lost", "camera_restored", "lagging", "caught_up"};
+enum class EventKind {
+  arrived,
+  leaving,
+  present,
+  entered,
+  exited,
+  waiting,
+  crossed,
+  camera_lost,
+  camera_restored,
+  lagging,
+  caught_up
+};
+inline constexpr std::array<std::string_view, 11> kEventNames{"arrived",         "leaving", "present",  "entered",
+                                                              "exited",          "waiting", "crossed",  "camera_lost",
+                                                              "camera_restored", "lagging", "caught_up"};
 
 enum class Motion { standing, approaching, leaving, passing };
 inline constexpr std::array<std::string_view, 4> kMotionNames{"standing", "approaching", "leaving", "passing"};
@@ -72,7 +85,9 @@ std::string utc_text(double unix_seconds);
 
 double unix_now();
 
-inline double seconds_since(Clock::time_point then) { return std::chrono::duration<double>(Clock::now() - then).count(); }
+inline double seconds_since(Clock::time_point then) {
+  return std::chrono::duration<double>(Clock::now() - then).count();
+}
 inline Clock::time_point after_seconds(double seconds, Clock::time_point from = Clock::now()) {
   return from + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
 }

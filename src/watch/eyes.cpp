@@ -4,7 +4,8 @@
 
 namespace thimble::watch {
 
-Eyes::Eyes(const tasks::Context& context, const ModelConfig& config, bool reads_plates) : fingerprint_(config.fingerprint) {
+Eyes::Eyes(const tasks::Context& context, const ModelConfig& config, bool reads_plates)
+    : fingerprint_(config.fingerprint) {
   if (reads_plates) {
     plates_.emplace(context, tasks::load_plate_networks(config.detector, config.reader), config.options);
   } else {
@@ -24,7 +25,9 @@ bool Eyes::can_see(const std::string& label) const {
 std::span<const Seen> Eyes::look(const video::Frame& frame, vision::Tracker& tracker, double seconds) {
   const auto width = static_cast<float>(frame.size().width);
   const auto height = static_cast<float>(frame.size().height);
-  const auto in_fractions = [&](const auto& box) { return vision::Box{box.x1 / width, box.y1 / height, box.x2 / width, box.y2 / height}; };
+  const auto in_fractions = [&](const auto& box) {
+    return vision::Box{box.x1 / width, box.y1 / height, box.x2 / width, box.y2 / height};
+  };
   seen_.clear();
   if (plates_) {
     for (const tasks::Sighting& plate : plates_->find(frame))
@@ -37,7 +40,8 @@ std::span<const Seen> Eyes::look(const video::Frame& frame, vision::Tracker& tra
   for (const Detection& found : objects_.value().find(frame)) {
     const vision::Box box = in_fractions(found);
     seen_.push_back({box, found.score, found.class_index});
-    scaled_.push_back({found.class_index, found.score, box.x1 * kTrackedSide, box.y1 * kTrackedSide, box.x2 * kTrackedSide, box.y2 * kTrackedSide});
+    scaled_.push_back({found.class_index, found.score, box.x1 * kTrackedSide, box.y1 * kTrackedSide,
+                       box.x2 * kTrackedSide, box.y2 * kTrackedSide});
   }
   const std::span<const std::int64_t> tracks = tracker.update(scaled_, seconds);
   for (std::size_t index = 0; index < tracks.size(); ++index) seen_[index].track = tracks[index];

@@ -14,7 +14,8 @@ namespace thimble::watch {
 class LargeStream {
  public:
   // It borrows `budget` and `stop`.
-  LargeStream(streams::Source source, const streams::StreamBudget& budget, const std::atomic<bool>& stop, const Log& log)
+  LargeStream(streams::Source source, const streams::StreamBudget& budget, const std::atomic<bool>& stop,
+              const Log& log)
       : source_(std::move(source)), budget_(budget), stop_(stop), log_(log) {}
 
   // Its newest frame, if one has come since the last call. It connects if need be, and never waits.

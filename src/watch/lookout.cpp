@@ -18,7 +18,8 @@ constexpr double kViewSeconds = 0.2;
 }  // namespace
 
 std::size_t Lookout::memory_bytes(const Config& config, const CameraConfig& camera) {
-  std::size_t bytes = Subjects::kMemoryBytes + streams::MotionGate::kMemoryBytes + vision::Tracker::memory_bytes(kTracking, kTracking.most_tracks);
+  std::size_t bytes = Subjects::kMemoryBytes + streams::MotionGate::kMemoryBytes +
+                      vision::Tracker::memory_bytes(kTracking, kTracking.most_tracks);
   if (config.page) bytes += kMostSceneBytes;
   if (config.record && config.record->keeps_pictures && camera.narration.reads_plates)
     bytes += Narrator::kMostPictured * (kMostSceneBytes + kMostDetailBytes);
@@ -32,7 +33,10 @@ Lookout::Lookout(const CameraConfig& config, std::size_t index, Eyes& eyes, cons
       office_(office),
       narrator_(config.narration, {},
                 {.tell = [this](Event event, const Subject& subject) { tell_of_subject(std::move(event), subject); },
-                 .is_listed = [this](const std::string& text) { return office_.judge(text, now_.unix_seconds).value_or(Verdict()).is_listed; },
+                 .is_listed =
+                     [this](const std::string& text) {
+                       return office_.judge(text, now_.unix_seconds).value_or(Verdict()).is_listed;
+                     },
                  .take_pictures = [this](const vision::Box& box) -> std::shared_ptr<const Pictures> {
                    if (!office_.takes_pictures || seen_ == nullptr) return nullptr;
                    return std::make_shared<const Pictures>(Pictures{scene_jpeg(*seen_), detail_jpeg(*seen_, box)});
@@ -45,7 +49,8 @@ Lookout::Lookout(const CameraConfig& config, std::size_t index, Eyes& eyes, cons
 void Lookout::reconfigure(const CameraConfig& config) {
   narrator_.set_layout(config.layout);
   gate_.reset();
-  if (config.motion) gate_.emplace(*config.motion, [this](float x, float y) { return narrator_.layout().is_watched({x, y}); });
+  if (config.motion)
+    gate_.emplace(*config.motion, [this](float x, float y) { return narrator_.layout().is_watched({x, y}); });
   const std::lock_guard lock(office_.board.mutex);
   office_.board.cameras[index_].layout_json = layout_as_json(config.layout);
 }
@@ -86,7 +91,8 @@ void Lookout::tell_of_subject(Event event, const Subject& subject) {
 
 void Lookout::look_at(const video::Frame& frame) {
   stamp(frame);
-  const std::span<const Seen> seen = eyes_.look(frame, tracker_, std::max(seconds_ - std::exchange(looked_seconds_, seconds_), 0.0));
+  const std::span<const Seen> seen =
+      eyes_.look(frame, tracker_, std::max(seconds_ - std::exchange(looked_seconds_, seconds_), 0.0));
   seen_ = &frame;
   narrator_.add(seen, seconds_, aspect_);
   seen_ = nullptr;
@@ -126,7 +132,8 @@ void Lookout::show(const video::Frame& frame) {
   if (seconds_since(status.view_made) < kViewSeconds) return;
   lock.unlock();
   auto jpeg = std::make_shared<const std::string>(scene_jpeg(frame));
-  std::string subjects = subjects_as_json(narrator_.subjects(), size_, [&](int class_index) { return eyes_.label(class_index); });
+  std::string subjects =
+      subjects_as_json(narrator_.subjects(), size_, [&](int class_index) { return eyes_.label(class_index); });
   lock.lock();
   status.view_jpeg = std::move(jpeg);
   status.subjects_json = std::move(subjects);

@@ -18,7 +18,8 @@ namespace {
 constexpr double kChoreSeconds = 0.25;
 constexpr streams::FeedPurpose kPurpose{.drops_frames = true, .never_gives_up = true};
 
-Eyes& eyes_for(const CameraConfig& camera, const Config& config, const tasks::Context& context, std::vector<std::unique_ptr<Eyes>>& all) {
+Eyes& eyes_for(const CameraConfig& camera, const Config& config, const tasks::Context& context,
+               std::vector<std::unique_ptr<Eyes>>& all) {
   const auto same = std::ranges::find(all, camera.model.fingerprint, &Eyes::fingerprint);
   if (same != all.end()) return **same;
   try {
@@ -60,7 +61,8 @@ std::vector<std::string> check_config(const Config& config, const Log& log) {
   for (const CameraConfig& camera : config.cameras) eyes_for(camera, config, context, all);
   check_labels(config, all);
   if (config.allow_list) AllowListFile(config.allow_list->path, log).list();
-  if (config.record && access(config.record->path.c_str(), F_OK) == 0) Record(*config.record, Record::Access::read).search_as_json({}, 1);
+  if (config.record && access(config.record->path.c_str(), F_OK) == 0)
+    Record(*config.record, Record::Access::read).search_as_json({}, 1);
   std::vector<std::string> warnings;
   for (const auto& eyes : all) warnings.insert(warnings.end(), eyes->warnings().begin(), eyes->warnings().end());
   return warnings;
@@ -74,14 +76,15 @@ Service::Service(Config config, const Log& log, const std::atomic<bool>& stop)
       board_(board_for(config_)),
       cameras_claim_(context_.ledger(), "tracks", budget::Hold::standing),
       outputs_claim_(context_.ledger(), "outputs", budget::Hold::standing, PostOffice::memory_bytes(config_)),
-      list_claim_(context_.ledger(), "allow-list", budget::Hold::standing, config_.allow_list ? AllowListFile::kMemoryBytes : 0),
+      list_claim_(context_.ledger(), "allow-list", budget::Hold::standing,
+                  config_.allow_list ? AllowListFile::kMemoryBytes : 0),
       page_claim_(context_.ledger(), "page", budget::Hold::standing, config_.page ? Page::kMemoryBytes : 0),
       office_{*board_, [this](Event event) { post_.value().post(std::move(event)); },
               [this](const std::string& text, double unix_seconds) -> std::optional<Verdict> {
                 if (!list_) return std::nullopt;
                 return list_->list().judge(text, config_.allow_list.value().forgiven, unix_seconds);
               },
-              config_.record && config_.record->keeps_pictures} {
+              config_.record&& config_.record->keeps_pictures} {
   keep_heap_small();  // Before any thread gets a heap of its own.
   open_cameras();
   if (config_.allow_list) list_.emplace(config_.allow_list->path, log);
@@ -93,11 +96,13 @@ Service::Service(Config config, const Log& log, const std::atomic<bool>& stop)
   const streams::StreamJob job = survey();
   budget_.emplace(ledger, job);
   if (budget_->allowance()->total_bytes() < std::max<std::size_t>(job.stream_bytes, 1))
-    budget_->refuse(job.stream_bytes > 0 ? "that is for all cameras that answered" : "no camera has answered", job.stream_bytes, job.stream_bytes > 0);
+    budget_->refuse(job.stream_bytes > 0 ? "that is for all cameras that answered" : "no camera has answered",
+                    job.stream_bytes, job.stream_bytes > 0);
   budget_->take_back();
   for (const auto& eyes : eyes_) eyes->task().session().prepare();
   for (Camera& camera : cameras_) {
-    if (camera.large) camera.lookout->set_large_stream(std::make_unique<LargeStream>(*camera.large, *budget_, stop_, log_));
+    if (camera.large)
+      camera.lookout->set_large_stream(std::make_unique<LargeStream>(*camera.large, *budget_, stop_, log_));
   }
   if (page_) log_.note(format("the page is at {}", page_->url()));
 }
@@ -163,7 +168,8 @@ bool Service::reconfigure(const Config& config) {
   list_ = std::move(list);
   config_ = config;
   post_.value().set_rules(config.rules);
-  for (std::size_t index = 0; index < cameras_.size(); ++index) cameras_[index].lookout->reconfigure(config.cameras[index]);
+  for (std::size_t index = 0; index < cameras_.size(); ++index)
+    cameras_[index].lookout->reconfigure(config.cameras[index]);
   return true;
 }
 
@@ -182,7 +188,8 @@ void Service::handle(const streams::Event& event, Camera& camera) {
   if (event.is_reconnection) log_.note(format("{}: connected", camera.source.name));
   if (event.frame) return camera.lookout->add_frame(*event.frame);
   if (event.kind == streams::Event::Kind::interruption)
-    return camera.lookout->note_loss(event.warning.substr(std::min(camera.source.name.size() + 2, event.warning.size())));
+    return camera.lookout->note_loss(
+        event.warning.substr(std::min(camera.source.name.size() + 2, event.warning.size())));
   camera.lookout->finish();
   try {
     if (event.error) std::rethrow_exception(event.error);

@@ -1,4 +1,5 @@
-// The camera service: one thread runs every camera's networks and decides, and others decode, deliver and serve the page.
+// The camera service: one thread runs every camera's networks and decides, and others decode, deliver and serve the
+// page.
 //
 //   cameras --FrameFeed--> Lookout: gate, Eyes, Narrator --> PostOffice --> an Outbox for each output
 //                             |                                                    |
@@ -34,8 +35,8 @@ class Service {
   void run(FunctionRef<bool()> goes_on);
   bool has_source_failed() const { return has_source_failed_; }
 
-  // Takes the new layouts, gates, rules and list. False, with nothing changed, if other things differ too. If it throws,
-  // nothing has changed either.
+  // Takes the new layouts, gates, rules and list. False, with nothing changed, if other things differ too. If it
+  // throws, nothing has changed either.
   bool reconfigure(const Config& config);
 
   // Waits so long at most for what is still queued.

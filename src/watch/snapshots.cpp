@@ -44,8 +44,8 @@ std::string scene_jpeg(const video::Frame& frame) {
 std::string detail_jpeg(const video::Frame& frame, const vision::Box& box) {
   const auto width = static_cast<float>(frame.size().width);
   const auto height = static_cast<float>(frame.size().height);
-  const vision::Region region =
-      vision::region_of({box.x1 * width, box.y1 * height, box.x2 * width, box.y2 * height}, kDetailMargin, frame.size());
+  const vision::Region region = vision::region_of({box.x1 * width, box.y1 * height, box.x2 * width, box.y2 * height},
+                                                  kDetailMargin, frame.size());
   vision::Crop crop;
   crop.aim(region, within(vision::shown_size(region.size, frame.pixel_aspect()), kLargestDetail));
   video::FrameRows whole(frame);

@@ -42,7 +42,8 @@ TEST(AllowList, ForgivesOnlyLookAlikesAndSaysWhich) {
   EXPECT_EQ(reason(list, "A8123CD", 1), "read 8 for B in place 2");
   EXPECT_EQ(reason(list, "A8I23CD", 1), "not on the list");
   EXPECT_EQ(reason(list, "A8I23CD", 2), "read 8 for B in place 2, read I for 1 in place 3");
-  for (const char* other : {"AB123CE", "AB123C", "AB123CDD", "85"}) EXPECT_EQ(reason(list, other, 2), "not on the list");
+  for (const char* other : {"AB123CE", "AB123C", "AB123CDD", "85"})
+    EXPECT_EQ(reason(list, other, 2), "not on the list");
   EXPECT_EQ(reason(list, "", 2), "unread");
   EXPECT_EQ(reason(list, "Z1Z1Z1", 2), "expired");
 }

@@ -16,7 +16,11 @@ class PageTest(SiteCase):
         shots = [*passing(STRANGER), drive(LISTED, 2, 0, 1), drive(LISTED, 3, 1, 1)]
         frames = units_of(film(self.folder / "scene.h264", shots))
         camera = self.enterContext(MockCamera(frames + frames[-15:] * 200))
-        gate = {"source": camera.address, "plates": {}, "zones": {"lane": [[0.25, 0.3], [0.75, 0.3], [0.95, 1], [0.05, 1]]}}
+        gate = {
+            "source": camera.address,
+            "plates": {},
+            "zones": {"lane": [[0.25, 0.3], [0.75, 0.3], [0.95, 1], [0.05, 1]]},
+        }
         self.configure(cameras={"gate": gate}, record="events.db", page={"key": KEY, "port": 0})
         service = self.start()
         service.next_event("arrived", text=LISTED)
@@ -30,14 +34,18 @@ class PageTest(SiteCase):
 
         def unlock(key: str) -> None:
             wait_until(lambda: browser.value("document.getElementById('lock')?.onsubmit != null"))
-            browser.value(f"document.getElementById('key').value = '{key}'; document.getElementById('lock').requestSubmit()")
+            browser.value(
+                f"document.getElementById('key').value = '{key}'; document.getElementById('lock').requestSubmit()"
+            )
 
         unlock("not-the-key")
         wait_until(lambda: "not the key" in text_of("problems"))
         unlock(KEY)
         wait_until(lambda: f"{LISTED}, standing" in text_of("boxes"))
         wait_until(lambda: ODD_NAME in text_of("events") and "refused" in text_of("events"))
-        wait_until(lambda: browser.value("[...document.querySelectorAll('main img')].every(each => each.naturalWidth > 0)"))
+        wait_until(
+            lambda: browser.value("[...document.querySelectorAll('main img')].every(each => each.naturalWidth > 0)")
+        )
         self.assertTrue(browser.value("document.getElementById('injected') === null"))
         if path := os.environ.get("THIMBLE_SCREENSHOT"):
             Path(path).write_bytes(base64.b64decode(browser.call("Page.captureScreenshot")["data"]))
@@ -48,11 +56,19 @@ class PageTest(SiteCase):
             place = {"x": frame["x"] + across * frame["width"], "y": frame["y"] + frame["height"] / 2}
             for kind in ("mousePressed", "mouseReleased"):
                 browser.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
-        self.assertRegex(text_of("yaml"), r"^lines:\n  lane: \[\[0\.2[45]\d?, 0\.[45]\d*\], \[0\.7[45]\d?, 0\.[45]\d*\]\]$")
+        self.assertRegex(
+            text_of("yaml"), r"^lines:\n  lane: \[\[0\.2[45]\d?, 0\.[45]\d*\], \[0\.7[45]\d?, 0\.[45]\d*\]\]$"
+        )
 
-        browser.value("document.querySelector('[name=search]').value = 'kx 73'; document.getElementById('filter').oninput()")
+        browser.value(
+            "document.querySelector('[name=search]').value = 'kx 73'; document.getElementById('filter').oninput()"
+        )
         wait_until(lambda: STRANGER in text_of("events") and LISTED not in text_of("events"))
-        wait_until(lambda: browser.value("document.querySelector('#events button')?.click() ?? document.getElementById('scene').open"))
+        wait_until(
+            lambda: browser.value(
+                "document.querySelector('#events button')?.click() ?? document.getElementById('scene').open"
+            )
+        )
         browser.resize(380, 800)
         self.assertTrue(browser.value("document.documentElement.scrollWidth <= innerWidth"))
         service.process.terminate()

@@ -23,14 +23,20 @@ constexpr unsigned kSeeds = 20;
 Seen plate(const char* text, double nearness, float x = 0.5F) {
   const auto width = static_cast<float>(0.06 * std::pow(2.5, nearness));
   const auto y = static_cast<float>(0.25 + 3 * width);
-  return {.box = {x - width / 2, y, x + width / 2, y + width * 0.4F}, .score = 0.8F, .reading = {text, *text == 0 ? 0 : 0.95F}};
+  return {.box = {x - width / 2, y, x + width / 2, y + width * 0.4F},
+          .score = 0.8F,
+          .reading = {text, *text == 0 ? 0 : 0.95F}};
 }
 
 // On the same vehicle, so many plate widths away.
 Seen beside(Seen mark, const char* text, float across, float up) {
   const float right = across * mark.box.width();
   const float rise = up * mark.box.width() * kAspect;
-  return {{mark.box.x1 + right, mark.box.y1 - rise, mark.box.x2 + right, mark.box.y2 - rise}, 0.5F, 0, -1, {text, *text == 0 ? 0 : 0.9F}};
+  return {{mark.box.x1 + right, mark.box.y1 - rise, mark.box.x2 + right, mark.box.y2 - rise},
+          0.5F,
+          0,
+          -1,
+          {text, *text == 0 ? 0 : 0.9F}};
 }
 
 class Stage {
@@ -41,7 +47,8 @@ class Stage {
                   {.tell =
                        [this](const Event& event, const Subject&) {
                          std::string line = format("{} {}", event.name(), event.text.value_or("thing"));
-                         for (const std::string& place : {event.zone, event.line, event.side}) line += place.empty() ? "" : " " + place;
+                         for (const std::string& place : {event.zone, event.line, event.side})
+                           line += place.empty() ? "" : " " + place;
                          told.push_back(line);
                          times.push_back(seconds_);
                        },
@@ -55,7 +62,8 @@ class Stage {
       std::vector<Seen> seen = scene(1.0 * frame / frames);
       for (Seen& each : seen) {
         std::uniform_real_distribution<float> jitter(-0.06F * each.box.height(), 0.06F * each.box.height());
-        each.box = {each.box.x1 + jitter(random_), each.box.y1 + jitter(random_), each.box.x2 + jitter(random_), each.box.y2 + jitter(random_)};
+        each.box = {each.box.x1 + jitter(random_), each.box.y1 + jitter(random_), each.box.x2 + jitter(random_),
+                    each.box.y2 + jitter(random_)};
       }
       narrator_.add(seen, seconds_ += kFrameSeconds, kAspect);
     }
@@ -77,7 +85,8 @@ class Stage {
   Narrator narrator_;
 };
 
-void for_each_seed(const std::function<void(Stage&)>& body, const Layout& layout = {}, const NarratorOptions& options = {}) {
+void for_each_seed(const std::function<void(Stage&)>& body, const Layout& layout = {},
+                   const NarratorOptions& options = {}) {
   for (unsigned seed = 0; seed < kSeeds; ++seed) {
     SCOPED_TRACE(seed);
     Stage stage(seed, layout, options);
@@ -183,7 +192,8 @@ TEST(Narrator, OnlyWhatIsInAZoneAndUnmaskedArrives) {
                       .masks = {{{{0, 0}, {0.2F, 0}, {0.2F, 1}, {0, 1}}}}};
   for_each_seed(
       [](Stage& stage) {
-        for (const float x : {0.1F, 0.85F}) stage.play(3, [&](double part) { return std::vector{plate("XY987ZW", part, x)}; });
+        for (const float x : {0.1F, 0.85F})
+          stage.play(3, [&](double part) { return std::vector{plate("XY987ZW", part, x)}; });
         stage.wait(4);
         EXPECT_THAT(stage.told, IsEmpty());
         stage.drive("AB123CD", 3, 0, 1);
@@ -196,8 +206,11 @@ TEST(Narrator, OnlyWhatIsInAZoneAndUnmaskedArrives) {
 }
 
 TEST(Narrator, AnApproachCanGoAnyWay) {
-  const auto across = [](double part) { return std::vector{plate("AB123CD", 1, 0.2F + 0.6F * static_cast<float>(part))}; };
-  for (const auto& [approach, event] : {std::pair{Approach::right, "arrived AB123CD"}, {Approach::left, "leaving AB123CD"}}) {
+  const auto across = [](double part) {
+    return std::vector{plate("AB123CD", 1, 0.2F + 0.6F * static_cast<float>(part))};
+  };
+  for (const auto& [approach, event] :
+       {std::pair{Approach::right, "arrived AB123CD"}, {Approach::left, "leaving AB123CD"}}) {
     Stage stage(0, {.approach = approach});
     stage.play(3, across);
     EXPECT_THAT(stage.told, ElementsAre(event));
@@ -210,7 +223,8 @@ TEST(Narrator, AnApproachCanGoAnyWay) {
 
 TEST(Narrator, ObjectsCrossLinesOnlyBetweenTheirEndsAndNotByStandingOnThem) {
   const auto person = [](double x, float y, int track) {
-    return std::vector{Seen{{static_cast<float>(x) - 0.03F, y - 0.2F, static_cast<float>(x) + 0.03F, y}, 0.8F, 0, track}};
+    return std::vector{
+        Seen{{static_cast<float>(x) - 0.03F, y - 0.2F, static_cast<float>(x) + 0.03F, y}, 0.8F, 0, track}};
   };
   for_each_seed(
       [&](Stage& stage) {
@@ -232,7 +246,8 @@ TEST(Narrator, AnObjectThatWasThereOrIsSeenAgainHasNotEntered) {
         stage.wait(30);
         stage.narrator().interrupt(false);
         stage.play(4, [&](double) { return std::vector{car(0.1F, 2)}; });
-        stage.play(2, [&](double part) { return std::vector{car(0.1F, 2), car(0.4F + 0.3F * static_cast<float>(part), 3)}; });
+        stage.play(
+            2, [&](double part) { return std::vector{car(0.1F, 2), car(0.4F + 0.3F * static_cast<float>(part), 3)}; });
         stage.play(4, [&](double) { return std::vector{car(0.1F, 2)}; });
         EXPECT_THAT(stage.told, ElementsAre("present thing", "entered thing", "exited thing"));
       },

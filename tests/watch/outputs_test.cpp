@@ -52,7 +52,8 @@ TEST(Outbox, AfterAnOutageWhatOpensComesFirstOrNotAtAll) {
   outbox.post(arrival("old opening", 700), /*opens=*/true);
   outbox.post(arrival("note"));
   outbox.post(arrival("opening"), /*opens=*/true);
-  for (const std::int64_t failures = outbox.tally().failures; outbox.tally().failures < failures + 2;) std::this_thread::yield();
+  for (const std::int64_t failures = outbox.tally().failures; outbox.tally().failures < failures + 2;)
+    std::this_thread::yield();
   destination.is_up = true;
   outbox.begin_closing();
   ASSERT_TRUE(outbox.finish(after_seconds(60)));
@@ -74,7 +75,8 @@ TEST(CommandOutput, GetsEachValueAsOneArgumentAndIsEndedIfItHangs) {
     return make_command({{"sh", "-c", script, folder.path("log"), "<{name}>"}, {false, true, true, true, false}});
   };
   shell(R"(printf '%s\n' "$1" > "$0"; cat >> "$0")")->send(*arrival("7"), false, 60);
-  EXPECT_EQ(testing::read_file(folder.path("log")).substr(0, 50), "<=cmd|'x'; $(touch pwned) {id}>\n{\"event\":\"arrived\"");
+  EXPECT_EQ(testing::read_file(folder.path("log")).substr(0, 50),
+            "<=cmd|'x'; $(touch pwned) {id}>\n{\"event\":\"arrived\"");
   EXPECT_ERROR(shell("exit 3")->send(*arrival("7"), false, 60), "ended with status 3");
   EXPECT_THROW(shell("sleep 600")->send(*arrival("7"), false, 0.05), Rejection);
 }
@@ -89,7 +91,8 @@ TEST(Record, KeepsEachEventOnceAndFindsItAndExportsItAsText) {
   record.add(*event);
   EXPECT_EQ(record.picture(1, /*is_detail=*/false), event->pictures->scene);
   EXPECT_THAT(record.search_as_json({.words = "b-102"}, 10), HasSubstr(R"("id":"first","number":1,"pictures":true}])"));
-  for (const Search& none : {Search{.words = "' OR 1 --"}, {.words = "%"}, {.camera = "yard"}, {.from_unix_seconds = unix_now() + 9}})
+  for (const Search& none :
+       {Search{.words = "' OR 1 --"}, {.words = "%"}, {.camera = "yard"}, {.from_unix_seconds = unix_now() + 9}})
     EXPECT_EQ(record.search_as_json(none, 10), "[]");
   Search all;
   EXPECT_THAT(record.next_csv_rows(all), HasSubstr(R"(,true,true,AB102CD,"'=cmd|'x'; $(touch pwned) {id}",exact,)"));

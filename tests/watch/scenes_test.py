@@ -30,7 +30,9 @@ class ScenesTest(SiteCase):
         events = self.events_of(empty(1), drive(LISTED, 3, 0, 1), drive(LISTED, 5, 1, 1))
         self.assert_tells(events, OPENS)
         self.assertLess(events[0]["offset"], 3)
-        self.assertEqual((events[0]["name"], events[0]["reason"], events[0]["motion"]), (ODD_NAME, "exact", "approaching"))
+        self.assertEqual(
+            (events[0]["name"], events[0]["reason"], events[0]["motion"]), (ODD_NAME, "exact", "approaching")
+        )
 
     def test_a_listed_car_that_drives_away_is_not_allowed(self) -> None:
         self.assert_tells(self.events_of(empty(1), drive(LISTED, 4, 1.6, 0), empty(4)), ("leaving", LISTED, False))
@@ -63,7 +65,12 @@ class ScenesTest(SiteCase):
         zones = {"in": [[0, 0], [0.5, 0], [0.5, 1], [0, 1]], "out": [[0.5, 0], [1, 0], [1, 1], [0.5, 1]]}
         events = self.events_of(empty(1), (4, both), camera={"zones": zones})
         told = sorted((each["zone"], each["event"], each["allowed"]) for each in events)
-        lanes = [("in", "arrived", False), ("in", "entered", False), ("out", "entered", False), ("out", "leaving", False)]
+        lanes = [
+            ("in", "arrived", False),
+            ("in", "entered", False),
+            ("out", "entered", False),
+            ("out", "leaving", False),
+        ]
         self.assertEqual(told, lanes)
         self.assertEqual([each["text"] for each in events if each["event"] == "arrived"], [STRANGER])
 
@@ -79,7 +86,10 @@ class ScenesTest(SiteCase):
         self.assert_tells(events, OPENS, REFUSED)
         self.assertEqual(self.stored(), events)
         with sqlite3.connect(self.folder / "events.db") as database:
-            pictures = [Image.open(io.BytesIO(each)) for each in database.execute("SELECT scene, detail FROM pictures").fetchone()]
+            pictures = [
+                Image.open(io.BytesIO(each))
+                for each in database.execute("SELECT scene, detail FROM pictures").fetchone()
+            ]
         self.assertEqual(pictures[0].size, (640, 360))
         self.assertGreater(pictures[1].width, 2 * pictures[1].height)
         rows = list(csv.DictReader(io.StringIO(self.command("--export-csv").stdout.removeprefix("\ufeff"))))
@@ -91,7 +101,9 @@ class ScenesTest(SiteCase):
         layout = {"zones": {"yard": [[0, 0], [1, 0], [1, 1], [0, 1]]}, "lines": {"stop": [[0, 0.7], [1, 0.7]]}}
         self.configure(cameras={"gate": {"source": "scene.mp4", "detect": detector} | layout})
         events = [json.loads(line) for line in self.command().stdout.splitlines()]
-        self.assertEqual([(e["event"], e.get("side")) for e in events], [("entered", None), ("crossed", "right"), ("exited", None)])
+        self.assertEqual(
+            [(e["event"], e.get("side")) for e in events], [("entered", None), ("crossed", "right"), ("exited", None)]
+        )
 
     def test_check_looks_at_the_models_and_the_list_and_writes_nothing(self) -> None:
         camera = {"source": "rtsp://127.0.0.1:9/none", "plates": {}}
@@ -106,7 +118,11 @@ class ScenesTest(SiteCase):
 
     def test_the_example_is_sound(self) -> None:
         shutil.copytree(ROOT / "examples/barrier", self.folder, dirs_exist_ok=True)
-        text = self.config.read_text().replace("/var/lib/thimble/", "").replace("/run/credentials/thimble-watch.service/secrets_", "")
+        text = (
+            self.config.read_text()
+            .replace("/var/lib/thimble/", "")
+            .replace("/run/credentials/thimble-watch.service/secrets_", "")
+        )
         self.config.write_text(text)
         for secret in ("camera", "mqtt", "page"):
             (self.folder / secret).write_text("a-long-secret\n")

@@ -46,7 +46,10 @@ class ServiceTest(SiteCase):
         return self.enterContext(Server("--port", port, "--size", *SIZE, "--footage", self.films / "traffic.yuv"))
 
     def settings(self, source: str, **more: Any) -> dict[str, Any]:
-        return {"cameras": {"gate": {"source": source, "plates": {}, "timeout": 2}}, "page": {"key": KEY, "port": 0}} | more
+        return {
+            "cameras": {"gate": {"source": source, "plates": {}, "timeout": 2}},
+            "page": {"key": KEY, "port": 0},
+        } | more
 
     def messages_until(self, subscriber: Watcher, suits: Any) -> list[Any]:
         messages: list[Any] = []
@@ -57,7 +60,10 @@ class ServiceTest(SiteCase):
         mqtt_port, hook_port = free_port(), free_port()
         camera, broker, receiver = self.real_camera(), self.broker(mqtt_port), self.receiver(hook_port)
         outputs = {
-            "relay": {"command": [sys.executable, "-S", "-c", RELAY, self.folder / "relay.jsonl"], "fresh": FRESH_SECONDS},
+            "relay": {
+                "command": [sys.executable, "-S", "-c", RELAY, self.folder / "relay.jsonl"],
+                "fresh": FRESH_SECONDS,
+            },
             "hook": {"webhook": f"http://127.0.0.1:{hook_port}/", "headers": {"X-Token": "t"}, "fresh": FRESH_SECONDS},
             "home": {"mqtt": f"mqtt://127.0.0.1:{mqtt_port}", "fresh": FRESH_SECONDS},
         }
@@ -90,7 +96,9 @@ class ServiceTest(SiteCase):
         restored = service.next_event("camera_restored")
         fresh = service.next_event("arrived", seconds_of(restored), allowed=True)
         messages = self.messages_until(subscriber, lambda message: fresh["id"] in message["payload"])
-        published = [json.loads(m["payload"]) | {"got_at": m["read_at"]} for m in messages if m["topic"] == "thimble/gate/event"]
+        published = [
+            json.loads(m["payload"]) | {"got_at": m["read_at"]} for m in messages if m["topic"] == "thimble/gate/event"
+        ]
         self.assertEqual([(e["allowed"], e["stale"]) for e in published if e["id"] == missed["id"]], [(False, True)])
         wait_until(lambda: fresh["id"] in [each["id"] for each in lines_of(self.folder / "hooks.jsonl")])
 
@@ -136,12 +144,19 @@ class ServiceTest(SiteCase):
         (disk / "filler").unlink(missing_ok=True)
         service.wait_until(lambda: "the record: works again" in service.log)
         self.assertEqual(service.end(signal.SIGTERM), 0)
-        self.assertEqual([e["id"] for e in self.stored(record) if e["event"] == "arrived"][:3], [e["id"] for e in events])
+        self.assertEqual(
+            [e["id"] for e in self.stored(record) if e["event"] == "arrived"][:3], [e["id"] for e in events]
+        )
 
     def test_mqtt_has_tls_a_password_availability_and_discovery(self) -> None:
-        port, key, certificate, passwords = free_port(), *(self.folder / name for name in ("key.pem", "ca.pem", "users"))
+        port, key, certificate, passwords = (
+            free_port(),
+            *(self.folder / name for name in ("key.pem", "ca.pem", "users")),
+        )
         request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
-        subprocess.run(["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+        subprocess.run(
+            ["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
+        )
         subprocess.run(["mosquitto_passwd", "-c", "-b", passwords, "jo", "s3cret"], check=True)
         (self.folder / "password").write_text("s3cret\n")
         self.broker(port, f"keyfile {key}\ncertfile {certificate}\npassword_file {passwords}")
@@ -159,7 +174,9 @@ class ServiceTest(SiteCase):
         self.assertEqual((payloads["thimble/status"], payloads["thimble/gate/status"]), ("online", "online"))
         self.assertEqual({topic.split("/")[0] for topic in payloads}, {"thimble", "homeassistant"})
         entity = json.loads(payloads["homeassistant/event/thimble_gate/event/config"])
-        self.assertEqual((entity["state_topic"], entity["availability_topic"]), ("thimble/gate/event", "thimble/status"))
+        self.assertEqual(
+            (entity["state_topic"], entity["availability_topic"]), ("thimble/gate/event", "thimble/status")
+        )
         self.assertIn("arrived", entity["event_types"])
         self.assertRegex(service.log, "wrong: .*not authorised")
         self.assertIn("warning: untrusting: ", service.log)
@@ -220,7 +237,9 @@ class ServiceTest(SiteCase):
         event = wait_until(lambda: json.loads(service.get(f"events?search={LISTED[1:5]}")[1]))[0]
         self.assertTrue(service.get(f"detail.jpg?number={event['number']}")[1].startswith(b"\xff\xd8"))
         self.assertIn(LISTED.encode(), service.get("events.csv?event=arrived")[1])
-        self.assertEqual([service.get(path)[0] for path in ("events?before=x", "view.jpg?camera=x", "../x")], [400, 404, 404])
+        self.assertEqual(
+            [service.get(path)[0] for path in ("events?before=x", "view.jpg?camera=x", "../x")], [400, 404, 404]
+        )
         self.assertGreater(service.metric("events_total"), 0)
         peak = Path(f"/proc/{service.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
         self.assertLessEqual(int(peak) / 1024, float(budget.rstrip("M")))

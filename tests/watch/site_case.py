@@ -105,7 +105,9 @@ class SiteCase(unittest.TestCase):
 
     def configure(self, **settings: Any) -> None:
         """JSON is YAML too."""
-        self.config.write_text(json.dumps({"threads": 1, "allow_list": "allowed.csv"} | settings, default=str, indent=1))
+        self.config.write_text(
+            json.dumps({"threads": 1, "allow_list": "allowed.csv"} | settings, default=str, indent=1)
+        )
 
     def command(self, *words: Any) -> Any:
         return subprocess.run([THIMBLE, "watch", self.config, *words], capture_output=True, text=True, check=False)

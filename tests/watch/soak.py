@@ -54,7 +54,9 @@ class SoakTest(SiteCase):
         self.assertNotIn("warning", service.log)
 
     def test_soak(self) -> None:
-        frames = units_of(film(self.folder / "scene.h264", [*passing(LISTED), empty(12), *passing(STRANGER), empty(13)]))
+        frames = units_of(
+            film(self.folder / "scene.h264", [*passing(LISTED), empty(12), *passing(STRANGER), empty(13)])
+        )
         turns = [frames[70 * index :] + frames[: 70 * index] for index in range(4)]
         service = self.start_with_all([self.enterContext(MockCamera(each)) for each in turns], budget="96M")
         samples, began = [], time.monotonic()
@@ -68,7 +70,10 @@ class SoakTest(SiteCase):
                 self.mosquitto = self.broker(self.port)
                 service.process.send_signal(signal.SIGHUP)
         tenth = len(samples) // 10
-        early, late = ([statistics.median(column) for column in zip(*part, strict=True)] for part in (samples[tenth : 2 * tenth], samples[-tenth:]))
+        early, late = (
+            [statistics.median(column) for column in zip(*part, strict=True)]
+            for part in (samples[tenth : 2 * tenth], samples[-tenth:])
+        )
         descriptors = len(list(Path(f"/proc/{service.process.pid}/fd").iterdir()))
         print(f"{service.metric('events_total'):.0f} events in {SOAK_SECONDS:.0f} s; {descriptors} descriptors;")
         print(f"RSS from {early[1]:.2f} to {late[1]:.2f} MiB, of which anonymous {early[0]:.2f} to {late[0]:.2f}")

@@ -105,7 +105,9 @@ def passing(text: str) -> list[Shot]:
     return [drive(text, 2, 0, 1.6), empty(0.5)]
 
 
-def frames_of(shots: Iterable[Shot], size: tuple[int, int] = SIZE, rate: int = RATE, has_clock: bool = False) -> Iterator[Any]:
+def frames_of(
+    shots: Iterable[Shot], size: tuple[int, int] = SIZE, rate: int = RATE, has_clock: bool = False
+) -> Iterator[Any]:
     random = np.random.default_rng(0)
     ground = cv2.resize(random.normal(105, 9, (18, 32, 1)).repeat(3, 2), size, interpolation=cv2.INTER_CUBIC)
     ground[: size[1] // 6] *= (0.7, 1, 0.7)

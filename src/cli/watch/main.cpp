@@ -53,12 +53,15 @@ std::optional<std::string> take_handed_on(const char* variable) {
   return read_text(descriptor.get(), "the configuration", watch::kMostConfigBytes);
 }
 
-[[noreturn]] void start_afresh(const std::string& path, const std::string& text, const std::optional<std::string>& fallback) {
+[[noreturn]] void start_afresh(const std::string& path, const std::string& text,
+                               const std::optional<std::string>& fallback) {
   // Until the new program has its handler, another SIGHUP would end it.
   mask_hang_up(SIG_BLOCK);
   close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
   const auto hand_on = [](const char* variable, const std::string& content) {
-    setenv(variable, std::to_string(dup(InputFile(std::as_bytes(std::span(content)), "the configuration").descriptor())).c_str(), 1);
+    setenv(variable,
+           std::to_string(dup(InputFile(std::as_bytes(std::span(content)), "the configuration").descriptor())).c_str(),
+           1);
   };
   hand_on(kTextVariable, text);
   if (fallback) hand_on(kFallbackVariable, *fallback);
@@ -116,8 +119,8 @@ int serve(const std::string& path) {
 
 int check(const watch::Config& config) {
   for (const std::string& warning : watch::check_config(config, kLog)) print_warning(warning);
-  print(format("{} is sound: {} and {}\n", report::printable(config.path), report::count_of(config.cameras.size(), "camera"),
-               report::count_of(config.outputs.size(), "output")));
+  print(format("{} is sound: {} and {}\n", report::printable(config.path),
+               report::count_of(config.cameras.size(), "camera"), report::count_of(config.outputs.size(), "output")));
   return kSuccess;
 }
 
@@ -144,7 +147,8 @@ void define_watch(Command& command) {
   command.action([&arguments] {
     if (arguments.checks && arguments.exports) throw UsageError("give --check or --export-csv, not both");
     if (!arguments.checks && !arguments.exports) return serve(arguments.path);
-    const watch::Config config = watch::parse_config(read_text_file(arguments.path, watch::kMostConfigBytes), arguments.path);
+    const watch::Config config =
+        watch::parse_config(read_text_file(arguments.path, watch::kMostConfigBytes), arguments.path);
     return arguments.checks ? check(config) : export_record(config);
   });
 }
@@ -153,6 +157,7 @@ void define_watch(Command& command) {
 }  // namespace thimble::cli
 
 int main(int argc, char** argv) {
-  return thimble::cli::run_main(argc, argv, "thimble watch", "Watch cameras as a service: zones, an allow-list, outputs and a record",
+  return thimble::cli::run_main(argc, argv, "thimble watch",
+                                "Watch cameras as a service: zones, an allow-list, outputs and a record",
                                 [](thimble::cli::Command& command) { thimble::cli::define_watch(command); });
 }

@@ -35,7 +35,9 @@ constexpr std::string_view kLookAlikes[] = {"0DQ", "1I", "2Z", "5S", "6G", "8B"}
 // A shorter plate that is forgiven a character has too many neighbours.
 constexpr std::size_t kCharactersForEachForgiven = 3;
 
-bool is_ascii_letter_or_digit(char c) { return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+bool is_ascii_letter_or_digit(char c) {
+  return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
 
 // Nothing if it holds what no plate does.
 std::optional<std::string> key_of(std::string_view plate) {
@@ -94,7 +96,8 @@ AllowList::AllowList(std::string_view bytes) {
   const auto read_headings = [&](std::span<const std::string> cells, std::size_t line) {
     for (std::size_t place = 0; place < cells.size(); ++place) {
       const std::optional<Column> column = column_named(cells[place], line, ignored_columns_);
-      if (column && std::exchange(places[*column], place)) fail("line {} has two columns like \"{}\"", line, cells[place]);
+      if (column && std::exchange(places[*column], place))
+        fail("line {} has two columns like \"{}\"", line, cells[place]);
     }
     width = cells.size();
     if (places[kPlate]) return true;
@@ -107,10 +110,14 @@ AllowList::AllowList(std::string_view bytes) {
   };
   read_csv_rows(media::decode_text(bytes), [&](std::span<const std::string> cells, std::size_t line) {
     if (width == 0 && read_headings(cells, line)) return;
-    if (std::ranges::any_of(cells.subspan(std::min(width, cells.size())), [](const std::string& each) { return !each.empty(); }))
-      fail("line {} has more than {} cells; a first line names the columns: plate, name, from, until, days, hours", line, width);
+    if (std::ranges::any_of(cells.subspan(std::min(width, cells.size())),
+                            [](const std::string& each) { return !each.empty(); }))
+      fail("line {} has more than {} cells; a first line names the columns: plate, name, from, until, days, hours",
+           line, width);
     if (entries_.size() == kMostEntries) fail("it has more than {} entries", kMostEntries);
-    const auto cell = [&](Column column) { return places[column].value_or(SIZE_MAX) < cells.size() ? cells[*places[column]] : ""; };
+    const auto cell = [&](Column column) {
+      return places[column].value_or(SIZE_MAX) < cells.size() ? cells[*places[column]] : "";
+    };
     Entry entry{cell(kPlate), key_of(cell(kPlate)).value_or(""), cell(kName)};
     if (entry.key.empty()) fail("line {}: \"{}\" is no plate", line, entry.plate);
     try {
@@ -138,13 +145,15 @@ Verdict AllowList::judge(std::string_view text, int forgiven, double unix_second
   for (const Entry& entry : entries_) {
     const std::optional<std::vector<std::size_t>> places = confusions(key, entry.key);
     // A plate can have several rows, for several times.
-    if (!places || places->size() > fewest || (places->size() == fewest && (best.is_listed || best.entry.empty()))) continue;
+    if (!places || places->size() > fewest || (places->size() == fewest && (best.is_listed || best.entry.empty())))
+      continue;
     const std::string_view objection = entry.times.objection_at(local);
     if (places->size() == fewest && !objection.empty()) continue;
     fewest = places->size();
     best = {objection.empty(), entry.plate, entry.name, std::string(objection)};
     for (const std::size_t place : *places)
-      best.reason += format("{}read {} for {} in place {}", best.reason.empty() ? "" : ", ", key[place], entry.key[place], place + 1);
+      best.reason += format("{}read {} for {} in place {}", best.reason.empty() ? "" : ", ", key[place],
+                            entry.key[place], place + 1);
     if (best.reason.empty()) best.reason = "exact";
   }
   return best;
@@ -162,7 +171,8 @@ void AllowListFile::read() {
   } catch (const Error& error) {
     fail("{}: {}", path_, error.what());
   }
-  for (const std::string& heading : list_.ignored_columns()) log_.warn(format("{}: the column \"{}\" is not used", path_, heading));
+  for (const std::string& heading : list_.ignored_columns())
+    log_.warn(format("{}: the column \"{}\" is not used", path_, heading));
 }
 
 std::string AllowListFile::stamp() const {

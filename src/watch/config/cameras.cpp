@@ -21,7 +21,8 @@ std::vector<Point> points_of(const Setting& setting, std::size_t least, std::siz
   const std::vector<double> numbers = setting.numbers(-1e9, 1e9);
   if (numbers.size() % 2 != 0 || numbers.size() < 2 * least || numbers.size() > 2 * most)
     setting.refuse(least == most ? "must be two points, as in [[0.1, 0.5], [0.9, 0.5]]"
-                                 : format("must be from {} to {} points, as in [[0, 0.4], [1, 0.4], [1, 1], [0, 1]]", least, most));
+                                 : format("must be from {} to {} points, as in [[0, 0.4], [1, 0.4], [1, 1], [0, 1]]",
+                                          least, most));
   std::vector<Point> points;
   for (std::size_t i = 0; i < numbers.size(); i += 2) {
     if (std::min(numbers[i], numbers[i + 1]) < 0 || std::max(numbers[i], numbers[i + 1]) > 1)
@@ -55,7 +56,8 @@ Layout layout_of(const Setting& camera) {
     const bool has_keys = zone.kind == media::YamlKind::map;
     if (has_keys) zone.require_keys("area wait");
     layout.zones.push_back({name_of(zone), polygon_of(has_keys ? required(zone, "area") : zone)});
-    if (const Setting* wait = zone.find("wait")) layout.zones.back().wait_seconds = wait->number(Movement::kStillSeconds, 86400);
+    if (const Setting* wait = zone.find("wait"))
+      layout.zones.back().wait_seconds = wait->number(Movement::kStillSeconds, 86400);
   }
   for (const Setting& line : named_shapes(camera.find("lines"))) {
     const std::vector<Point> ends = points_of(line, 2, 2);
@@ -63,7 +65,8 @@ Layout layout_of(const Setting& camera) {
     layout.lines.push_back({name_of(line), ends[0], ends[1]});
   }
   for (const Setting& mask : named_shapes(camera.find("masks"))) layout.masks.push_back(polygon_of(mask));
-  if (const Setting* approach = camera.find("approach")) layout.approach = static_cast<Approach>(approach->choice(kApproachNames));
+  if (const Setting* approach = camera.find("approach"))
+    layout.approach = static_cast<Approach>(approach->choice(kApproachNames));
   return layout;
 }
 
@@ -113,7 +116,8 @@ ModelConfig model_of(const Setting& camera, const Values& values, NarratorOption
   if ((plates == nullptr) == (detect == nullptr)) camera.refuse("needs either `plates: {}` or `detect: {model: FILE}`");
   const Setting& own = plates != nullptr ? *plates : *detect;
   constexpr std::string_view kCommonKeys = "model confidence iou classes labels imgsz head preprocess";
-  own.require_keys(plates != nullptr ? format("{} reader pattern text_confidence unread_after", kCommonKeys) : std::string(kCommonKeys));
+  own.require_keys(plates != nullptr ? format("{} reader pattern text_confidence unread_after", kCommonKeys)
+                                     : std::string(kCommonKeys));
   if (plates == nullptr) required(own, "model");
   narration.reads_plates = plates != nullptr;
   ModelConfig model{.line = own.line, .fingerprint = own.key + fingerprint_of(own, "text_confidence unread_after")};
@@ -145,7 +149,8 @@ std::string source_of(const Setting& source, const Setting& camera, Values& valu
   if (media::is_camera_address(address) || address == "-") return address;
   if (scheme != std::string::npos || address.empty()) source.refuse("is no file, and no kind of address that is read");
   address = values.resolve(address);
-  if (access(address.c_str(), R_OK) != 0) source.refuse(format("names {}, which cannot be read", media::without_secrets(address)));
+  if (access(address.c_str(), R_OK) != 0)
+    source.refuse(format("names {}, which cannot be read", media::without_secrets(address)));
   return address;
 }
 
@@ -153,18 +158,21 @@ std::string source_of(const Setting& source, const Setting& camera, Values& valu
 
 CameraConfig parse_camera(const Setting& camera, Values& values) {
   camera.require_keys(
-      "source read_source user password ca_file transport timeout stride poll hwaccel color_matrix color_range plates detect "
+      "source read_source user password ca_file transport timeout stride poll hwaccel color_matrix color_range plates "
+      "detect "
       "zones lines masks approach motion");
   CameraConfig config{name_of(camera), source_of(required(camera, "source"), camera, values)};
   streams::VideoOptions& video = config.video;
   for (const Setting& item : camera.items) {
     if (item.key == "ca_file") video.ca_file = values.readable_path(item);
     if (item.key == "transport") video.transport = streams::kTransports[item.choice(streams::kTransports)];
-    if (item.key == "timeout") video.timeout_seconds = item.number(streams::kLeastTimeoutSeconds, streams::kMostTimeoutSeconds);
+    if (item.key == "timeout")
+      video.timeout_seconds = item.number(streams::kLeastTimeoutSeconds, streams::kMostTimeoutSeconds);
     if (item.key == "poll") video.poll_seconds = item.number(streams::kLeastPollSeconds, streams::kMostTimeoutSeconds);
     if (item.key == "stride") video.stride = item.whole_number(1, 1000);
     if (item.key == "hwaccel") video.hardware = streams::kHardwareDecoders[item.choice(streams::kHardwareDecoders)];
-    if (item.key == "color_matrix") video.colour_matrix = streams::kColourMatrices[item.choice(streams::kColourMatrices)];
+    if (item.key == "color_matrix")
+      video.colour_matrix = streams::kColourMatrices[item.choice(streams::kColourMatrices)];
     if (item.key == "color_range") video.colour_range = streams::kColourRanges[item.choice(streams::kColourRanges)];
   }
   if (const Setting* large = camera.find("read_source")) {

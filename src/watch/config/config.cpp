@@ -20,7 +20,8 @@ constexpr std::size_t kLeastKeyBytes = 8;
 constexpr std::string_view kPrecisions[] = {"full", "half"};
 
 std::span<const Setting> entries_of(const Setting& map, std::size_t most) {
-  if (map.kind != media::YamlKind::map && map.kind != media::YamlKind::absent) map.refuse("must hold a name on each line, with its settings below it");
+  if (map.kind != media::YamlKind::map && map.kind != media::YamlKind::absent)
+    map.refuse("must hold a name on each line, with its settings below it");
   if (map.items.size() > most) map.refuse(format("has more than {} entries", most));
   return map.items;
 }
@@ -30,7 +31,8 @@ std::vector<std::string> names_among(const Setting& setting, const std::vector<s
   std::vector<std::string> names;
   for (const Setting& item : setting.list()) {
     if (std::ranges::count(known, item.text()) == 0)
-      item.refuse(format("names \"{}\", and there is none such{}", item.text(), report::suggestion(item.text(), known)));
+      item.refuse(
+          format("names \"{}\", and there is none such{}", item.text(), report::suggestion(item.text(), known)));
     names.push_back(item.text());
   }
   if (names.empty()) setting.refuse("names nothing");
@@ -49,7 +51,8 @@ void read_condition(const Setting& item, const Config& config, Rule& rule) {
   if (item.key == "zone") rule.zones = names_among(item, known);
   if (item.key == "line") rule.lines = names_among(item, known);
   if (item.key == "side") rule.sides = names_among(item, {"left", "right"});
-  for (const Setting& label : item.key == "label" ? item.list() : std::span<const Setting>()) rule.labels.push_back(lower_case(label.text()));
+  for (const Setting& label : item.key == "label" ? item.list() : std::span<const Setting>())
+    rule.labels.push_back(lower_case(label.text()));
   if (item.key != "allowed" && item.key != "listed") return;
   if (!config.allow_list) item.refuse("needs an `allow_list`");
   (item.key == "allowed" ? rule.is_allowed : rule.is_listed) = item.flag();
@@ -99,7 +102,8 @@ RecordConfig record_of(const Setting& setting, const Values& values) {
     record.most_bytes = byte_size_of(*size);
     if (record.most_bytes < kMiB) size->refuse("must be at least 1M");
   }
-  if (!is_folder(folder_of(record.path))) setting.refuse(format("is in {}, which is no folder", folder_of(record.path)));
+  if (!is_folder(folder_of(record.path)))
+    setting.refuse(format("is in {}, which is no folder", folder_of(record.path)));
   return record;
 }
 
@@ -119,12 +123,14 @@ void read_config(const Setting& root, Config& config) {
   Values values(folder_of(config.path));
   config.settings.scope = budget::Scope::process;
   const Setting& cameras = required(root, "cameras");
-  for (const Setting& camera : entries_of(cameras, kMostCameras)) config.cameras.push_back(parse_camera(camera, values));
+  for (const Setting& camera : entries_of(cameras, kMostCameras))
+    config.cameras.push_back(parse_camera(camera, values));
   if (config.cameras.empty()) cameras.refuse("has none");
   for (const Setting& item : root.items) {
     if (item.key == "budget") config.settings.budget_bytes = std::min<std::uint64_t>(byte_size_of(item), SIZE_MAX);
     if (item.key == "threads") config.settings.threads = item.whole_number(1, ThreadPool::kMaxThreads);
-    if (item.key == "precision") config.settings.precision = item.choice(kPrecisions) == 1 ? Precision::half : Precision::full;
+    if (item.key == "precision")
+      config.settings.precision = item.choice(kPrecisions) == 1 ? Precision::half : Precision::full;
     if (item.key == "record") config.record = record_of(item, values);
     if (item.key == "page") config.page = page_of(item, values);
     if (item.key == "allow_list") {
@@ -139,7 +145,8 @@ void read_config(const Setting& root, Config& config) {
 
   for (const Setting& item : root.items) {
     if (item.key == "allow_list") config.fingerprint += item.key;
-    if (item.key != "allow_list" && item.key != "rules" && item.key != "cameras") config.fingerprint += item.key + fingerprint_of(item);
+    if (item.key != "allow_list" && item.key != "rules" && item.key != "cameras")
+      config.fingerprint += item.key + fingerprint_of(item);
   }
   for (const Setting& camera : cameras.items)
     config.fingerprint += camera.key + fingerprint_of(camera, "zones lines masks approach motion");
@@ -152,7 +159,8 @@ bool Rule::matches(const Event& event) const {
   const auto allows = [](const std::vector<std::string>& names, std::string_view name) {
     return names.empty() || std::ranges::count(names, name) > 0;
   };
-  if (is_allowed && (event.kind != EventKind::arrived || !event.verdict || event.is_allowed() != *is_allowed)) return false;
+  if (is_allowed && (event.kind != EventKind::arrived || !event.verdict || event.is_allowed() != *is_allowed))
+    return false;
   if (is_listed && (!event.verdict || event.verdict->is_listed != *is_listed)) return false;
   return allows(events, event.name()) && allows(cameras, event.camera) && allows(zones, event.zone) &&
          allows(lines, event.line) && allows(sides, event.side) && allows(labels, lower_case(event.label));

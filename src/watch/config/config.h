@@ -61,7 +61,7 @@ struct OutputConfig {
   std::string name;
   std::variant<CommandConfig, WebhookConfig, MqttConfig> way;
   double timeout_seconds = 5;
-  double fresh_seconds = 3;  // An older event is stale.
+  double fresh_seconds = 3;    // An older event is stale.
   std::optional<int> retries;  // Unset for no end of them.
 };
 

@@ -49,7 +49,9 @@ class Rows {
  private:
   std::string_view this_line() const { return rest_.substr(0, rest_.find_first_of("\r\n")); }
   // Excel names its separator in a line of its own.
-  bool is_remark(std::string_view line) const { return line.starts_with('#') || (line_ == 1 && line.starts_with("sep=") && line.size() <= 5); }
+  bool is_remark(std::string_view line) const {
+    return line.starts_with('#') || (line_ == 1 && line.starts_with("sep=") && line.size() <= 5);
+  }
 
   void skip_break() {
     rest_.remove_prefix(std::min<std::size_t>(rest_.starts_with("\r\n") ? 2 : 1, rest_.size()));
@@ -61,7 +63,8 @@ class Rows {
     bool is_quoted = false;
     for (const char character : this_line()) {
       is_quoted = is_quoted != (character == '"');
-      if (separator_ == 0 && !is_quoted && (character == ',' || character == ';' || character == '\t')) separator_ = character;
+      if (separator_ == 0 && !is_quoted && (character == ',' || character == ';' || character == '\t'))
+        separator_ = character;
     }
     if (separator_ == 0) separator_ = ',';
   }

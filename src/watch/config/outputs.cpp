@@ -41,14 +41,16 @@ CommandConfig command_of(const Setting& output, Values& values) {
   }
   std::string& program = config.arguments[0];
   if (program.find('/') != std::string::npos) program = values.resolve(program);
-  if (program.empty() || !can_be_run(program)) command.refuse(format("starts with {}, which is no program that can be run", program));
+  if (program.empty() || !can_be_run(program))
+    command.refuse(format("starts with {}, which is no program that can be run", program));
   return config;
 }
 
 WebhookConfig webhook_of(const Setting& output, Values& values) {
   const Setting& url = required(output, "webhook");
   WebhookConfig config{values.secret(url)};
-  if (!config.url.starts_with("http://") && !config.url.starts_with("https://")) url.refuse("must begin with http:// or https://");
+  if (!config.url.starts_with("http://") && !config.url.starts_with("https://"))
+    url.refuse("must begin with http:// or https://");
   if (const Setting* file = output.find("ca_file")) config.ca_file = values.readable_path(*file);
   const Setting* headers = output.find("headers");
   if (headers == nullptr) return config;
@@ -90,7 +92,10 @@ MqttConfig mqtt_of(const Setting& output, Values& values) {
     if (item.key == "password") config.password = values.secret(item);
     if (item.key == "topic") config.topic = topic_of(item);
     if (item.key == "ca_file") config.ca_file = values.readable_path(item);
-    if (item.key == "discovery") config.discovery = item.text() == "false" || item.text() == "off" || item.text() == "no" ? "" : item.text() == "true" ? config.discovery : topic_of(item);
+    if (item.key == "discovery")
+      config.discovery = item.text() == "false" || item.text() == "off" || item.text() == "no" ? ""
+                         : item.text() == "true"                                               ? config.discovery
+                                                                                               : topic_of(item);
   }
   if (!config.password.empty()) required(output, "user");
   if (!config.ca_file.empty() && !config.uses_tls) url.refuse("must begin with mqtts:// for `ca_file` to be used");

@@ -17,7 +17,8 @@ constexpr int kDayMinutes = 24 * 60;
 
 std::int64_t digits_of(const std::tm& time) {
   std::int64_t digits = time.tm_year + kFirstYear;
-  for (const int part : {time.tm_mon + 1, time.tm_mday, time.tm_hour, time.tm_min, time.tm_sec}) digits = 100 * digits + part;
+  for (const int part : {time.tm_mon + 1, time.tm_mday, time.tm_hour, time.tm_min, time.tm_sec})
+    digits = 100 * digits + part;
   return digits;
 }
 
@@ -28,8 +29,8 @@ std::int64_t parse_date(std::string_view cell, const std::tm& without_time) {
     for (const std::string_view time : {"", " %H:%M", " %H:%M:%S", "T%H:%M", "T%H:%M:%S"}) {
       std::tm parts = time.empty() ? without_time : std::tm{};
       const char* end = strptime(text.c_str(), format("{}{}", date, time).c_str(), &parts);
-      const std::chrono::year_month_day day{std::chrono::year(parts.tm_year + kFirstYear), std::chrono::month(parts.tm_mon + 1),
-                                            std::chrono::day(parts.tm_mday)};
+      const std::chrono::year_month_day day{std::chrono::year(parts.tm_year + kFirstYear),
+                                            std::chrono::month(parts.tm_mon + 1), std::chrono::day(parts.tm_mday)};
       if (end != nullptr && *end == '\0' && parts.tm_year >= 0 && day.ok()) return digits_of(parts);
     }
   }
@@ -55,7 +56,8 @@ void ValidTimes::set_until(std::string_view date) {
 }
 
 void ValidTimes::set_days(std::string_view days) {
-  constexpr std::string_view kNames[kDays] = {"sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"};
+  constexpr std::string_view kNames[kDays] = {"sunday",   "monday", "tuesday", "wednesday",
+                                              "thursday", "friday", "saturday"};
   if (days.empty()) return;
   const std::string text = with_hyphens(days);
   days_ = 0;
@@ -105,8 +107,10 @@ std::string_view ValidTimes::objection_at(const std::tm& local) const {
   const int minute = 60 * local.tm_hour + local.tm_min;
   const bool passes_midnight = end_minute_ < first_minute_;
   const bool is_after_midnight = passes_midnight && minute < end_minute_;
-  if ((days_ >> (local.tm_wday + (is_after_midnight ? kDays - 1 : 0)) % kDays & 1U) == 0) return "not valid on this day";
-  if (!is_after_midnight && (minute < first_minute_ || (!passes_midnight && minute >= end_minute_))) return "not valid at this hour";
+  if ((days_ >> (local.tm_wday + (is_after_midnight ? kDays - 1 : 0)) % kDays & 1U) == 0)
+    return "not valid on this day";
+  if (!is_after_midnight && (minute < first_minute_ || (!passes_midnight && minute >= end_minute_)))
+    return "not valid at this hour";
   return {};
 }
 

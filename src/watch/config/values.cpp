@@ -32,7 +32,8 @@ std::string Values::path(const Setting& setting) const {
 
 std::string Values::readable_path(const Setting& setting) const {
   std::string file = path(setting);
-  if (access(file.c_str(), R_OK) != 0) setting.refuse(format("names {}, which cannot be read: {}", file, std::strerror(errno)));
+  if (access(file.c_str(), R_OK) != 0)
+    setting.refuse(format("names {}, which cannot be read: {}", file, std::strerror(errno)));
   return file;
 }
 
@@ -89,7 +90,8 @@ void blaming(const Setting& setting, FunctionRef<void()> work) {
 std::string fingerprint_of(const Setting& setting, std::string_view left_out) {
   std::string text = format("{}:{}(", setting.scalar.size(), setting.scalar);
   for (const Setting& item : setting.items) {
-    if (left_out.empty() || !graph::is_one_of(item.key, left_out)) text += format("{}={}", item.key, fingerprint_of(item, left_out));
+    if (left_out.empty() || !graph::is_one_of(item.key, left_out))
+      text += format("{}={}", item.key, fingerprint_of(item, left_out));
   }
   return text + ')';
 }

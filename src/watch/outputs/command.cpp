@@ -36,11 +36,17 @@ class Printer final : public Sink {
 // What is put in is not looked at again, so a plate or a name stays text.
 std::string filled_in(std::string_view argument, const Event& event) {
   const Verdict verdict = event.verdict.value_or(Verdict());
-  const std::pair<std::string_view, std::string> values[] = {
-      {"event", std::string(event.name())}, {"camera", event.camera}, {"time", utc_text(event.unix_seconds)},
-      {"text", event.text.value_or("")},    {"entry", verdict.entry}, {"name", verdict.name},
-      {"label", event.label},               {"zone", event.zone},     {"line", event.line},
-      {"side", event.side},                 {"id", event.id}};
+  const std::pair<std::string_view, std::string> values[] = {{"event", std::string(event.name())},
+                                                             {"camera", event.camera},
+                                                             {"time", utc_text(event.unix_seconds)},
+                                                             {"text", event.text.value_or("")},
+                                                             {"entry", verdict.entry},
+                                                             {"name", verdict.name},
+                                                             {"label", event.label},
+                                                             {"zone", event.zone},
+                                                             {"line", event.line},
+                                                             {"side", event.side},
+                                                             {"id", event.id}};
   std::string result;
   for (std::size_t open = 0; (open = argument.find('{')) != std::string_view::npos;) {
     const std::size_t close = argument.find_first_not_of("abcdefghijklmnopqrstuvwxyz_", open + 1);
@@ -50,7 +56,8 @@ std::string filled_in(std::string_view argument, const Event& event) {
       const std::string_view word = argument.substr(open + 1, close - open - 1);
       const auto* found = std::ranges::find_if(values, [&](const auto& each) { return each.first == word; });
       if (found == std::end(values))
-        fail("there is no {{{}}}; an event has event, camera, time, text, entry, name, label, zone, line, side and id", word);
+        fail("there is no {{{}}}; an event has event, camera, time, text, entry, name, label, zone, line, side and id",
+             word);
       result += found->second;
     }
     argument.remove_prefix(is_placeholder ? close + 1 : open + 1);

@@ -13,16 +13,19 @@ std::string status_topic(const MqttConfig& config, const std::string& camera) {
   return camera.empty() ? config.topic + "/status" : format("{}/{}/status", config.topic, camera);
 }
 
-std::string event_topic(const MqttConfig& config, const std::string& camera) { return format("{}/{}/event", config.topic, camera); }
+std::string event_topic(const MqttConfig& config, const std::string& camera) {
+  return format("{}/{}/event", config.topic, camera);
+}
 
 std::vector<Message> discovery_messages(const MqttConfig& config, const std::string& camera) {
   std::vector<Message> messages;
   if (config.discovery.empty()) return messages;
   std::string device = format("{}_{}", config.topic, camera);
   std::ranges::replace_if(device, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; }, '_');
-  const auto add = [&](std::string_view component, std::string_view object, std::string_view name, const std::string& topic,
-                       FunctionRef<void(report::JsonWriter&)> write_rest) {
-    Message& message = messages.emplace_back(Message{format("{}/{}/{}/{}/config", config.discovery, component, device, object)});
+  const auto add = [&](std::string_view component, std::string_view object, std::string_view name,
+                       const std::string& topic, FunctionRef<void(report::JsonWriter&)> write_rest) {
+    Message& message =
+        messages.emplace_back(Message{format("{}/{}/{}/{}/config", config.discovery, component, device, object)});
     report::JsonWriter json(message.payload);
     json.begin_object().field("name", name).field("unique_id", format("{}_{}", device, object));
     json.field("state_topic", topic).field("availability_topic", status_topic(config));

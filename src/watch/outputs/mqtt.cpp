@@ -36,7 +36,8 @@ class Mqtt final : public Sink {
         const std::lock_guard lock(board_->mutex);
         return board_->cameras[index].is_online ? kOnline : kOffline;
       }();
-      if (told_[index] != state) publish(status_topic(config_, board_->cameras[index].name), state, true, timeout_seconds_);
+      if (told_[index] != state)
+        publish(status_topic(config_, board_->cameras[index].name), state, true, timeout_seconds_);
       told_[index] = state;
     }
   }
@@ -72,7 +73,8 @@ class Mqtt final : public Sink {
 
   void publish(const std::string& topic, std::string_view payload, bool is_retained, double seconds) {
     is_acknowledged_ = false;
-    check(mosquitto_publish(client_.get(), nullptr, topic.c_str(), static_cast<int>(payload.size()), payload.data(), kAtLeastOnce, is_retained));
+    check(mosquitto_publish(client_.get(), nullptr, topic.c_str(), static_cast<int>(payload.size()), payload.data(),
+                            kAtLeastOnce, is_retained));
     wait_for(is_acknowledged_, seconds);
   }
 
@@ -86,11 +88,14 @@ class Mqtt final : public Sink {
       static_cast<Mqtt*>(self)->refusal_ = refusal;
       static_cast<Mqtt*>(self)->is_connected_ = refusal == 0;
     });
-    mosquitto_publish_callback_set(client, [](mosquitto*, void* self, int) { static_cast<Mqtt*>(self)->is_acknowledged_ = true; });
+    mosquitto_publish_callback_set(
+        client, [](mosquitto*, void* self, int) { static_cast<Mqtt*>(self)->is_acknowledged_ = true; });
     check(mosquitto_int_option(client, MOSQ_OPT_TCP_NODELAY, 1));
-    check(mosquitto_will_set(client, status_topic(config_).c_str(), kOffline.size(), kOffline.data(), kAtLeastOnce, true));
+    check(mosquitto_will_set(client, status_topic(config_).c_str(), kOffline.size(), kOffline.data(), kAtLeastOnce,
+                             true));
     if (!config_.user.empty())
-      check(mosquitto_username_pw_set(client, config_.user.c_str(), config_.password.empty() ? nullptr : config_.password.c_str()));
+      check(mosquitto_username_pw_set(client, config_.user.c_str(),
+                                      config_.password.empty() ? nullptr : config_.password.c_str()));
     if (!config_.ca_file.empty()) {
       check(mosquitto_tls_set(client, config_.ca_file.c_str(), nullptr, nullptr, nullptr, nullptr));
     } else if (config_.uses_tls) {
@@ -100,7 +105,8 @@ class Mqtt final : public Sink {
     wait_for(is_connected_, timeout_seconds_);
 
     for (const CameraStatus& camera : board_->cameras) {
-      for (const auto& [topic, payload] : discovery_messages(config_, camera.name)) publish(topic, payload, true, timeout_seconds_);
+      for (const auto& [topic, payload] : discovery_messages(config_, camera.name))
+        publish(topic, payload, true, timeout_seconds_);
     }
     publish(status_topic(config_), kOnline, true, timeout_seconds_);
     told_.assign(board_->cameras.size(), {});

@@ -65,7 +65,9 @@ void Outbox::State::deliver(std::unique_lock<std::mutex>& lock, Letter& letter) 
   const bool is_pressing = fresh_for > 0 && (letter.opens || letter.event->is_allowed());
   ++letter.tries;
   lock.unlock();
-  sink->send(*letter.event, fresh_for <= 0, is_pressing && !delivery.drops_stale ? std::min(fresh_for, delivery.timeout_seconds) : delivery.timeout_seconds);
+  sink->send(
+      *letter.event, fresh_for <= 0,
+      is_pressing && !delivery.drops_stale ? std::min(fresh_for, delivery.timeout_seconds) : delivery.timeout_seconds);
   lock.lock();
   ++tally.sent;
   last_loss = {};
@@ -74,7 +76,8 @@ void Outbox::State::deliver(std::unique_lock<std::mutex>& lock, Letter& letter) 
 bool Outbox::State::take_turn(std::unique_lock<std::mutex>& lock) {
   Letter letter;
   const auto drop_void = [&] {
-    for (auto count = std::erase_if(letters, [&](const Letter& each) { return is_void(each); }); count > 0; --count) drop("being stale");
+    for (auto count = std::erase_if(letters, [&](const Letter& each) { return is_void(each); }); count > 0; --count)
+      drop("being stale");
   };
   try {
     lock.unlock();
@@ -99,7 +102,8 @@ bool Outbox::State::take_turn(std::unique_lock<std::mutex>& lock) {
     is_urgent = false;
     ++tally.failures;
     if (std::exchange(tally.problem, error.what()) != error.what()) log.warn(format("{}: {}", name, error.what()));
-    const bool is_hopeless = dynamic_cast<const Rejection*>(&error) != nullptr || letter.tries > delivery.retries.value_or(INT32_MAX);
+    const bool is_hopeless =
+        dynamic_cast<const Rejection*>(&error) != nullptr || letter.tries > delivery.retries.value_or(INT32_MAX);
     if (letter.event && is_hopeless) {
       drop("having failed");
       return true;

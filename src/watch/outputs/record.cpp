@@ -25,9 +25,10 @@ constexpr char kSchema[] = R"(
   CREATE TABLE pictures (number INTEGER PRIMARY KEY REFERENCES events ON DELETE CASCADE, scene BLOB, detail BLOB);
 )";
 
-constexpr std::string_view kCsvColumns[] = {"time",  "camera", "event", "text",   "text_confidence", "allowed", "listed",
-                                            "entry", "name",   "reason", "label", "score",           "track",   "motion",
-                                            "zone",  "line",   "side",  "detail", "id"};
+constexpr std::string_view kCsvColumns[] = {"time",    "camera", "event",  "text",   "text_confidence",
+                                            "allowed", "listed", "entry",  "name",   "reason",
+                                            "label",   "score",  "track",  "motion", "zone",
+                                            "line",    "side",   "detail", "id"};
 
 class RecordSink final : public Sink {
  public:
@@ -71,12 +72,14 @@ class Record::Statement {
 
   // Text and blobs must outlive the statement.
   Statement& bind(std::string_view text) {
-    return check(sqlite3_bind_text(statement_.get(), ++bound_, text.empty() ? "" : text.data(), static_cast<int>(text.size()), SQLITE_STATIC));
+    return check(sqlite3_bind_text(statement_.get(), ++bound_, text.empty() ? "" : text.data(),
+                                   static_cast<int>(text.size()), SQLITE_STATIC));
   }
   Statement& bind(double number) { return check(sqlite3_bind_double(statement_.get(), ++bound_, number)); }
   Statement& bind(std::int64_t number) { return check(sqlite3_bind_int64(statement_.get(), ++bound_, number)); }
   Statement& bind_blob(const std::string& bytes) {
-    return check(sqlite3_bind_blob(statement_.get(), ++bound_, bytes.data(), static_cast<int>(bytes.size()), SQLITE_STATIC));
+    return check(
+        sqlite3_bind_blob(statement_.get(), ++bound_, bytes.data(), static_cast<int>(bytes.size()), SQLITE_STATIC));
   }
 
   // Whether there is a row.
@@ -105,7 +108,8 @@ class Record::Statement {
 Record::Record(RecordConfig config, Access access) : config_(std::move(config)), database_(nullptr, &sqlite3_close) {
   // Plates are personal data, and SQLite would let everyone read them.
   const int flags = access == Access::write ? O_RDWR | O_CREAT : O_RDONLY;
-  if (FileDescriptor(open(config_.path.c_str(), flags | O_CLOEXEC, 0640)).get() < 0) fail_with_errno("open", config_.path);
+  if (FileDescriptor(open(config_.path.c_str(), flags | O_CLOEXEC, 0640)).get() < 0)
+    fail_with_errno("open", config_.path);
   sqlite3_hard_heap_limit64(kMemoryBytes);
   sqlite3* opened = nullptr;
   // Even a reader may have to roll back what a power cut has left. A leading ./ keeps a name from being read as a URI.
@@ -119,7 +123,8 @@ Record::Record(RecordConfig config, Access access) : config_(std::move(config)),
 }
 
 void Record::execute(const char* sql) {
-  if (sqlite3_exec(database_.get(), sql, nullptr, nullptr, nullptr) != SQLITE_OK) fail("{}: {}", config_.path, sqlite3_errmsg(database_.get()));
+  if (sqlite3_exec(database_.get(), sql, nullptr, nullptr, nullptr) != SQLITE_OK)
+    fail("{}: {}", config_.path, sqlite3_errmsg(database_.get()));
 }
 
 std::int64_t Record::number_from(const char* sql) {
@@ -140,8 +145,11 @@ void Record::make_schema() {
   // A failed transaction may still be open.
   if (sqlite3_get_autocommit(database_.get()) == 0) execute("ROLLBACK");
   if (has_schema()) return;
-  execute(format("PRAGMA auto_vacuum = FULL; BEGIN IMMEDIATE; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
-                 kSchema, kApplicationId, kSchemaVersion).c_str());
+  execute(
+      format(
+          "PRAGMA auto_vacuum = FULL; BEGIN IMMEDIATE; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
+          kSchema, kApplicationId, kSchemaVersion)
+          .c_str());
 }
 
 void Record::add(const Event& event) {
@@ -151,10 +159,17 @@ void Record::add(const Event& event) {
   try {
     execute("BEGIN IMMEDIATE");
     Statement(*this, "INSERT OR IGNORE INTO events (id, time, camera, event, json) VALUES (?, ?, ?, ?, ?)")
-        .bind(event.id).bind(event.unix_seconds).bind(event.camera).bind(event.name()).bind(json).step();
+        .bind(event.id)
+        .bind(event.unix_seconds)
+        .bind(event.camera)
+        .bind(event.name())
+        .bind(json)
+        .step();
     if (event.pictures && sqlite3_changes(database_.get()) > 0) {
       Statement(*this, "INSERT INTO pictures VALUES (last_insert_rowid(), ?, ?)")
-          .bind_blob(event.pictures->scene).bind_blob(event.pictures->detail).step();
+          .bind_blob(event.pictures->scene)
+          .bind_blob(event.pictures->detail)
+          .step();
     }
     execute("COMMIT");
   } catch (const Error&) {
@@ -173,8 +188,11 @@ void Record::trim() {
     const double before = is_too_large ? 1e18 : unix_now() - config_.keep_days * kDaySeconds;
     // Asking first spares an idle disk the lock and the journal.
     if (!Statement(*this, "SELECT 1 FROM events WHERE time < ? LIMIT 1").bind(before).step()) return;
-    Statement(*this, "DELETE FROM events WHERE number IN (SELECT number FROM events WHERE time < ? ORDER BY time LIMIT ?)")
-        .bind(before).bind(std::int64_t{is_too_large ? 1 : 16}).step();
+    Statement(*this,
+              "DELETE FROM events WHERE number IN (SELECT number FROM events WHERE time < ? ORDER BY time LIMIT ?)")
+        .bind(before)
+        .bind(std::int64_t{is_too_large ? 1 : 16})
+        .step();
     has_erased = sqlite3_changes(database_.get()) > 0;
   }
 }
@@ -185,7 +203,8 @@ Record::Statement Record::select(std::string_view columns, const Search& search,
     WHERE number < ?1 AND time >= ?2 AND time < ?3 AND ?4 IN ('', camera) AND ?5 IN ('', event) AND (?6 = ''
       OR instr(replace(json_extract(json, '$.text'), 'O', '0'), replace(replace(replace(upper(?6), 'O', '0'), ' ', ''), '-', ''))
       OR instr(lower(json_extract(json, '$.name')), lower(?6)) OR instr(lower(json_extract(json, '$.label')), lower(?6)))
-    ORDER BY number DESC LIMIT {})", columns, most));
+    ORDER BY number DESC LIMIT {})",
+                                    columns, most));
   statement.bind(search.before_number > 0 ? search.before_number : INT64_MAX).bind(search.from_unix_seconds);
   statement.bind(search.until_unix_seconds > 0 ? search.until_unix_seconds : 1e18);
   statement.bind(search.camera).bind(search.event).bind(search.words);
@@ -196,7 +215,8 @@ std::string Record::search_as_json(const Search& search, int most) {
   const std::lock_guard lock(mutex_);
   if (!has_schema()) return "[]";
   Statement rows = select(
-      "json_set(json, '$.number', number, '$.pictures', json(iif(EXISTS (SELECT 1 FROM pictures WHERE number = events.number), 'true', 'false')))",
+      "json_set(json, '$.number', number, '$.pictures', json(iif(EXISTS (SELECT 1 FROM pictures WHERE number = "
+      "events.number), 'true', 'false')))",
       search, most);
   std::string json;
   while (rows.step()) json.append(json.empty() ? "" : ",").append(rows.bytes(1));
@@ -219,7 +239,8 @@ std::string Record::next_csv_rows(Search& search) {
   std::string columns;
   for (const std::string_view column : kCsvColumns) {
     const bool is_flag = column == "allowed" || column == "listed";
-    columns += format("{}{}(json, '$.{}')", columns.empty() ? "" : ", ", is_flag ? "json_type" : "json_extract", column);
+    columns +=
+        format("{}{}(json, '$.{}')", columns.empty() ? "" : ", ", is_flag ? "json_type" : "json_extract", column);
   }
   report::CsvWriter csv(text);
   for (Statement rows = select(columns, search, kRowsAtOnce); rows.step(); csv.end_row()) {
@@ -236,6 +257,8 @@ std::string Record::picture(std::int64_t number, bool is_detail) {
   return row.bind(number).step() ? std::string(row.bytes(0)) : std::string();
 }
 
-std::unique_ptr<Sink> make_record_sink(std::shared_ptr<Record> record) { return std::make_unique<RecordSink>(std::move(record)); }
+std::unique_ptr<Sink> make_record_sink(std::shared_ptr<Record> record) {
+  return std::make_unique<RecordSink>(std::move(record));
+}
 
 }  // namespace thimble::watch

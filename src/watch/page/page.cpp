@@ -30,7 +30,8 @@ struct Reply {
 };
 
 Reply reply_with(std::string_view body, const char* type, unsigned status = MHD_HTTP_OK) {
-  return {status, type, MHD_create_response_from_buffer(body.size(), const_cast<char*>(body.data()), MHD_RESPMEM_MUST_COPY)};
+  return {status, type,
+          MHD_create_response_from_buffer(body.size(), const_cast<char*>(body.data()), MHD_RESPMEM_MUST_COPY)};
 }
 
 Reply picture_reply(std::string_view jpeg) {
@@ -46,20 +47,22 @@ std::int64_t number_of(MHD_Connection* connection, const char* name) {
   const std::string_view text = value_of(connection, name);
   std::int64_t number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (!text.empty() && (end != text.end() || error != std::errc())) throw Rejection(format("`{}` must be a whole number", name));
+  if (!text.empty() && (end != text.end() || error != std::errc()))
+    throw Rejection(format("`{}` must be a whole number", name));
   return number;
 }
 
 Search search_of(MHD_Connection* connection) {
-  return {std::string(value_of(connection, "search")),        std::string(value_of(connection, "camera")),
-          std::string(value_of(connection, "event")),         static_cast<double>(number_of(connection, "from")),
+  return {std::string(value_of(connection, "search")),         std::string(value_of(connection, "camera")),
+          std::string(value_of(connection, "event")),          static_cast<double>(number_of(connection, "from")),
           static_cast<double>(number_of(connection, "until")), number_of(connection, "before")};
 }
 
 // It takes the same time wherever they differ.
 bool is_same_secret(std::string_view given, std::string_view key) {
   unsigned difference = given.size() == key.size() ? 0 : 1;
-  for (std::size_t i = 0; i < key.size(); ++i) difference |= static_cast<unsigned char>(key[i] ^ (i < given.size() ? given[i] : 0));
+  for (std::size_t i = 0; i < key.size(); ++i)
+    difference |= static_cast<unsigned char>(key[i] ^ (i < given.size() ? given[i] : 0));
   return difference == 0;
 }
 
@@ -82,7 +85,8 @@ Reply csv_reply(const std::shared_ptr<Record>& record, Search search) {
     return count > 0 ? static_cast<ssize_t>(count) : MHD_CONTENT_READER_END_OF_STREAM;
   };
   return {MHD_HTTP_OK, "text/csv; charset=utf-8",
-          MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, kConnectionBytes / 2, read, new Export{record, std::move(search)},
+          MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, kConnectionBytes / 2, read,
+                                            new Export{record, std::move(search)},
                                             [](void* state) { delete static_cast<Export*>(state); })};
 }
 
@@ -94,8 +98,10 @@ class Page::Server {
       : authorization_("Bearer " + config.key), board_(board), post_(post) {
     server::Listener listener = server::listen_on(config.host, config.port);
     url = listener.url;
-    const MHD_AccessHandlerCallback handle = [](void* self, MHD_Connection* connection, const char* path, const char* method, const char*, const char*,
-                           std::size_t*, void**) { return static_cast<Server*>(self)->answer(connection, path, method); };
+    const MHD_AccessHandlerCallback handle = [](void* self, MHD_Connection* connection, const char* path,
+                                                const char* method, const char*, const char*, std::size_t*, void**) {
+      return static_cast<Server*>(self)->answer(connection, path, method);
+    };
     daemon_.reset(MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, handle, this,
                                    MHD_OPTION_LISTEN_SOCKET, listener.socket.get(), MHD_OPTION_CONNECTION_LIMIT,
                                    kMostConnections, MHD_OPTION_CONNECTION_MEMORY_LIMIT, kConnectionBytes,
@@ -118,7 +124,8 @@ class Page::Server {
   }
 
   Reply route(MHD_Connection* connection, std::string_view path, std::string_view method) {
-    if (method != "GET" && method != "HEAD") return reply_with("only GET is taken\n", kText, MHD_HTTP_METHOD_NOT_ALLOWED);
+    if (method != "GET" && method != "HEAD")
+      return reply_with("only GET is taken\n", kText, MHD_HTTP_METHOD_NOT_ALLOWED);
     if (path == "/") return reply_with(kPageHtml, "text/html; charset=utf-8");
     if (path == "/health") {
       const bool is_well = is_healthy(board_, post_);
@@ -164,7 +171,8 @@ class Page::Server {
   std::unique_ptr<MHD_Daemon, decltype(&MHD_stop_daemon)> daemon_{nullptr, &MHD_stop_daemon};
 };
 
-Page::Page(const PageConfig& config, Board& board, const PostOffice& post) : server_(std::make_unique<Server>(config, board, post)) {}
+Page::Page(const PageConfig& config, Board& board, const PostOffice& post)
+    : server_(std::make_unique<Server>(config, board, post)) {}
 
 Page::~Page() = default;
 

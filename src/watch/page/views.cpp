@@ -14,12 +14,14 @@ constexpr int kFractionDecimals = 4;
 
 void write_points(report::JsonWriter& json, std::span<const Point> points) {
   json.key("points").begin_array();
-  for (const auto [x, y] : points) json.begin_array().fixed(x, kFractionDecimals).fixed(y, kFractionDecimals).end_array();
+  for (const auto [x, y] : points)
+    json.begin_array().fixed(x, kFractionDecimals).fixed(y, kFractionDecimals).end_array();
   json.end_array().end_object();
 }
 
 void add_heading(std::string& text, std::string_view name, std::string_view help) {
-  text += format("# HELP thimble_{0} {1}\n# TYPE thimble_{0} {2}\n", name, help, name.ends_with("_total") ? "counter" : "gauge");
+  text += format("# HELP thimble_{0} {1}\n# TYPE thimble_{0} {2}\n", name, help,
+                 name.ends_with("_total") ? "counter" : "gauge");
 }
 
 }  // namespace
@@ -28,15 +30,18 @@ std::string layout_as_json(const Layout& layout) {
   std::string text;
   report::JsonWriter json(text);
   json.begin_array();
-  for (const Zone& zone : layout.zones) write_points(json.begin_object().field("kind", "zones").field("name", zone.name), zone.area.corners);
+  for (const Zone& zone : layout.zones)
+    write_points(json.begin_object().field("kind", "zones").field("name", zone.name), zone.area.corners);
   for (const Line& line : layout.lines)
     write_points(json.begin_object().field("kind", "lines").field("name", line.name), std::array{line.from, line.to});
-  for (const Polygon& mask : layout.masks) write_points(json.begin_object().field("kind", "masks").field("name", ""), mask.corners);
+  for (const Polygon& mask : layout.masks)
+    write_points(json.begin_object().field("kind", "masks").field("name", ""), mask.corners);
   json.end_array();
   return text;
 }
 
-std::string subjects_as_json(std::span<const Subject> subjects, vision::Size frame, FunctionRef<std::string(int)> label) {
+std::string subjects_as_json(std::span<const Subject> subjects, vision::Size frame,
+                             FunctionRef<std::string(int)> label) {
   std::string text;
   report::JsonWriter json(text);
   json.begin_array();
@@ -60,13 +65,17 @@ std::string status_as_json(Board& board, const PostOffice& post) {
   for (const std::string_view name : kEventNames) json.value(name);
   json.end_array().key("problems").begin_array();
   for (const auto& outbox : post.outboxes()) {
-    if (const std::string problem = outbox->tally().problem; !problem.empty()) json.value(format("{}: {}", outbox->name(), problem));
+    if (const std::string problem = outbox->tally().problem; !problem.empty())
+      json.value(format("{}: {}", outbox->name(), problem));
   }
   const std::lock_guard lock(board.mutex);
   if (!board.list_problem.empty()) json.value(board.list_problem);
   json.end_array().key("cameras").begin_array();
   for (const CameraStatus& camera : board.cameras) {
-    json.begin_object().field("name", camera.name).field("online", camera.is_online).field("lagging", camera.is_lagging);
+    json.begin_object()
+        .field("name", camera.name)
+        .field("online", camera.is_online)
+        .field("lagging", camera.is_lagging);
     text += format(R"(,"layout":{},"subjects":{})", camera.layout_json, camera.view_jpeg ? camera.subjects_json : "[]");
     json.end_object();
   }
@@ -105,16 +114,19 @@ std::string metrics_text(Board& board, const PostOffice& post) {
   add_heading(text, "events_total", "Events told.");
   for (const CameraStatus& camera : board.cameras) {
     for (std::size_t kind = 0; kind < kEventNames.size(); ++kind)
-      text += format("thimble_events_total{{camera=\"{}\",event=\"{}\"}} {}\n", camera.name, kEventNames[kind], camera.events[kind]);
+      text += format("thimble_events_total{{camera=\"{}\",event=\"{}\"}} {}\n", camera.name, kEventNames[kind],
+                     camera.events[kind]);
   }
   return text;
 }
 
 bool is_healthy(Board& board, const PostOffice& post) {
-  if (std::ranges::any_of(post.outboxes(), [](const auto& outbox) { return !outbox->tally().problem.empty(); })) return false;
+  if (std::ranges::any_of(post.outboxes(), [](const auto& outbox) { return !outbox->tally().problem.empty(); }))
+    return false;
   const std::lock_guard lock(board.mutex);
   return board.list_problem.empty() && seconds_since(board.last_turn) < kLongestTurnSeconds &&
-         std::ranges::all_of(board.cameras, [](const CameraStatus& camera) { return camera.is_online && !camera.is_lagging; });
+         std::ranges::all_of(
+             board.cameras, [](const CameraStatus& camera) { return camera.is_online && !camera.is_lagging; });
 }
 
 }  // namespace thimble::watch

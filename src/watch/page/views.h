@@ -14,7 +14,8 @@ namespace thimble::watch {
 
 std::string layout_as_json(const Layout& layout);
 // Those in view, with their boxes in fractions and their widths in pixels.
-std::string subjects_as_json(std::span<const Subject> subjects, vision::Size frame, FunctionRef<std::string(int)> label);
+std::string subjects_as_json(std::span<const Subject> subjects, vision::Size frame,
+                             FunctionRef<std::string(int)> label);
 
 // These lock the board.
 std::string status_as_json(Board& board, const PostOffice& post);

@@ -29,7 +29,8 @@ struct Change {
   // In steps. Seen from above, what comes nearer also moves down.
   float progress(Approach approach) const {
     const float nearer = growth / kStepGrowth + down / kStepShift;
-    if (approach == Approach::nearer || approach == Approach::farther) return approach == Approach::nearer ? nearer : -nearer;
+    if (approach == Approach::nearer || approach == Approach::farther)
+      return approach == Approach::nearer ? nearer : -nearer;
     const float along = approach == Approach::up || approach == Approach::down ? down : across;
     return (approach == Approach::down || approach == Approach::right ? along : -along) / kStepShift;
   }
@@ -53,7 +54,8 @@ std::optional<Motion> Movement::add(const Box& seen, bool is_whole, double secon
     rest_ = box_;
     moved_seconds_ = seconds;
   } else if (elapsed > 0) {
-    speed_ = {(box_.x1 + box_.x2 - before.x1 - before.x2) / 2 / elapsed, (box_.y1 + box_.y2 - before.y1 - before.y2) / 2 / elapsed};
+    speed_ = {(box_.x1 + box_.x2 - before.x1 - before.x2) / 2 / elapsed,
+              (box_.y1 + box_.y2 - before.y1 - before.y2) / 2 / elapsed};
   }
 
   const Change from_rest(rest_, box_);
@@ -78,6 +80,8 @@ Box Movement::expected_at(double seconds) const {
   return {box_.x1 + shift.x, box_.y1 + shift.y, box_.x2 + shift.x, box_.y2 + shift.y};
 }
 
-Motion Movement::motion() const { return !has_moved_ || still_seconds() >= kStillSeconds ? Motion::standing : heading_; }
+Motion Movement::motion() const {
+  return !has_moved_ || still_seconds() >= kStillSeconds ? Motion::standing : heading_;
+}
 
 }  // namespace thimble::watch

@@ -55,7 +55,8 @@ bool Narrator::is_read(const Subject& subject) const {
 bool Narrator::is_sure(const Subject& subject) const {
   if (!is_read(subject) || seconds_ - subject.read_seconds > kFreshReadingSeconds) return false;
   const bool has_waited = seconds_ - subject.story.readable_seconds.value_or(seconds_) >= kPatienceSeconds;
-  return subject.plate.confidence >= kSure || (has_waited && subject.votes.count(subject.plate.text) >= kLeastSightings);
+  return subject.plate.confidence >= kSure ||
+         (has_waited && subject.votes.count(subject.plate.text) >= kLeastSightings);
 }
 
 // Of one vehicle's marks, the one that is most like its plate speaks for all.
@@ -97,7 +98,8 @@ void Narrator::tell(EventKind kind, Subject& subject, Event event) {
   if (event.zone.empty() && kind != EventKind::crossed) event.zone = zone_of(subject);
   if (options_.reads_plates) {
     // A doubtful reading must not be taken for a listed one.
-    const bool has_text = kind == EventKind::arrived ? !subject.story.arrived_as.value_or("").empty() : is_read(subject);
+    const bool has_text =
+        kind == EventKind::arrived ? !subject.story.arrived_as.value_or("").empty() : is_read(subject);
     event.text = has_text ? subject.plate.text : "";
     event.text_confidence = has_text ? subject.plate.confidence : 0;
   }
@@ -131,7 +133,9 @@ void Narrator::follow_lines(Subject& subject, Point place) {
     const Point along{(line.to.x - line.from.x) * aspect_, line.to.y - line.from.y};
     const float length = std::hypot(along.x, along.y);
     // Positive on the right of someone who walks along the line in the picture.
-    const auto right_of = [&](Point p) { return (along.x * (p.y - line.from.y) - along.y * (p.x - line.from.x) * aspect_) / length; };
+    const auto right_of = [&](Point p) {
+      return (along.x * (p.y - line.from.y) - along.y * (p.x - line.from.x) * aspect_) / length;
+    };
     const auto share_along = [&](Point p) {
       return (along.x * (p.x - line.from.x) * aspect_ + along.y * (p.y - line.from.y)) / (length * length);
     };
@@ -142,7 +146,8 @@ void Narrator::follow_lines(Subject& subject, Point place) {
     const float before = right_of(story.placed_at);
     const float part = before * distance < 0 ? before / (before - distance) : 0;
     const float where = std::lerp(share_along(story.placed_at), share_along(place), part);
-    if (where >= 0 && where <= 1) tell(EventKind::crossed, subject, {.line = line.name, .side = side > 0 ? "right" : "left"});
+    if (where >= 0 && where <= 1)
+      tell(EventKind::crossed, subject, {.line = line.name, .side = side > 0 ? "right" : "left"});
   }
 }
 
@@ -150,8 +155,9 @@ void Narrator::follow_lines(Subject& subject, Point place) {
 void Narrator::follow_places(Subject& subject) {
   Story& story = subject.story;
   const bool is_new = !std::exchange(story.is_placed, true);
-  const bool was_there = is_new && (options_.reads_plates ? !subject.movement.has_moved()
-                                                          : subject.first_seconds - opened_seconds_.value_or(0) < kOpeningSeconds);
+  const bool was_there =
+      is_new && (options_.reads_plates ? !subject.movement.has_moved()
+                                       : subject.first_seconds - opened_seconds_.value_or(0) < kOpeningSeconds);
   const bool moves = is_new || subject.movement.motion() != Motion::standing;
   const Point place = place_of(subject);
   for (std::size_t index = 0; index < layout_.zones.size(); ++index) {
@@ -163,7 +169,8 @@ void Narrator::follow_places(Subject& subject) {
       if (!was_there || !options_.reads_plates) tell(kind, subject, {.zone = zone.name});
     }
     story.has_been_in_zone = story.has_been_in_zone || state.is_inside;
-    if (state.is_inside && zone.wait_seconds && has_stood(subject, *zone.wait_seconds) && !std::exchange(state.has_waited, true))
+    if (state.is_inside && zone.wait_seconds && has_stood(subject, *zone.wait_seconds) &&
+        !std::exchange(state.has_waited, true))
       tell(EventKind::waiting, subject, {.zone = zone.name});
   }
   if (!moves) return;
@@ -179,7 +186,8 @@ void Narrator::tell_arrival(Subject& subject) {
   const bool is_listed_now = is_sure_now && is_listed(subject);
   const auto is_news = [&](const Subject& told) {
     const std::optional<std::string>& text = told.story.arrived_as;
-    return !text || (is_sure_now && text->empty()) || (is_listed_now && !told.story.arrived_listed && *text != subject.plate.text);
+    return !text || (is_sure_now && text->empty()) ||
+           (is_listed_now && !told.story.arrived_listed && *text != subject.plate.text);
   };
   const auto has_told_it = [&](const Subject& each) { return each.vehicle == subject.vehicle && !is_news(each); };
   if (!is_sure_now && !has_stood(subject, options_.unread_seconds)) return;
@@ -200,7 +208,8 @@ void Narrator::follow_visit(Subject& subject) {
     tell(EventKind::leaving, subject);
   }
   // Something that never moves and cannot be read is a sign or a grating, and no vehicle.
-  if (!story.is_introduced && !story.approach_seconds && has_stood(subject, Movement::kStillSeconds) && is_sure(subject))
+  if (!story.is_introduced && !story.approach_seconds && has_stood(subject, Movement::kStillSeconds) &&
+      is_sure(subject))
     tell(EventKind::present, subject);
 }
 
@@ -209,7 +218,8 @@ void Narrator::keep_pictures(Subject& subject) {
   Story& story = subject.story;
   const float width = subject.seen.box.width();
   if (!story.approach_seconds || story.arrived_as || width < kGrowthForNewPictures * story.pictured_width) return;
-  const auto pictured = std::ranges::count_if(subjects_.all(), [](const Subject& each) { return each.story.pictures != nullptr; });
+  const auto pictured =
+      std::ranges::count_if(subjects_.all(), [](const Subject& each) { return each.story.pictures != nullptr; });
   if (!story.pictures && std::cmp_greater_equal(pictured, kMostPictured)) return;
   story.pictures = hooks_.take_pictures(subject.seen.box);
   story.pictured_width = width;
@@ -219,14 +229,17 @@ void Narrator::conclude(Subject& subject, bool has_gone) {
   Story& story = subject.story;
   if (!story.is_placed) return;
   const bool is_of_interest = layout_.zones.empty() || story.has_been_in_zone;
-  const auto has_arrived = [&](const Subject& each) { return each.vehicle == subject.vehicle && each.story.arrived_as; };
+  const auto has_arrived = [&](const Subject& each) {
+    return each.vehicle == subject.vehicle && each.story.arrived_as;
+  };
   if (is_of_interest && story.approach_seconds && std::ranges::none_of(subjects_.all(), has_arrived)) {
     story.arrived_as = "";
     tell(EventKind::arrived, subject);
   }
   if (is_of_interest && story.retreat_seconds) tell(EventKind::leaving, subject);
   for (std::size_t index = 0; has_gone && story.is_introduced && index < story.zones.size(); ++index) {
-    if (std::exchange(story.zones[index].is_inside, false)) tell(EventKind::exited, subject, {.zone = layout_.zones[index].name});
+    if (std::exchange(story.zones[index].is_inside, false))
+      tell(EventKind::exited, subject, {.zone = layout_.zones[index].name});
   }
 }
 
@@ -235,7 +248,8 @@ void Narrator::narrate(Subject& subject) {
   subject.story.sides.resize(layout_.lines.size());
   if (options_.reads_plates) note_step(subject);
   // A plate's first events wait until it shows whether it moves.
-  const bool is_undecided = options_.reads_plates && !subject.movement.has_moved() && !has_stood(subject, Movement::kStillSeconds);
+  const bool is_undecided =
+      options_.reads_plates && !subject.movement.has_moved() && !has_stood(subject, Movement::kStillSeconds);
   if (!subject.story.is_placed && (is_undecided || subject.sightings < kLeastSightings)) return;
   follow_places(subject);
   if (!options_.reads_plates) return;

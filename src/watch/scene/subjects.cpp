@@ -59,18 +59,21 @@ float Subjects::mismatch(const Subject& subject, const Seen& seen, const Box& bo
   if (!are_plates_) {
     if (seen.track == subject.seen.track) return 0;
     const bool resumes = !subject.is_in_view && subject.movement.motion() == Motion::standing &&
-                         seen.class_index == subject.seen.class_index && vision::intersection_over_union(last, box) > 0.5F;
+                         seen.class_index == subject.seen.class_index &&
+                         vision::intersection_over_union(last, box) > 0.5F;
     return resumes ? 1 : kNoMatch;
   }
 
-  const float pixels = std::min(distance_between(subject.movement.expected_at(seconds), box), distance_between(last, box));
+  const float pixels =
+      std::min(distance_between(subject.movement.expected_at(seconds), box), distance_between(last, box));
   const float distance = pixels / std::max(last.width(), box.width()) / (subject.sightings == 1 ? 2.0F : 1.0F);
   const tasks::PlateText& known = subject.plate;
   if (!known.text.empty() && !seen.reading.text.empty()) {
     const std::size_t edits = streams::text_distance(known.text, seen.reading.text);
     if (edits <= 1 && std::min(known.text.size(), seen.reading.text.size()) >= kTellingLength)
       return penalty + std::min(distance, kReach) / 4 - 1;
-    if (edits >= kEditsBetweenPlates && std::min(known.confidence, seen.reading.confidence) >= kPlausible) return kNoMatch;
+    if (edits >= kEditsBetweenPlates && std::min(known.confidence, seen.reading.confidence) >= kPlausible)
+      return kNoMatch;
   }
   const float growth = box.height() / last.height();
   return distance <= kReach && growth < kMostGrowth && growth > 1 / kMostGrowth ? penalty + distance : kNoMatch;
@@ -106,7 +109,8 @@ Subject* Subjects::open(double seconds) {
 void Subjects::find_vehicle(Subject& subject) {
   const auto first = std::ranges::find(subjects_, subject.vehicle, &Subject::id);
   if (subject.vehicle != subject.id) {
-    if (first == subjects_.end() || !first->is_in_view || !is_whole(first->seen.box) || !is_whole(subject.seen.box)) return;
+    if (first == subjects_.end() || !first->is_in_view || !is_whole(first->seen.box) || !is_whole(subject.seen.box))
+      return;
     // A windscreen is farther off than a bumper, so even one vehicle's marks drift a little.
     const Point now = offset_from(*first, subject);
     const float leeway = 0.5F + std::hypot(subject.offset.x, subject.offset.y) / 4;
@@ -137,15 +141,20 @@ void Subjects::expire(double seconds) {
       return other.is_in_view && other.movement.still_seconds() >= Movement::kStillSeconds &&
              vision::intersection_over_union(other.movement.box(), subject.movement.box()) > 0.5F;
     };
-    subject.has_ended = seconds - subject.movement.last_seconds() > memory || std::ranges::any_of(subjects_, takes_its_place);
+    subject.has_ended =
+        seconds - subject.movement.last_seconds() > memory || std::ranges::any_of(subjects_, takes_its_place);
   }
 }
 
 void Subjects::update(std::span<const Seen> seen, double seconds, float aspect, Approach approach) {
   std::erase_if(subjects_, [](const Subject& subject) { return subject.has_ended; });
   seen = seen.first(std::min(seen.size(), kMostSubjects));
-  const auto box_of = [&](const Seen& each) { return Box{each.box.x1 * aspect, each.box.y1, each.box.x2 * aspect, each.box.y2}; };
-  const auto cost = [&](int row, int column) { return mismatch(subjects_[row], seen[column], box_of(seen[column]), seconds); };
+  const auto box_of = [&](const Seen& each) {
+    return Box{each.box.x1 * aspect, each.box.y1, each.box.x2 * aspect, each.box.y2};
+  };
+  const auto cost = [&](int row, int column) {
+    return mismatch(subjects_[row], seen[column], box_of(seen[column]), seconds);
+  };
   vision::Assignment assignment(kMostSubjects);
   const std::span<const int> columns =
       assignment.solve(static_cast<int>(subjects_.size()), static_cast<int>(seen.size()), cost, kMostCost);
@@ -153,7 +162,8 @@ void Subjects::update(std::span<const Seen> seen, double seconds, float aspect, 
     Subject& subject = subjects_[row];
     subject.is_in_view = false;
     subject.step.reset();
-    if (columns[row] != vision::Assignment::kUnpaired) follow(subject, seen[columns[row]], box_of(seen[columns[row]]), seconds, approach);
+    if (columns[row] != vision::Assignment::kUnpaired)
+      follow(subject, seen[columns[row]], box_of(seen[columns[row]]), seconds, approach);
   }
   for (int column = 0; column < std::ssize(seen); ++column) {
     const Box box = box_of(seen[column]);

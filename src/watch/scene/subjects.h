@@ -51,13 +51,13 @@ struct Subject {
   Seen seen;  // The last time.
   Movement movement;
   streams::PlateVotes votes;
-  tasks::PlateText plate;  // Their winner.
+  tasks::PlateText plate;   // Their winner.
   double read_seconds = 0;  // When a reading last agreed with it.
   double first_seconds = 0;
   int sightings = 0;
   float mean_score = 0;
   bool is_in_view = false;
-  bool has_ended = false;       // It is forgotten at the next frame.
+  bool has_ended = false;      // It is forgotten at the next frame.
   std::optional<Motion> step;  // That this frame has completed.
   // Marks that keep their places beside each other are on one vehicle: its plate, its lettering, a mirror.
   std::int64_t vehicle = 0;  // The id of the first of them.
