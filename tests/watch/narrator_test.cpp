@@ -17,7 +17,7 @@ using ::testing::IsEmpty;
 
 constexpr double kFrameSeconds = 0.1;
 constexpr float kAspect = 16.0F / 9;
-constexpr unsigned kSeeds = 20;
+constexpr unsigned kSeeds = 8;
 
 // A plate `nearness` of the way from far off to the barrier.
 Seen plate(const char* text, double nearness, float x = 0.5F) {

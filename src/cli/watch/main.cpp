@@ -65,7 +65,7 @@ std::optional<std::string> take_handed_on(const char* variable) {
   };
   hand_on(kTextVariable, text);
   if (fallback) hand_on(kFallbackVariable, *fallback);
-  become_helper("watch", {"--", path});
+  become_helper("watch", std::vector<std::string>{"--", path});
 }
 
 // Returns the new text if only a fresh start can take it.

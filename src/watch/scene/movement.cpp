@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace thimble::watch {
 namespace {
@@ -13,18 +14,32 @@ constexpr float kLeastShift = 0.35F;
 constexpr float kLeastGrowth = 0.05F;
 constexpr float kStepGrowth = 0.1F;
 constexpr float kStepShift = 2;
+constexpr float kMostReshaping = 0.15F;
+constexpr float kGrowthBeyondJitter = 0.25F;
 // Sightings that are farther apart than this are not averaged.
 constexpr double kSmoothingSeconds = 0.3;
+constexpr float kSettlingSeconds = 0.8F;
 
 float shared_part(float a, float b) { return a * b <= 0 ? 0 : std::abs(a) < std::abs(b) ? a : b; }
+
+Box blend(const Box& from, const Box& to, float share) {
+  return {std::lerp(from.x1, to.x1, share), std::lerp(from.y1, to.y1, share), std::lerp(from.x2, to.x2, share),
+          std::lerp(from.y2, to.y2, share)};
+}
 
 struct Change {
   Change(const Box& from, const Box& to) {
     const float unit = std::min(to.width(), to.height());
     across = shared_part(to.x1 - from.x1, to.x2 - from.x2) / unit;
     down = shared_part(to.y1 - from.y1, to.y2 - from.y2) / unit;
-    growth = shared_part(std::log(to.width() / from.width()), std::log(to.height() / from.height()));
+    const float wider = std::log(to.width() / from.width());
+    const float taller = std::log(to.height() / from.height());
+    growth = shared_part(wider, taller);
+    is_reshaped = std::abs(wider - taller) > kMostReshaping && std::abs(growth) < kGrowthBeyondJitter;
+    if (is_reshaped) growth = 0;
   }
+
+  float shift() const { return std::hypot(across, down); }
 
   // In steps. Seen from above, what comes nearer also moves down.
   float progress(Approach approach) const {
@@ -38,38 +53,60 @@ struct Change {
   float across = 0;
   float down = 0;
   float growth = 0;
+  bool is_reshaped = false;  // As by hiding, after which one side alone would decide, with all its jitter.
 };
 
 }  // namespace
 
+void Movement::follow_rest(float elapsed) {
+  const Change from_rest(rest_, box_);
+  const bool is_displaced = from_rest.shift() > kLeastShift || std::abs(from_rest.growth) > kLeastGrowth;
+  // What stands takes two sightings in a row to move.
+  const bool was_displaced = std::exchange(is_displaced_, is_displaced);
+  if (is_displaced && (was_displaced || motion() != Motion::standing)) {
+    note_move();
+  } else if (!is_displaced) {
+    // It was one sighting, with its jitter, and the last of the way to here is not to count as a new move.
+    rest_ = blend(rest_, box_, std::min(elapsed / kSettlingSeconds, 0.5F));
+  }
+  if (still_seconds() >= kStillSeconds) {
+    heading_ = Motion::passing;
+    parked_at_ = rest_;
+  } else if (parked_at_ && Change(*parked_at_, box_).shift() > 1) {
+    parked_at_.reset();
+  }
+}
+
+void Movement::note_move() {
+  rest_ = box_;
+  moved_seconds_ = last_seconds_;
+  has_moved_ = true;
+}
+
 std::optional<Motion> Movement::add(const Box& seen, bool is_whole, double seconds, Approach approach) {
-  const auto elapsed = static_cast<float>(seconds - last_seconds_);
+  const auto elapsed = static_cast<float>(seconds - std::exchange(last_seconds_, seconds));
   const Box before = box_;
-  const float share = has_been_seen_ && elapsed < kSmoothingSeconds ? 0.5F : 1;
-  box_ = {std::lerp(box_.x1, seen.x1, share), std::lerp(box_.y1, seen.y1, share), std::lerp(box_.x2, seen.x2, share),
-          std::lerp(box_.y2, seen.y2, share)};
-  last_seconds_ = seconds;
-  if (!has_been_seen_) {
-    has_been_seen_ = true;
+  box_ = has_been_seen_ && elapsed < kSmoothingSeconds ? blend(box_, seen, 0.5F) : seen;
+  if (!std::exchange(has_been_seen_, true)) {
     rest_ = box_;
     moved_seconds_ = seconds;
   } else if (elapsed > 0) {
     speed_ = {(box_.x1 + box_.x2 - before.x1 - before.x2) / 2 / elapsed,
               (box_.y1 + box_.y2 - before.y1 - before.y2) / 2 / elapsed};
   }
-
-  const Change from_rest(rest_, box_);
-  if (std::hypot(from_rest.across, from_rest.down) > kLeastShift || std::abs(from_rest.growth) > kLeastGrowth) {
-    rest_ = box_;
-    moved_seconds_ = seconds;
-    has_moved_ = true;
-  }
-  if (still_seconds() >= kStillSeconds) heading_ = Motion::passing;
+  follow_rest(elapsed);
   if (!is_whole) return std::nullopt;
+
   if (!anchor_) anchor_ = box_;
-  const float progress = Change(*anchor_, box_).progress(approach);
-  if (std::abs(progress) < 1 || motion() == Motion::standing) return std::nullopt;
+  const Change from_anchor(*anchor_, box_);
+  const float progress = from_anchor.progress(approach);
+  // A vehicle that turns changes its plate's shape for good.
+  if (from_anchor.is_reshaped && std::abs(progress) < 1 && from_anchor.shift() > kStepShift) anchor_ = box_;
+  // One that creeps too slowly to count as moving must come twice as far.
+  if (std::abs(progress) < (motion() == Motion::standing ? 2.0F : 1.0F)) return std::nullopt;
+  if (motion() == Motion::standing) note_move();
   anchor_ = box_;
+  parked_at_.reset();
   heading_ = progress > 0 ? Motion::approaching : Motion::leaving;
   return heading_;
 }

@@ -33,14 +33,21 @@ class Movement {
   // These are as of its last sighting.
   double still_seconds() const { return last_seconds_ - moved_seconds_; }
   Motion motion() const;
+  // It has stood, and has not really left that place since.
+  bool is_parked() const { return parked_at_.has_value(); }
 
  private:
+  void follow_rest(float elapsed);
+  void note_move();
+
   vision::Box box_;  // Smoothed.
   vision::Box rest_;
   std::optional<vision::Box> anchor_;
+  std::optional<vision::Box> parked_at_;
   Point speed_;
   bool has_been_seen_ = false;
   bool has_moved_ = false;
+  bool is_displaced_ = false;  // From `rest_`, at the last sighting.
   double last_seconds_ = 0;
   double moved_seconds_ = 0;
   Motion heading_ = Motion::passing;

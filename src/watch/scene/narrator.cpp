@@ -284,7 +284,7 @@ void Narrator::interrupt(bool is_final) {
 bool Narrator::is_unsettled() const {
   return std::ranges::any_of(subjects_.all(), [&](const Subject& subject) {
     if (subject.has_ended) return false;
-    if (!has_stood(subject, Movement::kStillSeconds)) return true;
+    if (subject.is_in_view ? !has_stood(subject, Movement::kStillSeconds) : !subject.movement.is_parked()) return true;
     const Story& story = subject.story;
     const bool is_awaited = story.retreat_seconds || (story.approach_seconds && !story.arrived_as);
     return subject.is_in_view && is_awaited && !has_stood(subject, 2 * options_.unread_seconds);

@@ -27,6 +27,7 @@ constexpr std::size_t kEditsBetweenPlates = 3;
 
 // In plate widths, a vehicle reaches so far to each side of its plate, and so far up or down.
 constexpr Point kVehicleReach{2.6F, 5};
+constexpr float kMostRatioDrift = 0.3F;
 
 Point centre_of(const Box& box) { return {(box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2}; }
 
@@ -40,6 +41,10 @@ bool share_place(const Box& a, const Box& b) { return vision::shared_area(a, b) 
 bool is_whole(const Box& fractions) {
   const float border = fractions.height() / 8;
   return fractions.x1 > border && fractions.y1 > border && fractions.x2 < 1 - border && fractions.y2 < 1 - border;
+}
+
+float size_ratio(const Subject& first, const Subject& other) {
+  return other.movement.box().width() / first.movement.box().width();
 }
 
 Point offset_from(const Subject& first, const Subject& other) {
@@ -58,7 +63,7 @@ float Subjects::mismatch(const Subject& subject, const Seen& seen, const Box& bo
   const float penalty = is_hidden ? 1 : 0;
   if (!are_plates_) {
     if (seen.track == subject.seen.track) return 0;
-    const bool resumes = !subject.is_in_view && subject.movement.motion() == Motion::standing &&
+    const bool resumes = !subject.is_in_view && subject.movement.is_parked() &&
                          seen.class_index == subject.seen.class_index &&
                          vision::intersection_over_union(last, box) > 0.5F;
     return resumes ? 1 : kNoMatch;
@@ -114,7 +119,11 @@ void Subjects::find_vehicle(Subject& subject) {
     // A windscreen is farther off than a bumper, so even one vehicle's marks drift a little.
     const Point now = offset_from(*first, subject);
     const float leeway = 0.5F + std::hypot(subject.offset.x, subject.offset.y) / 4;
-    if (std::hypot(now.x - subject.offset.x, now.y - subject.offset.y) > leeway) subject.vehicle = subject.id;
+    const bool has_drifted = std::hypot(now.x - subject.offset.x, now.y - subject.offset.y) > leeway ||
+                             std::abs(std::log(size_ratio(*first, subject) / subject.size_ratio)) > kMostRatioDrift;
+    const bool moves_alone = (subject.step && first->movement.still_seconds() >= 2 * Movement::kStillSeconds) ||
+                             (first->step && subject.movement.still_seconds() >= 2 * Movement::kStillSeconds);
+    if (has_drifted || moves_alone) subject.vehicle = subject.id;
     return;
   }
   if (subject.sightings > kLeastSightings) return;
@@ -122,10 +131,11 @@ void Subjects::find_vehicle(Subject& subject) {
     if (other.id >= subject.id || !other.is_in_view || other.vehicle != other.id) continue;
     // A mirror is smaller than the plate, so the larger of the two gives the scale.
     const Point offset = offset_from(other, subject);
-    const float scale = std::max(1.0F, subject.movement.box().width() / other.movement.box().width());
+    const float scale = std::max(1.0F, size_ratio(other, subject));
     if (std::abs(offset.x) > kVehicleReach.x * scale || std::abs(offset.y) > kVehicleReach.y * scale) continue;
     subject.vehicle = other.id;
     subject.offset = offset;
+    subject.size_ratio = size_ratio(other, subject);
     return;
   }
 }
@@ -133,7 +143,7 @@ void Subjects::find_vehicle(Subject& subject) {
 void Subjects::expire(double seconds) {
   for (Subject& subject : subjects_) {
     if (subject.is_in_view) continue;
-    const bool has_stood = subject.movement.still_seconds() >= Movement::kStillSeconds;
+    const bool has_stood = subject.movement.is_parked();
     const double memory = subject.sightings < kLeastSightings ? kFlickerSeconds
                           : has_stood                         ? kStandingMemorySeconds
                                                               : kMovingMemorySeconds;
@@ -182,7 +192,7 @@ void Subjects::end(bool all) {
   for (Subject& subject : subjects_) {
     subject.is_in_view = false;
     subject.step.reset();
-    subject.has_ended = all || subject.movement.still_seconds() < Movement::kStillSeconds;
+    subject.has_ended = all || !subject.movement.is_parked();
   }
 }
 

@@ -62,6 +62,7 @@ struct Subject {
   // Marks that keep their places beside each other are on one vehicle: its plate, its lettering, a mirror.
   std::int64_t vehicle = 0;  // The id of the first of them.
   Point offset;              // From that one, in its widths.
+  float size_ratio = 1;
   Story story;
 };
 
