@@ -50,6 +50,13 @@ class THIMBLE_API Frame {
   std::unique_ptr<State> state_;
 };
 
+/// For a fixed camera: a frame is given only when the scene changes by more than noise, light or a burnt-in clock do.
+struct MotionOptions {
+  float sensitivity = 0.5F;      ///< From 0 to 1.
+  double heartbeat_seconds = 2;  ///< A frame is given at least this often,
+  double hold_seconds = 0.5;     ///< and every frame for this long after a change.
+};
+
 struct VideoOptions {
   int stride = 1;  ///< Gives frames 0, stride, 2 * stride and so on.
   /// Bounds the decoders and the frames that are kept, but not FFmpeg's code. With 0, only a cgroup's limit does.
@@ -64,13 +71,19 @@ struct VideoOptions {
   /// In place of the stream's tags: "bt601", "bt709", "bt2020", "smpte240" or "fcc", and "limited" or "full".
   std::string color_matrix = "auto";
   std::string color_range = "auto";
+  /// Certificates in PEM. That of an rtsps or https camera must be one of them, or signed by one.
+  std::string ca_file = {};
+  double poll_seconds = 0.5;  ///< From one request to a snapshot address to the next.
+  /// If set, frames in which nothing changes are skipped. Vehicles gets every frame while a plate is unsettled.
+  std::optional<MotionOptions> motion = {};
 };
 
-/// The frames of a video file, or of RTSP cameras. It needs the FFmpeg plug-in. A file gives every frame. A camera
-/// gives its newest, and reconnects by itself. One thread at a time may read.
+/// The frames of a video file, a pipe, or cameras. It needs the FFmpeg plug-in. A file or a pipe gives every frame. A
+/// camera gives its newest, and reconnects by itself. One thread at a time may read.
 class THIMBLE_API Video {
  public:
-  /// A path, or an address that begins with rtsp:// or rtsps://. A bad file throws here.
+  /// A path, "-" for standard input, or a camera: rtsp(s)://, http(s)://, /dev/videoN or pipe://. A bad file throws
+  /// here.
   explicit Video(const std::string& source, const VideoOptions& options = {});
   /// They take turns, and one that stalls holds up no other.
   static Video cameras(const std::vector<std::string>& addresses, const VideoOptions& options = {});

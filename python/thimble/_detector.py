@@ -14,7 +14,7 @@ from thimble._pictures import Channels, Picture, holds_many, prepare
 from thimble._results import Detections, Mask, Origin
 from thimble._sources import Sources, pictures_in
 from thimble._tracker import Tracker
-from thimble._video import Frame, log
+from thimble._video import Frame, Video, log
 
 ClassChoice: TypeAlias = Iterable[int | str] | int | str
 Many: TypeAlias = list[Any] | tuple[Any, ...] | Iterator[Any]
@@ -125,22 +125,30 @@ class Detector(Reloadable[_native.Detect]):
         iou: float | None = None,
     ) -> Iterator[Detections]:
         """The results for each picture of a list, folder, video or camera, each found only when it is asked for."""
-        for picture, video in pictures_in(sources, whole_number("stride", stride, 1)):
-            found = self.detect(picture, channels=channels, confidence=confidence, iou=iou)
-            yield found if video is None else replace(found, source=video._name)
-            del picture  # A frame would be charged beside the next.
+        for found, _, _ in self._results(sources, stride, channels=channels, confidence=confidence, iou=iou):
+            yield found
 
     def track(self, sources: Sources, **options: Any) -> Iterator[Detections]:
         """As stream(), with `tracks`. Each video is followed on its own, and pictures as frames at 25 a second."""
         tracker, last = Tracker(), None
-        for found in self.stream(sources, **options):
+        for found, video, still_seconds in self._results(sources, **options):
             seconds = None
             if last is not None and found.time is not None and last.time is not None:
-                seconds = max(found.time - last.time, 0)
+                seconds = max(found.time - last.time - still_seconds, 0)
             if last is not None and not continues(found, last):
                 tracker = Tracker()
             last = replace(found, tracks=tracker.update(found.boxes, found.scores, found.classes, seconds=seconds))
+            if video is not None:
+                video._is_unsettled = tracker._tracker.is_missing_any()
             yield last
+
+    def _results(self, sources: Sources, stride: int = 1, **options: Any) -> Iterator[tuple[Detections, Video | None, float]]:
+        """Each with its Video, and the seconds before it that a motion gate has skipped."""
+        for picture, video in pictures_in(sources, whole_number("stride", stride, 1)):
+            found = self.detect(picture, **options)
+            still_seconds = picture._still_seconds if isinstance(picture, Frame) else 0
+            yield found if video is None else replace(found, source=video._name), video, still_seconds
+            del picture  # A frame would be charged beside the next.
 
     @overload
     def __call__(

@@ -83,14 +83,14 @@ class PlateReader(Reloadable[_native.Plates]):
     ) -> Iterator[Vehicle]:
         """Follows plates through the frames of one Video, and yields each vehicle once, read or not.
 
-        With `early`, the default for a camera, that is as soon as its plate is sure. Otherwise it is when the plate
-        has not been seen for `gap` seconds. One that is back within `repeat` seconds is the same visit. Those in
+        With `early`, the default for a camera or a pipe, that is as soon as its plate is sure. Otherwise it is when the
+        plate has not been seen for `gap` seconds. One that is back within `repeat` seconds is the same visit. Those in
         view when a camera is lost are yielded then, if `frames` is the Video itself.
         """
         if isinstance(frames, str | bytes | os.PathLike):
             raise TypeError("vehicles() takes frames; give it thimble.Video(source)")
         watch = _native.VehicleWatch(
-            isinstance(frames, Video) and frames._is_live,
+            isinstance(frames, Video) and frames._is_urgent,
             None if early is None else bool(early),
             real_number("text_confidence", text_confidence, 0, 1),
             real_number("gap", gap, 0, 3600),
@@ -105,6 +105,8 @@ class PlateReader(Reloadable[_native.Plates]):
                     yield from watch.finish()
                 elif isinstance(frame, Frame):
                     yield from watch.add_frame(self._engine, frame._decoded)
+                    if isinstance(frames, Video):
+                        frames._is_unsettled = watch.is_unsettled()
                 else:
                     raise TypeError(f"vehicles() takes the frames of a Video, not {type(frame).__name__}")
         except Error:

@@ -35,9 +35,9 @@ class Frame:
 
     def __init__(self, _decoded: _native.Frame, /) -> None:
         self._decoded = _decoded
-        self.number, self.time, self.width, self.height, self.dropped, self.pixel_aspect, self._is_still = (
-            _decoded.facts()
-        )
+        facts = _decoded.facts()
+        self.number, self.time, self.width, self.height, self.dropped, self.pixel_aspect = facts[:6]
+        self._is_still, self._still_seconds = facts[6:]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -53,11 +53,16 @@ class Loss:
 
 
 class Video:
-    """An iterator over the frames of a video file or an RTSP camera. It needs the FFmpeg plug-in.
+    """An iterator over the frames of a video file, a pipe or a camera. It needs the FFmpeg plug-in.
 
-    A file gives every `stride`-th frame. A camera gives its newest, and reconnects by itself, for ever once it has
-    worked, or `retries` times in a row. `budget` bounds the decoder and the frames that are still held.
-    `color_matrix`, such as "bt709", and `color_range` stand in place of the stream's tags.
+    A file or a pipe gives every `stride`-th frame. A camera gives its newest, and reconnects by itself, for ever once
+    it has worked, or `retries` times in a row. `budget` bounds the decoder and the frames that are still held.
+    `color_matrix`, such as "bt709", and `color_range` stand in place of the stream's tags. An rtsps or https camera
+    must have a certificate that is in `ca_file`, or signed by one there. A snapshot address is asked every `poll`
+    seconds.
+
+    With `motion`, a frame is given only when the scene changes, for `motion_hold` seconds after that, and every
+    `motion_heartbeat` seconds. Detector.track() and PlateReader.vehicles() also get all that they need to lose nothing.
     """
 
     rate: float | None
@@ -77,6 +82,12 @@ class Video:
         hwaccel: str = "auto",
         color_matrix: str = "auto",
         color_range: Literal["auto", "limited", "full"] = "auto",
+        ca_file: Path | None = None,
+        poll: float = 0.5,
+        motion: bool = False,
+        motion_sensitivity: float = 0.5,
+        motion_heartbeat: float = 2,
+        motion_hold: float = 0.5,
     ) -> None:
         address = path_bytes(source)
         self._name = _native.without_secrets(address) if b"://" in address else shown(address)
@@ -92,8 +103,15 @@ class Video:
                 one_of("hwaccel", hwaccel, DECODING_DEVICES).encode(),
                 one_of("color_matrix", color_matrix, COLOR_MATRICES).encode(),
                 one_of("color_range", color_range, ("auto", "limited", "full")).encode(),
+                b"" if ca_file is None else path_bytes(ca_file),
+                real_number("poll", poll, 0.01, 3600),
+                bool(motion),
+                real_number("motion_sensitivity", motion_sensitivity, 0, 1),
+                real_number("motion_heartbeat", motion_heartbeat, 0, 3600),
+                real_number("motion_hold", motion_hold, 0, 3600),
             )
-        self._is_live = self._feed.is_live()
+        self._is_urgent = self._feed.is_urgent()
+        self._is_unsettled = False  # Set by whatever follows objects through its frames.
         rate, length = self._feed.facts()
         self.rate, self.length = rate or None, length or None
 
@@ -126,7 +144,7 @@ class Video:
         while True:
             try:
                 with naming(self._name):
-                    decoded, warning, is_over = self._feed.next()
+                    decoded, warning, is_over = self._feed.next(self._is_unsettled)
             except Error:
                 self.close()
                 raise

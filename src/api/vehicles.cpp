@@ -15,7 +15,7 @@ struct Vehicles::State {
                                                      .gap_seconds = options.gap_seconds,
                                                      .repeat_seconds = options.repeat_seconds},
                                          .reports_early = options.early};
-    while (watches.size() < video.sources.size()) watches.emplace_back(wanted, video.feed.is_live());
+    while (watches.size() < video.sources.size()) watches.emplace_back(wanted, video.feed.is_urgent());
   }
 
   void take(streams::Event event) {
@@ -24,7 +24,11 @@ struct Vehicles::State {
                      vehicle.first_seen.seconds, vehicle.last_seen.seconds, vehicle.sightings});
     };
     streams::VehicleWatch& watch = watches[event.source];
-    if (event.frame) return watch.add_frame(*event.frame, task.find(*event.frame), report);
+    if (event.frame) {
+      if (event.still_seconds > 0) watch.pass_still_time(event.still_seconds);
+      watch.add_frame(*event.frame, task.find(*event.frame), report);
+      return video.feed.set_unsettled(event.source, watch.is_unsettled());
+    }
     watch.finish(report);
     last_break = std::move(event);
   }

@@ -17,13 +17,18 @@ std::vector<streams::Source> sources_at(const std::vector<std::string>& addresse
 }
 
 streams::VideoOptions feed_options(const VideoOptions& options) {
+  const MotionOptions motion = options.motion.value_or(MotionOptions{});
   return {.stride = options.stride,
           .timeout_seconds = options.timeout_seconds,
           .retries = options.retries,
           .transport = options.transport,
           .hardware = options.hwaccel,
           .colour_matrix = options.color_matrix,
-          .colour_range = options.color_range};
+          .colour_range = options.color_range,
+          .ca_file = options.ca_file,
+          .poll_seconds = options.poll_seconds,
+          .gates_on_motion = options.motion.has_value(),
+          .motion = {motion.sensitivity, motion.heartbeat_seconds, motion.hold_seconds}};
 }
 
 }  // namespace
@@ -84,8 +89,7 @@ Video::~Video() = default;
 std::optional<Frame> Video::next() {
   while (std::optional<streams::Event> event = state_->next_event()) {
     if (event->frame)
-      return Frame(
-          std::make_unique<Frame::State>(Frame::State{state_->feed.keep(std::move(event->frame)), event->source}));
+      return Frame(std::make_unique<Frame::State>(Frame::State{streams::OwnFeed::keep(*event), event->source}));
     state_->throw_any_error(*event);
   }
   return std::nullopt;

@@ -19,6 +19,7 @@
 #include "base/error.h"
 #include "ffmpeg/admission.h"
 #include "ffmpeg/codec.h"
+#include "ffmpeg/connection.h"
 #include "ffmpeg/demuxer.h"
 #include "ffmpeg/frame_layout.h"
 #include "ffmpeg/frame_pool.h"
@@ -62,6 +63,7 @@ class StreamDecoder final : public video::Decoder {
       frame->number = frames_++;
       frame->seconds = seconds;
       frame->is_overdue = clock_.is_behind();
+      if (settings_.pipe && !is_survey_) settings_.pipe->stop_keeping();
     });
   }
 
@@ -75,7 +77,8 @@ class StreamDecoder final : public video::Decoder {
     // A packet that does not fit, or cannot be read, ends the scan. The stream will say so when it gets there.
     const Account::InUse charged(account_);
     guarded([&] {
-      for (std::size_t bytes = 0; !settings_.is_live && bytes < scan_bytes && demuxer_->read(*packet_);)
+      for (std::size_t bytes = 0;
+           settings_.kind == media::CameraKind::none && bytes < scan_bytes && demuxer_->read(*packet_);)
         bytes += packet_->size + kLeastPacketBytes;
     });
     return {.need = admission_.need(reading())};
@@ -92,11 +95,13 @@ class StreamDecoder final : public video::Decoder {
   }
 
   void open() {
-    if (settings_.is_live && !account_.allowance().take(kThreadBytes))
-      throw admission_.refuse_block(kThreadBytes, false);
-    demuxer_.emplace(settings_, account_);
+    // TLS may have a thread of its own.
+    const std::size_t tls_bytes = uncounted_tls_bytes(settings_);
+    const std::size_t uncounted_bytes = tls_bytes > 0 ? tls_bytes + 2 * kThreadBytes : kThreadBytes;
+    if (settings_.is_live && !account_.allowance().take(uncounted_bytes))
+      throw admission_.refuse_block(uncounted_bytes, false);
+    demuxer_.emplace(settings_, account_, is_survey_);
     opening_bytes_ = account_.allowance().peak_bytes();
-    if (is_survey_) demuxer_->read_headers_only();
     has_packet_ = demuxer_->read(*packet_);
     if (account_.refused_bytes() > 0) return refuse_first_packet();
     if (!has_packet_) end();
@@ -185,9 +190,10 @@ class StreamDecoder final : public video::Decoder {
   bool has_sound_frames_left() const { return !is_survey_ && !settings_.is_live && !has_begun_frame_; }
 
   [[noreturn]] void end() const {
-    if (!settings_.is_live && (settings_.stop == nullptr || !*settings_.stop)) {
+    const bool can_end = !settings_.is_live || settings_.pipe;
+    if (can_end && (settings_.stop == nullptr || !*settings_.stop)) {
       demuxer_->require_whole();
-      if (!codec_) fail("the file holds no video");
+      if (!codec_) fail("the {} holds no video", settings_.pipe ? "pipe" : "file");
       if (frames_ == 0 && last_error_logged_by_this_thread().starts_with("Picture size")) fail_for_size();
       if (frames_ == 0) fail("the {} data is damaged, or of a kind that FFmpeg cannot decode", codec_->codec->name);
     }

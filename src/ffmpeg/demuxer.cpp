@@ -8,19 +8,18 @@
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "ffmpeg/connection.h"
 
 namespace thimble::ffmpeg {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 // Left out are playlists, which would open other files and addresses, and formats that take any text for video.
-constexpr const char* kFileFormats =
-    "asf,avi,dhav,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf,nut,obu,ogg,yuv4mpegpipe,"
-    "bmp_pipe,tiff_pipe,webp_pipe";
+constexpr const char* kVideoFormats =
+    "asf,avi,dhav,dv,flv,gif,h264,hevc,ivf,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf,nut,obu,ogg,yuv4mpegpipe";
+constexpr const char* kStillFormats = "bmp_pipe,tiff_pipe,webp_pipe";
 
-// The time for telling a camera that the session is over. Many allow only a few at once, and keep silent ones open.
-constexpr double kClosingSeconds = 0.2;
+// For a pipe, FFmpeg sets as much aside as it may have to read twice.
+constexpr const char* kPipeProbeBytes = "262144";
 
 // A key frame comes in one burst, and what the socket cannot hold is lost.
 constexpr const char* kUdpBufferBytes = "2097152";
@@ -29,8 +28,6 @@ constexpr const char* kUdpBufferBytes = "2097152";
 constexpr unsigned kMostIndexBytes = 16 * kKiB;
 
 bool was_logged(std::string_view start) { return last_error_logged_by_this_thread().starts_with(start); }
-
-bool is_denial(int code) { return code == AVERROR_HTTP_UNAUTHORIZED || code == AVERROR_HTTP_FORBIDDEN; }
 
 // Whether a failure over TCP could mean that the camera offers only UDP.
 bool may_suit_udp(int code) {
@@ -63,12 +60,27 @@ AVStream* first_video_stream(const AVFormatContext& input) {
 
 }  // namespace
 
-Demuxer::Demuxer(const video::DecoderSettings& settings, const Account& account)
-    : settings_(settings), account_(account) {
-  if (settings.is_live) {
-    open_camera();
-  } else {
-    open_file();
+Demuxer::Demuxer(const video::DecoderSettings& settings, Account& account, bool is_survey)
+    : settings_(settings),
+      patience_(settings, account, settings.is_live && (is_survey || !settings.pipe)),
+      reads_headers_only_(is_survey) {
+  patience_.renew();
+  switch (settings.kind) {
+    case media::CameraKind::none:
+      open_file();
+      break;
+    case media::CameraKind::pipe:
+      open_pipe();
+      break;
+    case media::CameraKind::rtsp:
+      settings.address.starts_with("rtsps:") && !settings.ca_file.empty() ? open_relayed_rtsp(account) : open_rtsp();
+      break;
+    case media::CameraKind::http:
+      adopt(open_http_camera(settings, patience_));
+      break;
+    case media::CameraKind::device:
+      adopt(open_device(settings, patience_, account));
+      break;
   }
   stream_ = first_video_stream(*input_);
   for (unsigned index = 0; stream_ != nullptr && index < input_->nb_streams; ++index) {
@@ -78,8 +90,7 @@ Demuxer::Demuxer(const video::DecoderSettings& settings, const Account& account)
 }
 
 Demuxer::~Demuxer() {
-  is_closing_ = true;
-  set_deadline_in(kClosingSeconds);
+  patience_.begin_closing();
   avformat_close_input(&input_);
 }
 
@@ -87,69 +98,112 @@ void Demuxer::open_file() {
   // FFmpeg would take "a:b" for a protocol and "%d.bmp" for a sequence of files. The prefix prevents the first, and
   // keeping the name from avformat_open_input() the second.
   AVIOContext* file = nullptr;
-  const AVIOInterruptCB interruption{should_give_up, this};
+  const AVIOInterruptCB interruption = patience_.callback();
   check(avio_open2(&file, ("file:" + settings_.address).c_str(), AVIO_FLAG_READ, &interruption, nullptr),
         "open the file");
   file_.reset(file);
   if (avio_size(file) == 0) fail("the file is empty");
   Options options;
-  options.set("format_whitelist", kFileFormats);
+  check(open_container(*file, format("{},{}", kVideoFormats, kStillFormats).c_str(), plain_format(*file), options),
+        "read the file");
+}
+
+void Demuxer::open_pipe() {
+  video::Pipe& pipe = *settings_.pipe;
+  AVIOContext& bytes = pipe_.emplace(pipe, patience_).bytes();
+  Options options;
+  options.set("probesize", kPipeProbeBytes);
+  options.set("formatprobesize", kPipeProbeBytes);
+  const bool is_first = pipe.format[0] == '\0';
+  const AVInputFormat* const known = is_first ? plain_format(bytes) : av_find_input_format(pipe.format);
+  if (is_first && bytes.pos == 0 && bytes.error == 0) fail("the pipe is empty");
+  check(open_container(bytes, kVideoFormats, known, options), "read the pipe");
+  // A format may have several names, and is found by any one.
+  const std::string_view names = input_->iformat->name;
+  names.substr(0, names.find(',')).copy(pipe.format, sizeof pipe.format - 1);
+}
+
+int Demuxer::open_container(AVIOContext& bytes, const char* formats, const AVInputFormat* known, Options& options) {
+  options.set("format_whitelist", formats);
   options.set("protocol_whitelist", "file");
   input_ = allocated(avformat_alloc_context());
-  input_->pb = file;
+  input_->pb = &bytes;
   const std::int64_t errors = errors_logged_by_this_thread();
-  const int code = avformat_open_input(&input_, "", plain_format(*file), options.get());
-  if (code < 0 && errors_logged_by_this_thread() != errors && was_logged("Picture size")) fail_for_size();
+  const int code = avformat_open_input(&input_, "", known, options.get());
+  if (code >= 0) return code;
+  if (patience_.is_late()) fail("no video came for {} s", settings_.timeout_seconds);
+  if (pipe_ && patience_.is_stopped()) throw video::Outcome{video::Status::ended};
+  if (errors_logged_by_this_thread() != errors && was_logged("Picture size")) fail_for_size();
   if (code == AVERROR_INVALIDDATA || code == AVERROR(EINVAL) || code == AVERROR_EOF) {
     fail_unsupported("this is not a video or picture of a known format, or its header is damaged or was never written");
   }
-  check(code, "read the file");
+  return code;
 }
 
-void Demuxer::open_camera() {
+void Demuxer::open_rtsp() {
   const bool may_choose = settings_.transport.empty();
-  int code = try_camera(may_choose ? "tcp" : settings_.transport.c_str());
-  if (may_choose && may_suit_udp(code) && Clock::now() < deadline_) code = try_camera("udp");
-  if (code >= 0) return;
-  if (is_denial(code)) throw video::Outcome{video::Status::denied, "the camera refused the user name or password"};
-  if (code == AVERROR_HTTP_NOT_FOUND) fail("the camera has no stream at this path");
-  if (Clock::now() >= deadline_) fail("the camera did not answer within {} s", settings_.timeout_seconds);
-  if (code == AVERROR(EPROTONOSUPPORT) || (code == AVERROR_INVALIDDATA && was_logged("Nonmatching transport"))) {
+  int code = try_rtsp(settings_.address, may_choose ? "tcp" : settings_.transport.c_str());
+  if (may_choose && may_suit_udp(code) && !patience_.is_late()) {
+    patience_.renew();
+    code = try_rtsp(settings_.address, "udp");
+  }
+  if (!patience_.is_late() &&
+      (code == AVERROR(EPROTONOSUPPORT) || (code == AVERROR_INVALIDDATA && was_logged("Nonmatching transport")))) {
     if (may_choose) fail("the camera offers its stream over neither TCP nor UDP");
     fail("the camera does not offer its stream over {}; try the other transport",
          settings_.transport == "tcp" ? "TCP" : "UDP");
   }
-  check(code, "connect");
+  require_connected(code, settings_, patience_);
 }
 
-int Demuxer::try_camera(const char* transport) {
+void Demuxer::open_relayed_rtsp(Account& account) {
+  const std::string& address = relay_.emplace(settings_, patience_, account).address();
+  require_connected(try_rtsp(address, "tcp"), settings_, patience_);
+  if (input_->url == address) return;
+  avformat_close_input(&input_);
+  fail("the camera redirects to another address, whose certificate cannot be checked; name that address");
+}
+
+int Demuxer::try_rtsp(const std::string& address, const char* transport) {
   Options options;
   options.set("rtsp_transport", transport);
   options.set("allowed_media_types", "video");
   options.set("buffer_size", kUdpBufferBytes);
+  if (relay_) options.set("protocol_whitelist", "tcp");
   input_ = allocated(avformat_alloc_context());
-  input_->interrupt_callback = {should_give_up, this};
-  set_deadline_in(settings_.timeout_seconds);
-  return avformat_open_input(&input_, settings_.address.c_str(), av_find_input_format("rtsp"), options.get());
+  input_->interrupt_callback = patience_.callback();
+  return avformat_open_input(&input_, address.c_str(), av_find_input_format("rtsp"), options.get());
 }
 
-void Demuxer::set_deadline_in(double seconds) {
-  deadline_ = Clock::now() + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
+void Demuxer::adopt(std::unique_ptr<Capture> capture) {
+  capture_ = std::move(capture);
+  input_ = allocated(avformat_alloc_context());
+  AVStream* const stream = avformat_new_stream(input_, nullptr);
+  if (stream == nullptr) {
+    avformat_free_context(input_);
+    throw std::bad_alloc();
+  }
+  stream->time_base = {1, std::micro::den};
+  stream->codecpar->codec_type = AVMEDIA_TYPE_VIDEO;
+  capture_->describe(*stream->codecpar);
 }
 
-int Demuxer::should_give_up(void* self) {
-  const auto& demuxer = *static_cast<const Demuxer*>(self);
-  const bool is_late = demuxer.settings_.is_live && Clock::now() >= demuxer.deadline_;
-  return is_late || (demuxer.is_stopped() && !demuxer.is_closing_);
+int Demuxer::read_any(AVPacket& packet) {
+  if (patience_.is_stopped()) return AVERROR_EXIT;
+  if (!capture_) return av_read_frame(input_, &packet);
+  const int code = capture_->read(packet);
+  const auto now = Patience::Clock::now().time_since_epoch();
+  packet.pts = packet.dts = std::chrono::duration_cast<std::chrono::microseconds>(now).count();
+  return code;
 }
 
 bool Demuxer::read(AVPacket& packet) {
   if (is_still()) return read_still(packet);
-  set_deadline_in(settings_.timeout_seconds);
+  patience_.renew();
   while (true) {
     av_packet_unref(&packet);
-    const int code = is_stopped() ? AVERROR_EXIT : av_read_frame(input_, &packet);
-    if (is_stopped()) break;
+    const int code = read_any(packet);
+    if (patience_.is_stopped()) break;
     if (code >= 0) {
       AVStream* owner = input_->streams[packet.stream_index];
       if (stream_ == nullptr && is_video(*owner)) stream_ = owner;
@@ -159,7 +213,7 @@ bool Demuxer::read(AVPacket& packet) {
       }
       if (stream_ != nullptr) owner->discard = AVDISCARD_ALL;
     }
-    if (settings_.is_live && Clock::now() >= deadline_) fail("no video came for {} s", settings_.timeout_seconds);
+    if (patience_.is_late()) fail("no video came for {} s", settings_.timeout_seconds);
     extent_.is_whole = code == AVERROR_EOF;
     if (extent_.is_whole) break;
     if (code != AVERROR(EAGAIN) && code != AVERROR_EXIT) check(code, "read on");
@@ -230,7 +284,7 @@ std::int64_t Demuxer::stated_length(double rate) const {
   return seconds > 0 ? std::llround(std::min(seconds * rate, kMostFrames)) : 0;
 }
 
-bool Demuxer::is_still() const { return std::string_view(input_->iformat->name).ends_with("_pipe"); }
+bool Demuxer::is_still() const { return !capture_ && std::string_view(input_->iformat->name).ends_with("_pipe"); }
 
 void Demuxer::require_whole() const {
   if (!file_ || stream_ == nullptr) return;

@@ -1,6 +1,5 @@
 #include "media/piped_pictures.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 
 #include "base/byte_size.h"
 #include "base/error.h"
+#include "media/pipe_start.h"
 #include "media/tiff_directory.h"
 
 namespace thimble::media {
@@ -32,9 +32,7 @@ constexpr std::uint32_t kPictureCountTag = 0xB001;
 
 }  // namespace
 
-PipedPictures::PipedPictures(std::string source)
-    : source_(std::move(source)),
-      pipe_(source_ == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(source_.c_str(), O_RDONLY | O_CLOEXEC)) {
+PipedPictures::PipedPictures(std::string source) : source_(std::move(source)), pipe_(open_pipe(source_)) {
   if (pipe_.get() < 0) fail_with_errno("open", source_);
 }
 

@@ -32,6 +32,16 @@ bool Signature::is_video() const {
   return !codec() && (has(4, "ftyp") || has(0, "\x1A\x45\xDF\xA3") || has(8, "AVI ") || has(0, "GIF8"));
 }
 
+bool Signature::is_piped_video() const {
+  if (codec()) return false;
+  // Its one fixed byte is a letter, but text has no zeros.
+  const bool is_transport_stream = has(0, "G") && start_.find('\0') != std::string::npos;
+  return is_video() || is_transport_stream || has(0, "\0\0\1"sv) || has(0, "\0\0\0\1"sv) || has(0, "FLV\1") ||
+         has(0, "YUV4MPEG2") || has(0, "nut/");
+}
+
+bool Signature::may_be_mjpeg() const { return codec() == Codec::jpeg || has(0, "--") || has(0, "\r\n--"); }
+
 void Signature::fail_as_no_picture() const {
   if (start_.empty()) fail("the file is empty");
   if (has(0, "version https://git-lfs")) fail("this is a Git LFS pointer, not a picture; run `git lfs pull`");

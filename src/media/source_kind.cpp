@@ -17,7 +17,7 @@ constexpr std::string_view kVideoExtensions =
     " 264 265 3gp asf avi dav dv flv gif h264 h265 hevc ivf m2ts m4v mjpeg mjpg mkv mov mp4 mpeg mpg mts mxf nut ogv ts"
     " webm wmv y4m ";
 constexpr std::string_view kPictureExtensions = " avif bmp heic heif hif jpeg jpg png tif tiff webp ";
-constexpr std::string_view kSecretKeys = "password= passwd= pwd= pass= psw= token= secret= key= auth= ";
+constexpr std::string_view kSecretKeys = "password= passwd= pwd= pass= psw= loginpas= token= secret= key= auth= ";
 constexpr std::string_view kMask = "***";
 
 // The length of the key that `text` begins with, or 0.
@@ -82,9 +82,18 @@ bool is_piped(const std::string& source) {
   return source == "-" || (stat(source.c_str(), &status) == 0 && S_ISFIFO(status.st_mode));
 }
 
-bool is_camera_address(std::string_view source) {
+CameraKind camera_kind(std::string_view source) {
   const std::string start = lower_case(source.substr(0, 8));
-  return start.starts_with("rtsp://") || start == "rtsps://";
+  if (start.starts_with("rtsp://") || start == "rtsps://") return CameraKind::rtsp;
+  if (start.starts_with("http://") || start == "https://") return CameraKind::http;
+  if (start.starts_with("v4l2://") || source.starts_with("/dev/video") || source.starts_with("/dev/v4l/"))
+    return CameraKind::device;
+  return start.starts_with("pipe://") ? CameraKind::pipe : CameraKind::none;
+}
+
+std::string_view without_scheme(std::string_view source) {
+  const std::string start = lower_case(source.substr(0, 7));
+  return start == "v4l2://" || start == "pipe://" ? source.substr(start.size()) : source;
 }
 
 std::string without_secrets(std::string_view source) {

@@ -24,7 +24,17 @@ bool is_misread_by_ffmpeg(const std::string& path);
 // Standard input, or a named pipe.
 bool is_piped(const std::string& source);
 
-bool is_camera_address(std::string_view source);
+enum class CameraKind { none, rtsp, http, device, pipe };
+
+// By the text alone: rtsp://, rtsps://, http://, https://, /dev/video..., /dev/v4l/..., v4l2:// or pipe://.
+CameraKind camera_kind(std::string_view source);
+inline bool is_camera_address(std::string_view source) { return camera_kind(source) != CameraKind::none; }
+
+// Whether it can be watched as a camera: that, or a pipe by its plain name.
+inline bool is_live_source(const std::string& source) { return is_camera_address(source) || is_piped(source); }
+
+// What follows v4l2:// or pipe://. Anything else is unchanged.
+std::string_view without_scheme(std::string_view source);
 
 // An address with *** for its password, and for the value of parameters such as "pwd" or "token". A path is unchanged.
 std::string without_secrets(std::string_view source);

@@ -66,10 +66,14 @@ class VehicleWatch {
 
   nb::list add_frame(Plates& plates, nb::handle source) {
     nb::list vehicles;
-    watch_.add_frame(*nb::cast<const streams::KeptFrame&>(source).decoded, plates.sightings_in(source),
+    const auto& frame = nb::cast<const streams::KeptFrame&>(source);
+    if (frame.still_seconds > 0) watch_.pass_still_time(frame.still_seconds);
+    watch_.add_frame(*frame.decoded, plates.sightings_in(source),
                      [&](const streams::Vehicle& vehicle) { add(vehicles, vehicle); });
     return vehicles;
   }
+
+  bool is_unsettled() const { return watch_.is_unsettled(); }
 
   nb::list finish() {
     nb::list vehicles;
@@ -102,6 +106,7 @@ void define_plates(nb::module_& module) {
       .def(nb::init<bool, std::optional<bool>, float, double, double>(), nb::arg(), nb::arg().none(), nb::arg(),
            nb::arg(), nb::arg())
       .def("add_frame", &VehicleWatch::add_frame)
+      .def("is_unsettled", &VehicleWatch::is_unsettled)
       .def("finish", &VehicleWatch::finish);
 }
 

@@ -109,7 +109,8 @@ void define_results(nb::module_& module) {
            [](vision::Tracker* self, float strong_score, double lost_seconds, std::size_t most_tracks) {
              new (self) vision::Tracker({strong_score, lost_seconds, most_tracks});
            })
-      .def("update", follow);
+      .def("update", follow)
+      .def("is_missing_any", &vision::Tracker::is_missing_any);
   nb::class_<Drawing>(module, "Drawing")
       .def(nb::init<int, int, const Flat<float>&, const Flat<float>&, const Flat<std::int32_t>&,
                     const std::vector<nb::bytes>&, const std::vector<std::int64_t>&, const Flat<float>&,

@@ -24,8 +24,10 @@ ClockFinder::ClockFinder(vision::Size grid) : grid_(grid), cells_(static_cast<st
 
 bool ClockFinder::is_clock(const Cell& cell) { return cell.turns >= kTurnsOfClock; }
 
+int ClockFinder::text_rows() const { return std::max(grid_.height / kTextHeightOnePartIn, 3); }
+
 bool ClockFinder::is_in_line_of_text(std::span<const std::int8_t> jumps, int x, int y) const {
-  const int most_rows = std::max(grid_.height / kTextHeightOnePartIn, 3) + 1;
+  const int most_rows = text_rows() + 1;
   int top = y;
   int bottom = y;
   for (int row = std::max(y - most_rows, 0); row <= std::min(y + most_rows, grid_.height - 1); ++row) {
@@ -86,7 +88,8 @@ bool ClockFinder::take_carry(int x, int y) {
   Cell& cell = cells_[y * grid_.width + x];
   if (cell.since_carry < kLeastCarrySeconds) return cell.since_carry <= kSettlingSeconds;
   const int reach = grid_.width / kCarryReachOnePartIn;
-  for (int row = std::max(y - 1, 0); row <= std::min(y + 1, grid_.height - 1); ++row) {
+  const int rows = (text_rows() + 1) / 2;
+  for (int row = std::max(y - rows, 0); row <= std::min(y + rows, grid_.height - 1); ++row) {
     for (int column = std::max(x - reach, 0); column <= std::min(x + reach, grid_.width - 1); ++column) {
       const Cell& other = cells_[row * grid_.width + column];
       if (!is_clock(other) || other.since_jump > kSettlingSeconds) continue;

@@ -45,6 +45,7 @@ class ClockFinder {
   };
 
   static bool is_clock(const Cell& cell);
+  int text_rows() const;
   bool is_in_line_of_text(std::span<const std::int8_t> jumps, int x, int y) const;
   static void note_jump(Cell& cell, std::int8_t direction);
   void cover_row(int y);

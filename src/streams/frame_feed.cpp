@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/file.h"
+#include "base/paths.h"
 #include "media/source_kind.h"
 
 namespace thimble::streams {
@@ -14,7 +16,21 @@ namespace {
 // How long a signal or another thread may have to wait to be noticed.
 constexpr std::chrono::milliseconds kPatience{100};
 
+constexpr std::size_t kMostCertificateBytes = kMiB;
+
+// FFmpeg would take a file that it cannot use for one that trusts nobody, and the camera would get the blame.
+void require_certificates(const std::string& path) {
+  if (read_text_file(path, kMostCertificateBytes).find("-----BEGIN CERTIFICATE-----") == std::string::npos)
+    fail("{} holds no certificate in PEM form; `openssl x509 -in FILE` converts one", path);
+}
+
 void check(const VideoOptions& options) {
+  check(options.motion);
+  if (!options.ca_file.empty()) require_certificates(options.ca_file);
+  if (!(options.poll_seconds >= kLeastPollSeconds && options.poll_seconds <= kMostTimeoutSeconds)) {
+    fail("the time between snapshots must be from {} to {} seconds, not {}", kLeastPollSeconds, kMostTimeoutSeconds,
+         options.poll_seconds);
+  }
   if (options.stride < 1) fail("the stride must be at least 1, not {}", options.stride);
   if (!(options.timeout_seconds >= kLeastTimeoutSeconds && options.timeout_seconds <= kMostTimeoutSeconds)) {
     fail("the timeout must be from {} to {} seconds, not {}", kLeastTimeoutSeconds, kMostTimeoutSeconds,
@@ -54,9 +70,22 @@ Source source_at(const std::string& address) { return {address, media::without_s
 video::DecoderSettings decoder_settings(std::string address, const VideoOptions& options, const std::atomic<bool>& stop,
                                         FeedPurpose purpose) {
   check(options);
-  const bool is_live = media::is_camera_address(address);
-  return {.address = std::move(address),
+  using media::CameraKind;
+  const bool is_plain_pipe = !media::is_camera_address(address) && media::is_piped(address);
+  const CameraKind kind = is_plain_pipe ? CameraKind::pipe : media::camera_kind(address);
+  const bool is_live = is_plain_pipe ? !purpose.reads_pipes_whole : kind != CameraKind::none;
+  if (kind == CameraKind::rtsp || kind == CameraKind::http) {
+    const std::size_t scheme_length = address.find(':');
+    address.replace(0, scheme_length, lower_case(address.substr(0, scheme_length)));
+  }
+  return {.address = address,
           .is_live = is_live,
+          .kind = kind,
+          .device = kind == CameraKind::device ? video::parse_device_address(address) : video::DeviceRequest{},
+          .pipe = kind == CameraKind::pipe ? video::shared_pipe(std::string(media::without_scheme(address))) : nullptr,
+          .ca_file = options.ca_file,
+          .poll_seconds = options.poll_seconds,
+          .stride = options.stride,
           .transport = options.transport,
           .keeps_on_gpu = purpose.keeps_on_gpu,
           .prefers_system_ffmpeg = options.hardware == "vaapi" || options.hardware == "drm",
@@ -72,17 +101,23 @@ std::size_t surveyed_bytes(const video::Outcome& surveyed, bool is_recorded) {
 
 FrameFeed::FrameFeed(std::vector<Source> sources, const VideoOptions& options, const StreamBudget& budget,
                      const std::atomic<bool>& stop, FeedPurpose purpose)
-    : options_(options), budget_(budget), stop_(stop) {
+    : never_gives_up_(purpose.never_gives_up), budget_(budget), stop_(stop) {
   if (sources.empty()) fail("there are no cameras to watch");
   std::vector<video::DecoderSettings> settings;
   for (Source& source : sources) {
-    video::DecoderSettings& each = settings.emplace_back(decoder_settings(source.address, options, stop, purpose));
+    const VideoOptions& own = source.options ? *source.options : options;
+    video::DecoderSettings& each = settings.emplace_back(decoder_settings(source.address, own, stop, purpose));
+    if (each.pipe && std::ranges::count(settings, each.pipe, &video::DecoderSettings::pipe) > 1)
+      fail("{} is named twice, and a pipe can be read only once", source.name);
+    // A camera's pipe stays open, for a feed that takes this one's place.
+    if (each.pipe && !each.is_live) video::stop_sharing(each.pipe);
     if (!each.is_live && sources.size() > 1) fail("{} is no camera; only cameras can be watched together", source.name);
     if (!each.is_live && media::is_misread_by_ffmpeg(each.address))
       fail("this TIFF cannot be read as a video; give its path where a picture is asked for");
-    each.hardware = decoding_hardware(options.hardware, *budget.allowance(), purpose.keeps_on_gpu);
+    each.hardware = decoding_hardware(own.hardware, *budget.allowance(), purpose.keeps_on_gpu);
     each.allowance = std::make_shared<video::Allowance>(budget.allowance());
-    states_.push_back({.name = std::move(source.name), .allowance = each.allowance});
+    states_.push_back({.name = std::move(source.name), .options = own, .allowance = each.allowance});
+    if (own.gates_on_motion) states_.back().gate = std::make_unique<MotionGate>(own.motion);
   }
   is_live_ = settings[0].is_live;
   set_aside(sources, settings);
@@ -102,8 +137,8 @@ FrameFeed::FrameFeed(std::vector<Source> sources, const VideoOptions& options, c
     camera_sources_.push_back(source);
     watched.push_back(std::move(settings[source]));
   }
-  cameras_.emplace(std::move(watched), video::CameraPolicy{.stride = options.stride, .retries = options.retries},
-                   make_decoder);
+  cameras_.emplace(std::move(watched),
+                   video::CameraPolicy{.retries = options.retries, .never_gives_up = never_gives_up_}, make_decoder);
 }
 
 // In rounds, so that no source has more than it must while another has less: first the least of each, in their order,
@@ -130,7 +165,11 @@ void FrameFeed::set_aside(std::span<const Source> sources, std::span<video::Deco
     } else {
       state.verdict = {video::Status::over_budget, video::describe_decoding(need), need};
     }
-    end(source);
+    if (is_live_ && never_gives_up_) {
+      state.verdict = {};
+    } else {
+      end(source);
+    }
   }
   for (int frames = 0; frames <= video::kLiveKeptFrames; ++frames) {
     for (const std::size_t source : admitted) {
@@ -175,7 +214,7 @@ std::optional<Event> FrameFeed::next_from_file() {
   video::FramePtr frame;
   const video::Outcome outcome = file_->next(frame);
   if (outcome.status != video::Status::done || !frame) return end_event(0, outcome);
-  if (frame->number % options_.stride != 0) return std::nullopt;
+  if (frame->number % states_[0].options.stride != 0) return std::nullopt;
   return frame_event(0, std::move(frame));
 }
 
@@ -195,13 +234,21 @@ std::optional<Event> FrameFeed::next_from_cameras() {
                                  is_too_large ? "; the budget has no room for that" : "")};
 }
 
-Event FrameFeed::frame_event(std::size_t source, video::FramePtr frame) {
+std::optional<Event> FrameFeed::frame_event(std::size_t source, video::FramePtr frame) {
   State& state = states_[source];
-  state.tally = {state.tally.frames + 1, frame->dropped};
-  if (options_.max_frames && state.tally.frames >= *options_.max_frames) end(source);
   const bool was_lost = !std::exchange(state.loss, {}).empty();
-  force_colours(*frame, options_);
-  Event event{.source = source, .frame = std::move(frame), .is_reconnection = was_lost};
+  const double elapsed_seconds = frame->seconds - std::exchange(state.last_seconds, frame->seconds);
+  if (state.gate && !state.gate->wants(*frame, state.is_unsettled || was_lost)) {
+    state.still_seconds += elapsed_seconds;
+    return std::nullopt;
+  }
+  state.tally = {state.tally.frames + 1, frame->dropped};
+  if (state.options.max_frames && state.tally.frames >= *state.options.max_frames) end(source);
+  force_colours(*frame, state.options);
+  Event event{.source = source,
+              .frame = std::move(frame),
+              .is_reconnection = was_lost,
+              .still_seconds = std::exchange(state.still_seconds, 0)};
   if (event.frame->is_hdr && !std::exchange(state.has_shown_hdr, true)) {
     event.warning =
         format("{} is HDR, which is not tone-mapped; the network sees it dull, and may miss objects", state.name);

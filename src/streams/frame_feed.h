@@ -17,6 +17,7 @@
 #include <string>
 #include <vector>
 
+#include "streams/motion_gate.h"
 #include "streams/stream_budget.h"
 #include "streams/video_options.h"
 #include "video/cameras.h"
@@ -24,9 +25,10 @@
 namespace thimble::streams {
 
 struct Source {
-  std::string address;  // A camera's, with its password, or a regular file's path.
+  std::string address;  // A camera's, with its password, a pipe's, or a regular file's path.
   std::string name;     // As it may be printed.
   std::optional<video::Outcome> surveyed;
+  std::optional<VideoOptions> options;  // In place of all the feed's, but for `retries`.
 };
 
 // A camera's name has its secrets masked.
@@ -44,6 +46,7 @@ struct Event {
   std::size_t source = 0;
   video::FramePtr frame;
   bool is_reconnection = false;  // The first frame after an interruption.
+  double still_seconds = 0;      // So long before it, nothing changed and the motion gate held frames back.
   std::string warning;           // It names the source.
   std::exception_ptr error;      // An Error, if that is why the source has ended. It does not name the source.
 };
@@ -53,9 +56,14 @@ struct FeedPurpose {
   // The caller drops each frame before it asks for the next, so a camera's decoder can wait for it. Otherwise there is
   // room for one to be kept.
   bool drops_frames = false;
+  // A pipe that is named as "-" or by its path is read like a file, with no frame dropped. Otherwise it is a camera,
+  // which ends with its input.
+  bool reads_pipes_whole = false;
+  // No camera is given up. One that refuses the password or does not fit is tried again once a minute.
+  bool never_gives_up = false;
 };
 
-// Throws if an option is out of range. It borrows `stop`.
+// Throws if an option or a device's parameter is out of range. It borrows `stop`.
 video::DecoderSettings decoder_settings(std::string address, const VideoOptions& options, const std::atomic<bool>& stop,
                                         FeedPurpose purpose);
 
@@ -89,12 +97,15 @@ class FrameFeed {
   std::optional<Event> next();
   // The source's next event is its end.
   void end(std::size_t source);
+  // While it is set, the source's motion gate holds no frame back.
+  void set_unsettled(std::size_t source, bool is_unsettled) { states_[source].is_unsettled = is_unsettled; }
 
  private:
   struct State {
     enum class Phase { running, ending, over };
 
     std::string name;
+    VideoOptions options;
     Phase phase = Phase::running;
     Tally tally;
     bool has_shown_hdr = false;
@@ -103,15 +114,19 @@ class FrameFeed {
     std::size_t needed_bytes = 0;  // As far as is known.
     video::Outcome verdict;        // Of the survey, if the source is not even to be opened.
     std::optional<std::size_t> camera;
+    std::unique_ptr<MotionGate> gate;
+    bool is_unsettled = false;
+    double last_seconds = 0;  // Of the last frame, whether or not it was given out.
+    double still_seconds = 0;
   };
 
   void set_aside(std::span<const Source> sources, std::span<video::DecoderSettings> settings);
   std::optional<Event> next_from_file();
   std::optional<Event> next_from_cameras();
-  Event frame_event(std::size_t source, video::FramePtr frame);
+  std::optional<Event> frame_event(std::size_t source, video::FramePtr frame);
   Event end_event(std::size_t source, const video::Outcome& outcome = {});
 
-  const VideoOptions options_;
+  const bool never_gives_up_;
   const StreamBudget& budget_;
   const std::atomic<bool>& stop_;
   bool is_live_ = false;

@@ -17,6 +17,10 @@ class ObjectWatch {
   // Pictures have none, and count as successive frames at a usual rate.
   std::span<const std::int64_t> add(std::span<const Detection> detections, std::optional<double> seconds);
 
+  // As FrameHandler's.
+  void pass_still_time(double seconds) { last_seconds_ += seconds; }
+  bool is_unsettled() const { return tracker_.is_missing_any(); }
+
  private:
   static constexpr vision::TrackingRules kRules{};
 

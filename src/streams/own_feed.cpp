@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "media/source_kind.h"
 #include "streams/survey.h"
 #include "video/frame_rows.h"
 
@@ -21,8 +22,12 @@ std::vector<std::uint8_t> KeptFrame::rgb() const {
 
 OwnFeed::OwnFeed(std::vector<Source> sources, const VideoOptions& options, std::size_t budget_bytes)
     : ledger_(budget_bytes, budget::Scope::objects),
+      is_piped_(sources.size() == 1 && media::is_piped(sources[0].address)),
+      purpose_{.reads_pipes_whole = is_piped_},
+      gates_(ledger_, "motion", budget::Hold::standing,
+             options.gates_on_motion ? sources.size() * MotionGate::kMemoryBytes : 0),
       budget_(ledger_, {survey_into(sources, options)}),
-      feed_(std::in_place, std::move(sources), options, budget_, stop_),
+      feed_(std::in_place, std::move(sources), options, budget_, stop_, purpose_),
       is_live_(feed_->is_live()) {
   while (!is_live_ && !first_) first_ = feed_->next();
   if (first_ && first_->error) std::rethrow_exception(first_->error);
@@ -34,7 +39,7 @@ OwnFeed::OwnFeed(std::vector<Source> sources, const VideoOptions& options, std::
 std::size_t OwnFeed::survey_into(std::vector<Source>& sources, const VideoOptions& options) {
   std::vector<video::DecoderSettings> settings;
   settings.reserve(sources.size());
-  for (const Source& source : sources) settings.push_back(decoder_settings(source.address, options, stop_, {}));
+  for (const Source& source : sources) settings.push_back(decoder_settings(source.address, options, stop_, purpose_));
   const std::size_t room_bytes = survey_room_bytes(ledger_);
   if (room_bytes == 0) return 0;
   const std::vector<video::Outcome> outcomes =
@@ -51,6 +56,10 @@ std::optional<Event> OwnFeed::next() {
   std::optional<Event> first = std::exchange(first_, std::nullopt);
   if (first && !(stop_ && first->frame)) return first;
   return feed_ ? feed_->next() : std::nullopt;
+}
+
+void OwnFeed::set_unsettled(std::size_t source, bool is_unsettled) {
+  if (feed_) feed_->set_unsettled(source, is_unsettled);
 }
 
 void OwnFeed::close() {

@@ -21,6 +21,7 @@ struct KeptFrame {
   std::vector<std::uint8_t> rgb() const;
 
   video::FramePtr decoded;
+  double still_seconds = 0;  // As in Event.
 };
 
 class OwnFeed {
@@ -37,7 +38,11 @@ class OwnFeed {
   bool is_over() const { return !first_ && (!feed_ || feed_->is_over()); }
   // As FrameFeed::next().
   std::optional<Event> next();
-  KeptFrame keep(video::FramePtr frame) const { return {std::move(frame)}; }
+  static KeptFrame keep(Event& event) { return {std::move(event.frame), event.still_seconds}; }
+  // As FrameFeed's.
+  void set_unsettled(std::size_t source, bool is_unsettled);
+  // Whether it is a camera or a pipe, so that someone may be waiting for its results.
+  bool is_urgent() const { return is_live_ || is_piped_; }
 
   // From any thread. Each source's next event is its end.
   void stop() { stop_ = true; }
@@ -50,6 +55,9 @@ class OwnFeed {
 
   std::atomic<bool> stop_ = false;
   budget::Ledger ledger_;
+  const bool is_piped_;
+  const FeedPurpose purpose_;
+  const budget::Claim gates_;
   const StreamBudget budget_;
   std::optional<FrameFeed> feed_;
   const bool is_live_;

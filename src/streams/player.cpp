@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/format.h"
+#include "media/source_kind.h"
 #include "report/text.h"
 #include "streams/survey.h"
 #include "tasks/drawing.h"
@@ -27,7 +28,7 @@ Player::Player(tasks::PictureTask& task, const SourceList& sources, tasks::Batch
 }
 
 FeedPurpose Player::purpose() const {
-  return {.keeps_on_gpu = task_.session().context().has_device(), .drops_frames = true};
+  return {.keeps_on_gpu = task_.session().context().has_device(), .drops_frames = true, .reads_pipes_whole = true};
 }
 
 // Files come one at a time, and then all cameras together.
@@ -58,7 +59,8 @@ StreamJob Player::survey_sources() {
 
 void Player::claim_for_frames() {
   task_.expect_usual_picture();
-  handlers_claim_.resize(std::max<std::size_t>(sources_.cameras().size(), 1) * handlers_.state_bytes);
+  const std::size_t state_bytes = handlers_.state_bytes + (options_.gates_on_motion ? MotionGate::kMemoryBytes : 0);
+  handlers_claim_.resize(std::max<std::size_t>(sources_.cameras().size(), 1) * state_bytes);
   drawing_claim_.resize(handlers_.most_drawn > 0 ? tasks::frame_drawing_bytes(handlers_.most_drawn) : 0);
 }
 
@@ -113,11 +115,13 @@ void Player::run(std::vector<Source> sources, std::span<const std::string> stems
   // With no allowance the network does not fit either, and each stream is refused with a budget that does for both.
   if (budget_->allowance()->total_bytes() > 0) task_.session().prepare();
 
+  const bool is_piped = media::is_piped(sources[0].address);
   FrameFeed feed(std::move(sources), options_, *budget_, stop_, purpose());
   std::vector<Lane> lanes;
   lanes.reserve(stems.size());
   for (const std::string& stem : stems)
-    lanes.push_back({handlers_.open({feed.name(lanes.size()), stem, feed.is_live(), feed.allowance(lanes.size())})});
+    lanes.push_back(
+        {handlers_.open({feed.name(lanes.size()), stem, feed.is_live(), is_piped, feed.allowance(lanes.size())})});
   while (!feed.is_over()) {
     if (const std::optional<Event> event = feed.next()) deliver(*event, feed, lanes[event->source]);
   }
@@ -127,6 +131,7 @@ void Player::run(std::vector<Source> sources, std::span<const std::string> stems
 
 void Player::handle(const Event& event, const FrameFeed& feed, Lane& lane) {
   try {
+    if (event.still_seconds > 0) lane.handler->pass_still_time(event.still_seconds);
     event.frame ? lane.handler->add_frame(*event.frame) : lane.handler->finish();
     lane.has_worked |= event.frame != nullptr;
   } catch (const video::AllowanceError& error) {
@@ -141,6 +146,7 @@ void Player::deliver(const Event& event, FrameFeed& feed, Lane& lane) {
   const std::string& name = feed.name(event.source);
   if (event.is_reconnection) reporter_.note(format("{}: connected", name));
   if (!reporter_.attempt(name, [&] { handle(event, feed, lane); })) feed.end(event.source);
+  feed.set_unsettled(event.source, lane.handler->is_unsettled());
   if (event.frame && !feed.is_live() && !event.frame->is_still)
     reporter_.show_frame(event.frame->number, event.frame->stated_length);
   if (!event.warning.empty()) reporter_.warn(event.warning);

@@ -27,12 +27,18 @@ class FrameHandler {
   virtual void add_frame(const video::Frame& frame) = 0;
   // The source has ended or failed, or the camera is lost for now. After a loss, more frames may follow.
   virtual void finish() = 0;
+
+  // For a motion gate. The first comes before a frame, with the time that was skipped since the last, in which all
+  // stayed where it was. The second is asked after each, and no frame is skipped while it is true.
+  virtual void pass_still_time(double seconds) = 0;
+  virtual bool is_unsettled() const = 0;
 };
 
 struct HandledSource {
   std::string name;  // As it is printed.
   std::string stem;  // For the names of output files.
   bool is_live = false;
+  bool is_piped = false;
   std::shared_ptr<video::Allowance> allowance;  // For an encoder.
 };
 

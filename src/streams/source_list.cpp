@@ -2,10 +2,14 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "budget/refusal.h"
+#include "media/pipe_start.h"
+#include "media/signature.h"
 #include "media/source_kind.h"
 #include "video/builds.h"
 
@@ -35,6 +39,20 @@ SourceList::SourceList(std::span<const std::string> sources, const ListingOption
   for (std::size_t index = 0; options.takes_video && index < files_.size(); ++index) {
     if (media::needs_ffmpeg(files_.path(index))) ++videos_;
   }
+  if (options.takes_video) look_into_pipe(options);
+}
+
+// With several, the writer of the second may be waiting for the first to be read, so they are all taken for pictures.
+void SourceList::look_into_pipe(const ListingOptions& options) {
+  std::optional<std::size_t> only;
+  for (std::size_t index = 0; index < files_.size(); ++index) {
+    if (media::is_piped(files_.path(index)) && std::exchange(only, index)) return;
+  }
+  if (!only) return;
+  const media::Signature start(media::peek_at_pipe(files_.path(*only)));
+  if (!start.is_piped_video() && !(options.takes_piped_jpegs_as_video && start.may_be_mjpeg())) return;
+  piped_video_ = only;
+  ++videos_;
 }
 
 void SourceList::add(const std::string& source, const ListingOptions& options) {
@@ -59,12 +77,15 @@ void SourceList::add_cameras_listed_in(const std::string& path) {
     if (media::is_camera_address(line)) {
       cameras_.emplace_back(line.substr(0, line.find_last_not_of(" \t\r") + 1));
     } else {
-      errors_.push_back(format("line {} of {} does not begin with rtsp:// or rtsps://", number, path));
+      errors_.push_back(format("line {} of {} is not a camera's address, such as rtsp://..., http://... or /dev/video0",
+                               number, path));
     }
   }
 }
 
-bool SourceList::is_video(std::size_t index) const { return videos_ > 0 && media::needs_ffmpeg(files_.path(index)); }
+bool SourceList::is_video(std::size_t index) const {
+  return index == piped_video_ || (videos_ > 0 && media::needs_ffmpeg(files_.path(index)));
+}
 
 std::size_t SourceList::least_budget_with_ffmpeg() const {
   return cameras_.empty() && has_plain_pictures() && !video::starts_with_lean_plugin() ? kLeastBudgetForBoth : 0;

@@ -1,7 +1,9 @@
-// What the user named, sorted into files and cameras. Listing loads no FFmpeg and opens no stream.
+// What the user named, sorted into files and cameras. Listing loads no FFmpeg and opens no camera. Where video
+// is taken and there is one pipe, it waits for that pipe's first bytes.
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,6 +15,7 @@ namespace thimble::streams {
 struct ListingOptions {
   bool is_recursive = false;
   bool takes_video = false;  // And cameras.
+  bool takes_piped_jpegs_as_video = false;
 };
 
 class SourceList {
@@ -42,12 +45,14 @@ class SourceList {
 
  private:
   void add(const std::string& source, const ListingOptions& options);
+  void look_into_pipe(const ListingOptions& options);
   void add_cameras_listed_in(const std::string& path);
 
   bool takes_video_;
   media::PictureList files_;
   std::vector<std::string> cameras_;
   std::size_t videos_ = 0;
+  std::optional<std::size_t> piped_video_;
   std::vector<std::string> warnings_;
   std::vector<std::string> errors_;
 };

@@ -203,6 +203,25 @@ void VehicleTracker::update(Moment now, vision::Size frame, std::span<const task
   }
 }
 
+void VehicleTracker::pass_still_time(double seconds) {
+  for (Track& track : tracks_) {
+    if (track.vehicle.sightings == 0 || track.missed_frames > 0) continue;
+    track.vehicle.last_seen.seconds += seconds;
+    track.speed_x = track.speed_y = 0;
+  }
+}
+
+bool VehicleTracker::is_unsettled() const {
+  return std::ranges::any_of(tracks_, [&](const Track& track) {
+    const Vehicle& vehicle = track.vehicle;
+    if (vehicle.sightings == 0) return false;
+    // More views of a plate that stands unread would read no better.
+    const bool is_new = vehicle.sightings < kLeastSightings ||
+                        vehicle.last_seen.seconds - vehicle.first_seen.seconds < kPatienceSeconds;
+    return track.missed_frames > 0 || (is_new && !track.is_reported && !is_settled(track));
+  });
+}
+
 void VehicleTracker::finish(Report report) {
   std::ranges::sort(tracks_, {}, [](const Track& track) { return track.vehicle.first_seen.frame; });
   for (Track& track : tracks_) close(track, report);

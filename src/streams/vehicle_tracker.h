@@ -63,6 +63,11 @@ class VehicleTracker {
   // Reports what is still in view, when the video ends or the camera is lost.
   void finish(Report report);
 
+  // For a motion gate: frames were skipped for so long, in which the plates in view stayed where they were.
+  void pass_still_time(double seconds);
+  // Whether the next frame could decide something: a plate is out of sight but has not gone, or is new and unsure.
+  bool is_unsettled() const;
+
  private:
   struct Track {
     Vehicle vehicle;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "media/picture_writer.h"
+#include "tasks/picture_source.h"
 #include "video/frame_rows.h"
 
 namespace thimble::streams {
@@ -28,6 +29,12 @@ vision::Size crop_size(vision::Size region) {
   return vision::letterbox(region, kLargestCrop, vision::Fit::centre).resized;
 }
 
+void cut_plate(RowSource& rows, const tasks::Sighting& plate, vision::Crop& crop) {
+  const vision::Region region = vision::region_of(plate.box, kCropMargin, {rows.width(), rows.height()});
+  crop.aim(region, crop_size(region.size));
+  vision::cut_crops(rows, {&crop, 1});
+}
+
 }  // namespace
 
 std::size_t VehicleWatch::memory_bytes(const VehicleOptions& options) {
@@ -43,12 +50,18 @@ void VehicleWatch::add_frame(const video::Frame& frame, std::span<const tasks::S
                              VehicleTracker::Report report) {
   const auto keep_crop = [&](const tasks::Sighting& plate, vision::Crop& crop) {
     if (!keeps_crops_) return;
-    const vision::Region region = vision::region_of(plate.box, kCropMargin, frame.size());
-    crop.aim(region, crop_size(region.size));
     video::FrameRows rows(frame);
-    vision::cut_crops(rows, {&crop, 1});
+    cut_plate(rows, plate, crop);
   };
   tracker_.update({frame.number, frame.seconds}, frame.size(), plates, keep_crop, report);
+}
+
+void VehicleWatch::add_picture(const media::Picture& picture, Moment now, std::span<const tasks::Sighting> plates,
+                               VehicleTracker::Report report) {
+  const auto keep_crop = [&](const tasks::Sighting& plate, vision::Crop& crop) {
+    if (keeps_crops_) cut_plate(*tasks::PictureSource(picture).full_rows(), plate, crop);
+  };
+  tracker_.update(now, picture.size(), plates, keep_crop, report);
 }
 
 }  // namespace thimble::streams

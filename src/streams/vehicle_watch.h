@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "media/picture.h"
 #include "streams/vehicle_tracker.h"
 #include "video/frame.h"
 
@@ -31,6 +32,13 @@ class VehicleWatch {
 
   // Call it for every frame, with or without plates.
   void add_frame(const video::Frame& frame, std::span<const tasks::Sighting> plates, VehicleTracker::Report report);
+  // The same for a frame that is a picture, which is decoded again for a crop.
+  void add_picture(const media::Picture& picture, Moment now, std::span<const tasks::Sighting> plates,
+                   VehicleTracker::Report report);
+
+  // As VehicleTracker's.
+  void pass_still_time(double seconds) { tracker_.pass_still_time(seconds); }
+  bool is_unsettled() const { return tracker_.is_unsettled(); }
 
   // Call it for every event that is no frame: those in view when a camera is lost or a file is cut short count too.
   // More frames may follow.

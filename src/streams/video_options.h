@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "streams/motion_options.h"
+
 namespace thimble::streams {
 
 inline constexpr std::array<std::string_view, 2> kTransports{"tcp", "udp"};
@@ -15,6 +17,7 @@ inline constexpr std::array<std::string_view, 6> kColourMatrices{"auto", "bt601"
 inline constexpr std::array<std::string_view, 3> kColourRanges{"auto", "limited", "full"};
 inline constexpr double kLeastTimeoutSeconds = 0.1;
 inline constexpr double kMostTimeoutSeconds = 3600;
+inline constexpr double kLeastPollSeconds = 0.01;
 
 struct VideoOptions {
   int stride = 1;
@@ -26,6 +29,10 @@ struct VideoOptions {
   // In place of what the stream says, or leaves unsaid.
   std::string colour_matrix = "auto";
   std::string colour_range = "auto";
+  std::string ca_file;           // Certificates in PEM. That of an rtsps or https camera must be one, or signed by one.
+  double poll_seconds = 0.5;     // From one request for a snapshot to the next.
+  bool gates_on_motion = false;  // Only the frames that a MotionGate wants are given.
+  MotionOptions motion;
 };
 
 }  // namespace thimble::streams

@@ -12,6 +12,14 @@ using Seconds = std::chrono::duration<double>;
 // While no camera has ever answered, a wrong address is likelier than an outage.
 constexpr int kAttemptsBeforeAnyFrame = 4;
 
+// A camera that has worked may refuse the password while it starts, or send one frame that is too large.
+constexpr int kQuickAttemptsAfterRefusal = 3;
+
+// More tries with a wrong password can lock the account.
+bool is_refusal(const Outcome& outcome) {
+  return outcome.status == Status::denied || outcome.status == Status::over_budget;
+}
+
 }  // namespace
 
 struct Cameras::Camera {
@@ -27,6 +35,9 @@ struct Cameras::Camera {
   std::int64_t frames = 0;
   std::int64_t dropped = 0;
   std::int64_t failures = 0;  // Since the last frame.
+  std::int64_t refusals = 0;  // Among those.
+  // Of a pipe. Unset once its silence has been reported.
+  std::optional<std::chrono::steady_clock::time_point> last_heard = std::chrono::steady_clock::now();
 };
 
 Cameras::Cameras(std::vector<DecoderSettings> settings, const CameraPolicy& policy, MakeDecoder make_decoder)
@@ -64,8 +75,14 @@ void Cameras::watch(Camera& camera) {
   Seconds wait{};
   while (true) {
     Outcome outcome = read_until_lost(camera);
+    // The same bytes would fail again, and be out of date.
+    if (camera.settings.pipe && !camera.stop) camera.settings.pipe->stop_keeping();
     std::unique_lock lock(mutex_);
     ++camera.failures;
+    camera.refusals += is_refusal(outcome) ? 1 : 0;
+    camera.last_heard.reset();
+    const bool waits_long = policy_.never_gives_up && is_refusal(outcome) &&
+                            (camera.frames == 0 || camera.refusals >= kQuickAttemptsAfterRefusal);
     camera.is_given_up = is_hopeless(camera, outcome);
     camera.loss = std::move(outcome);
     camera.is_newest_before_loss = true;
@@ -73,7 +90,9 @@ void Cameras::watch(Camera& camera) {
     if (camera.is_given_up) return;
     wait = std::min(camera.failures == 1 ? Seconds(policy_.first_wait_seconds) : 2 * wait,
                     Seconds(policy_.longest_wait_seconds));
-    if (is_stopping_.wait_for(lock, wait, [&] { return camera.stop.load(); })) return;
+    if (is_stopping_.wait_for(lock, waits_long ? Seconds(policy_.slow_wait_seconds) : wait,
+                              [&] { return camera.stop.load(); }))
+      return;
   }
 }
 
@@ -83,7 +102,7 @@ Outcome Cameras::read_until_lost(Camera& camera) {
   while (!camera.stop) {
     FramePtr frame;
     Outcome outcome = decoder->next(frame);
-    if (outcome.status == Status::ended) break;
+    if (outcome.status == Status::ended && !camera.settings.pipe) break;
     if (outcome.status != Status::done) return outcome;
     offer(camera, std::move(frame));
   }
@@ -96,8 +115,9 @@ void Cameras::offer(Camera& camera, FramePtr frame) {
   frame->unix_seconds = Seconds(std::chrono::system_clock::now().time_since_epoch()).count();
   const std::lock_guard lock(mutex_);
   frame->number = camera.frames++;
-  camera.failures = 0;
-  if (frame->number % policy_.stride != 0 || camera.stop) return;
+  camera.failures = camera.refusals = 0;
+  camera.last_heard = std::chrono::steady_clock::now();
+  if (frame->number % camera.settings.stride != 0 || camera.stop) return;
   if (camera.newest || frame->is_overdue) ++camera.dropped;
   if (frame->is_overdue) return;
   frame->dropped = camera.dropped;
@@ -107,12 +127,22 @@ void Cameras::offer(Camera& camera, FramePtr frame) {
 }
 
 bool Cameras::is_hopeless(const Camera& camera, const Outcome& outcome) const {
-  // More tries with a wrong password can lock the account. A camera that has worked may only be starting up.
-  if (camera.frames == 0 && (outcome.status == Status::denied || outcome.status == Status::over_budget)) return true;
+  if (camera.settings.pipe && camera.settings.pipe->is_spent()) return true;
+  if (policy_.never_gives_up) return false;
+  if (camera.frames == 0 && is_refusal(outcome)) return true;
   if (policy_.retries) return camera.failures > *policy_.retries;
   return camera.failures >= kAttemptsBeforeAnyFrame && std::ranges::all_of(cameras_, [](const auto& each) {
            return each->frames == 0 && (each->is_given_up || each->failures > 0);
          });
+}
+
+// A pipe's decoder waits without end, since a new one would lack the parameter sets that many streams have only once.
+void Cameras::note_silence(Camera& camera) {
+  const double timeout_seconds = camera.settings.timeout_seconds;
+  if (!camera.last_heard || std::chrono::steady_clock::now() - *camera.last_heard < Seconds(timeout_seconds)) return;
+  camera.last_heard.reset();
+  camera.loss = Outcome{Status::failed, format("no video came for {} s", timeout_seconds)};
+  camera.is_newest_before_loss = true;
 }
 
 std::optional<CameraEvent> Cameras::take_event() {
@@ -120,6 +150,7 @@ std::optional<CameraEvent> Cameras::take_event() {
     const std::size_t index = std::exchange(turn_, (turn_ + 1) % cameras_.size());
     Camera& camera = *cameras_[index];
     if (camera.stop) continue;
+    if (camera.settings.pipe) note_silence(camera);
     if (camera.newest && (!camera.loss || camera.is_newest_before_loss)) {
       return CameraEvent{CameraEvent::Kind::frame, index, std::move(camera.newest)};
     }

@@ -17,12 +17,14 @@
 namespace thimble::video {
 
 struct CameraPolicy {
-  int stride = 1;
   // Failed attempts in a row after which a camera is given up. If unset, none is given up once any has sent a frame.
   std::optional<int> retries;
   // The wait doubles with each failure in a row.
   double first_wait_seconds = 0.25;
   double longest_wait_seconds = 8;
+  // It overrules `retries`. A camera that would be given up for its password or its size has the slow wait.
+  bool never_gives_up = false;
+  double slow_wait_seconds = 60;
 };
 
 struct CameraEvent {
@@ -31,7 +33,7 @@ struct CameraEvent {
   Kind kind = Kind::frame;
   std::size_t camera = 0;
   FramePtr frame;
-  Outcome outcome;  // Why it was lost or given up.
+  Outcome outcome;  // Why it was lost or given up. A pipe whose input is over is given up as `ended`.
 };
 
 class Cameras {
@@ -58,6 +60,7 @@ class Cameras {
   Outcome read_until_lost(Camera& camera);
   void offer(Camera& camera, FramePtr frame);
   bool is_hopeless(const Camera& camera, const Outcome& outcome) const;
+  static void note_silence(Camera& camera);
   std::optional<CameraEvent> take_event();
 
   const CameraPolicy policy_;

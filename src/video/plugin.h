@@ -12,9 +12,12 @@
 #include "base/byte_size.h"
 #include "base/format.h"
 #include "base/row_source.h"
+#include "media/source_kind.h"
 #include "thimble/error.h"
 #include "video/allowance.h"
+#include "video/device_request.h"
 #include "video/frame.h"
+#include "video/pipe.h"
 
 namespace thimble::video {
 
@@ -65,6 +68,12 @@ inline constexpr int kLiveKeptFrames = 2;
 struct DecoderSettings {
   std::string address;  // A camera's, or a file's path.
   bool is_live = false;
+  media::CameraKind kind = media::CameraKind::none;  // A pipe need not be live.
+  DeviceRequest device;
+  std::shared_ptr<Pipe> pipe;
+  std::string ca_file;                 // If set, a camera's certificate must be one in it, or signed by one.
+  double poll_seconds = 0;             // From one request for a snapshot to the next.
+  int stride = 1;                      // For Cameras. A decoder gives every frame.
   std::string transport;               // "tcp", "udp", or empty for one and then the other.
   std::string hardware = "none";       // Or "auto", or a kind of device. Software is always the fallback.
   bool keeps_on_gpu = false;           // Frames that NVDEC decodes are not fetched; see Frame::is_on_gpu.

@@ -12,6 +12,7 @@
 // were weak. The strong boxes of the very first frame get theirs at once.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -42,6 +43,11 @@ class Tracker {
   // An id from 1, or kNoTrack, for each box, until the next call. Call it for every frame, with or without boxes.
   // `seconds` have passed since the last. Throws Error, and changes nothing, if a number is not finite.
   std::span<const std::int64_t> update(std::span<const Detection> boxes, double seconds);
+
+  // Whether a track with an id was not in the last frame, and has yet to be found again or given up.
+  bool is_missing_any() const {
+    return std::ranges::any_of(tracks_, [](const Track& track) { return track.id != kNoTrack && !track.is_paired; });
+  }
 
  private:
   struct Track {

@@ -60,6 +60,18 @@ class VideoTest(PythonCase):
             [(line["text"], line["frame"], line["sightings"], line["first_seen"]) for line in lines],
         )
 
+    def test_motion_skips_the_frames_that_the_command_does_and_keeps_the_tracks(self) -> None:
+        path = self.folder / "parked.mkv"
+        still = ["-loop", "1", "-r", "10", "-t", "3", "-i", str(CAR), "-vf", "scale=480:-2", "-preset", "ultrafast"]
+        subprocess.run(["ffmpeg", "-v", "error", *still, str(path)], check=True)
+        lines = command_lines("detect", "-m", PLATE_DETECTOR, "--track", "--motion", "--motion-heartbeat", 1.15, path)
+        found = list(thimble.Detector(PLATE_DETECTOR).track(thimble.Video(path, motion=True, motion_heartbeat=1.15)))
+        self.assertEqual([each.frame for each in found], [0, 12, 24])
+        self.assertEqual([line["frame"] for line in lines], [0, 12, 24])
+        self.assertEqual([each.tracks.tolist() for each in found if each.tracks is not None], [[1]] * 3)
+        [vehicle] = thimble.PlateReader().vehicles(thimble.Video(path, motion=True))
+        self.assertIn(vehicle.sightings, range(3, 8))
+
     def test_a_detector_takes_every_picture_and_no_video(self) -> None:
         detector = thimble.Detector(self.model)
         for name in ("chart.bmp", "chart.tiff", "chart.webp"):

@@ -43,6 +43,14 @@ class Camera {
     }
   }
 
+  // As a motion gate skips frames.
+  void skip(int frames) {
+    frame_ += frames;
+    tracker_.pass_still_time(frames / 10.0);
+  }
+
+  bool is_unsettled() const { return tracker_.is_unsettled(); }
+
   Texts texts() const {
     Texts all;
     for (const Vehicle& vehicle : vehicles) all.push_back(vehicle.plate.text);
@@ -60,6 +68,25 @@ class Camera {
   streams::VehicleTracker tracker_;
   std::int64_t frame_ = 0;
 };
+
+TEST(Tracker, SkippedFramesNeitherLoseNorDoubleAVehicleThatWaits) {
+  Camera camera({.repeat_seconds = 0});
+  const std::vector<Sighting> waiting{plate_at(600, 400, "AB123CD")};
+  EXPECT_FALSE(camera.is_unsettled());
+  camera.show(waiting);
+  EXPECT_TRUE(camera.is_unsettled());
+  camera.show(waiting, 2);
+  for (int heartbeat = 0; heartbeat < 3; ++heartbeat) {
+    EXPECT_FALSE(camera.is_unsettled());
+    camera.skip(30);
+    camera.show({}, 5);  // The detector misses it just then.
+    EXPECT_TRUE(camera.is_unsettled());
+    camera.show(waiting);
+  }
+  camera.show({}, 20);
+  EXPECT_FALSE(camera.is_unsettled());
+  EXPECT_EQ(camera.texts(), Texts{"AB123CD"});
+}
 
 TEST(Tracker, ReportsAVehicleOnceItHasGone) {
   Camera camera;

@@ -73,7 +73,8 @@ class CamerasTest(unittest.TestCase):
             f"rtsp://admin:s3@cret@{host}/a": f"rtsp://admin:***@{host}/a",
             f"rtsp://{host}/a?user=me&Password=s3cret&channel=1": f"rtsp://{host}/a?user=me&Password=***&channel=1",
             f"rtsp://{host}/user=me_password=s3cret_channel=1": f"rtsp://{host}/user=me_password=***",
-            f"http://admin:s3/cret@{host}/a": f"http://admin:***@{host}/a",
+            f"http://admin:s3cret@{host}/a?loginpas=s3cret": f"http://admin:***@{host}/a?loginpas=***",
+            f"ftp://admin:s3/cret@{host}/a": f"ftp://admin:***@{host}/a",
         }
         watcher = self.watch(*shown)
         self.assertEqual(watcher.end(), 1)

@@ -31,12 +31,17 @@ bool lies_in(const std::string& folder, std::string_view path) {
   return is_same_file(folder, format("{}.", path.substr(0, path.size() - file_name(path).size())));
 }
 
+// The motion gate needs a decoder's frames.
+streams::ListingOptions listing_for(streams::ListingOptions listing, const streams::VideoOptions& video) {
+  listing.takes_piped_jpegs_as_video = video.gates_on_motion;
+  return listing;
+}
+
 }  // namespace
 
 void add_batch_options(Command& command, BatchOptions& options, std::vector<std::string> formats) {
-  const char* help = options.listing.takes_video
-                         ? "Pictures, videos, folders of them, rtsp:// cameras, or - for standard input"
-                         : "Pictures, folders of them, or - for standard input";
+  const char* help = options.listing.takes_video ? "Pictures, videos, folders of them, cameras, or - for standard input"
+                                                 : "Pictures, folders of them, or - for standard input";
   command.positional("SOURCE", options.sources, help).required();
   command.flag("-r,--recursive", options.listing.is_recursive, "Look in the folders below those named too");
   command.choice("--format", options.format, std::move(formats), "How results are printed")
@@ -63,7 +68,7 @@ std::string BatchItem::title() const {
 }
 
 Batch::Batch(const BatchOptions& options, const streams::VideoOptions& video)
-    : sources_(options.sources, options.listing),
+    : sources_(options.sources, listing_for(options.listing, video)),
       prints_json_lines_(chosen_format(options) == "jsonl"),
       stride_(video.stride),
       max_frames_(video.max_frames) {
@@ -96,6 +101,7 @@ void Batch::run(FunctionRef<void(const BatchItem&)> process) {
     progress_->show(index);
     try {
       attempt(files.path(index), [&] { read_source(index, process); });
+      if (after_frames_) attempt(files.path(index), after_frames_);
     } catch (const ClosedPipe&) {
       say_where_it_ended("standard output was closed", index);
       throw;
@@ -116,7 +122,7 @@ void Batch::read_source(std::size_t index, FunctionRef<void(const BatchItem&)> p
   streams::require_local(source);
   const bool is_video = sources_.is_video(index);
   // A command that takes no video still gives every frame of such a file.
-  const bool may_hold_frames = media::is_piped(source) || (!is_video && media::has_mjpeg_extension(source));
+  const bool may_hold_frames = !is_video && (media::is_piped(source) || media::has_mjpeg_extension(source));
   if (!may_hold_frames) return process({index, source, source, is_video});
 
   media::PipedPictures pictures(source);

@@ -3,9 +3,11 @@
 
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/function_ref.h"
@@ -36,13 +38,17 @@ using Print = FunctionRef<void(std::string_view text)>;
 void print_if_long(std::string& text, Print print_text);
 
 struct BatchItem {
+  // MJPEG has no clock. This is the rate that FFmpeg takes for a file of it.
+  static constexpr double kFramesPerSecond = 25;
+
   std::size_t index = 0;
   std::string source;     // As it is printed.
-  std::string path;       // A regular file, even if the source is a pipe.
+  std::string path;       // A regular file, even if the source is a pipe, unless that holds video.
   bool is_video = false;  // Or another kind that needs FFmpeg.
   // Of a frame of piped MJPEG, each of which is an item.
   std::optional<std::int64_t> frame;
 
+  double seconds() const { return static_cast<double>(frame.value_or(0)) / kFramesPerSecond; }
   // For the names of its output files.
   std::string stem(const OutputNames& names) const;
   // Its source, and any frame, for a terminal.
@@ -60,6 +66,8 @@ class Batch final : public streams::Reporter {
   // If `process` throws an Error, that is printed and the batch goes on. SIGINT and SIGTERM end it between files.
   // Cameras are left out.
   void run(FunctionRef<void(const BatchItem&)> process);
+  // `finish` is called after each source, so that what follows the frames of piped MJPEG can end.
+  void after_frames(std::function<void()> finish) { after_frames_ = std::move(finish); }
   int status() const { return status_; }
 
   // Each takes the progress bar out of its way.
@@ -87,6 +95,7 @@ class Batch final : public streams::Reporter {
   // Of the video that is being read.
   std::optional<ProgressBar> frame_progress_;
   std::optional<std::int64_t> last_frame_;
+  std::function<void()> after_frames_;
   int status_ = kSuccess;
 };
 

@@ -22,6 +22,23 @@ void add_video_options(Command& command, streams::VideoOptions& options) {
                  "How YUV becomes RGB; auto is as tagged, or else bt601");
   command.choice("--color-range", options.colour_range, choices_of(streams::kColourRanges),
                  "Whether luma runs from 16 to 235, or from 0 to 255; auto is as tagged");
+  command.option("--ca-file", "PEM", options.ca_file,
+                 "An rtsps or https camera must have a certificate in this file, or signed by one");
+  command.option("--poll", "SECONDS", options.poll_seconds, "Ask a snapshot address for a picture this often")
+      .range(streams::kLeastPollSeconds, streams::kMostTimeoutSeconds);
+  command.flag("--motion", options.gates_on_motion, "Look at a frame only when the scene changes, and at a heartbeat");
+  command
+      .option("--motion-sensitivity", "LEVEL", options.motion.sensitivity,
+              "With --motion, higher notices fainter changes")
+      .range(0, 1);
+  command
+      .option("--motion-heartbeat", "SECONDS", options.motion.heartbeat_seconds,
+              "With --motion, look at least this often")
+      .range(0, streams::kMostMotionSeconds);
+  command
+      .option("--motion-hold", "SECONDS", options.motion.hold_seconds,
+              "With --motion, keep looking for this long after a change")
+      .range(0, streams::kMostMotionSeconds);
 }
 
 }  // namespace thimble::cli

@@ -17,9 +17,6 @@
 namespace thimble::cli {
 namespace {
 
-// MJPEG has no clock. This is the rate that FFmpeg takes for a file of it.
-constexpr double kPipedFramesPerSecond = 25;
-
 struct DetectArguments {
   std::optional<std::string> model;
   std::string labels;
@@ -116,7 +113,7 @@ class DetectRun {
     const std::string stem = item.stem(output_names_);
     PictureResult result{item.source, stem, picture.size(), task_.find(picture), task_.shapes()};
     if (item.frame) {
-      result.frame = {*item.frame, static_cast<double>(*item.frame) / kPipedFramesPerSecond};
+      result.frame = {*item.frame, item.seconds()};
       if (picture_watch_) result.tracks = picture_watch_->add(result.detections, result.frame->seconds);
     }
     report(result);

@@ -39,6 +39,12 @@ class FrameDetector final : public streams::FrameHandler {
     if (recorder_) recorder_->finish();
   }
 
+  void pass_still_time(double seconds) override {
+    if (watch_) watch_->pass_still_time(seconds);
+  }
+
+  bool is_unsettled() const override { return watch_ && watch_->is_unsettled(); }
+
  private:
   const VideoDetection& job_;
   const std::string name_;

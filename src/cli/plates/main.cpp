@@ -36,7 +36,8 @@ class PlatesRun {
         stats_(stats),
         prints_table_(chosen_format(arguments.batch) == "table"),
         output_names_(batch.sources().files()),
-        budget_(task.detect_task(), arguments.picture_folder.empty() ? 0 : task.detect_task().most_detections()) {}
+        budget_(task.detect_task(), arguments.picture_folder.empty() ? 0 : task.detect_task().most_detections()),
+        tracks_claim_(task.detect_task().ledger(), "tracks", budget::Hold::standing) {}
 
   void run() {
     const bool has_video = batch_.sources().has_video();
@@ -44,23 +45,43 @@ class PlatesRun {
     if (!arguments_.picture_folder.empty()) make_folders(arguments_.picture_folder);
     stats_.finish_loading();
     const auto process_picture = [this](const BatchItem& item) { process(item); };
+    batch_.after_frames([this] { finish_vehicles(); });
     if (!has_video) return batch_.run(process_picture);
-    read_plates_in_video({batch_, output_names_, arguments_.video, arguments_.vehicles, prints_table_, task_, budget_,
-                          stats_, process_picture});
+    read_plates_in_video({batch_, output_names_, arguments_.video, arguments_.vehicles, arguments_.picture_folder,
+                          prints_table_, task_, budget_, stats_, process_picture});
   }
 
  private:
   void process(const BatchItem& item) {
+    if (item.frame && !vehicles_) follow_vehicles(item);
     const media::Picture picture(item.path);
     const budget::Claim for_saving = budget_.admit(picture);
     const PlatesResult result{item.source, item.frame.value_or(0), picture.size(), task_.find(picture)};
     stats_.add_picture(task_.detect_task());
     stats_.add_time("crop and read", task_.reading_ns());
-    batch_.print_result(prints_table_ ? plates_as_table(result) : plates_as_json(result));
+    if (vehicles_) {
+      vehicles_->watch().add_picture(picture, {item.frame.value_or(0), item.seconds()}, result.plates, *vehicles_);
+    } else {
+      batch_.print_result(prints_table_ ? plates_as_table(result) : plates_as_json(result));
+    }
     if (arguments_.picture_folder.empty()) return;
     const char* extension = picture.saved_format() == media::PictureFormat::png ? ".png" : ".jpg";
     media::save_annotated(picture, tasks::annotations_of(result.plates),
                           join_path(arguments_.picture_folder, item.stem(output_names_) + extension));
+  }
+
+  void follow_vehicles(const BatchItem& item) {
+    tracks_claim_.resize(VehiclePrinter::memory_bytes(arguments_.vehicles));
+    vehicles_.emplace(
+        batch_, arguments_.vehicles, prints_table_,
+        streams::HandledSource{.name = item.source, .stem = output_names_.stem(item.index), .is_piped = true});
+  }
+
+  void finish_vehicles() {
+    if (!vehicles_) return;
+    vehicles_->watch().finish(*vehicles_);
+    vehicles_.reset();
+    tracks_claim_.resize(0);
   }
 
   const PlatesArguments& arguments_;
@@ -70,12 +91,12 @@ class PlatesRun {
   const bool prints_table_;
   const OutputNames output_names_;
   tasks::BatchBudget budget_;
+  budget::Claim tracks_claim_;
+  std::optional<VehiclePrinter> vehicles_;  // Of piped MJPEG.
 };
 
 int read_plates(const PlatesArguments& arguments) {
   Batch batch(arguments.batch, arguments.video);
-  if (batch.sources().has_video() && !arguments.picture_folder.empty())
-    print_warning("--save writes only pictures; for the vehicles of a video, use --save-crops");
   batch.require_apart_from_sources(arguments.picture_folder);
   RunStats stats;
   const tasks::PlateNetworks networks = tasks::load_plate_networks(arguments.detector, arguments.reader);
@@ -100,7 +121,8 @@ void define_plates(Command& command) {
       .range(0, 1);
   command.option("--max-det", "N", detect.nms.max_detections, "The most plates in a picture").range(1, 300);
   command.option("--classes", "N", detect.classes, "The class of plates, for a detector that finds other things too");
-  command.option("--save", "DIR", arguments.picture_folder, "Write the pictures here, with their plates marked");
+  command.option("--save", "DIR", arguments.picture_folder,
+                 "Write the pictures and videos here, with their plates marked");
   add_vehicle_options(command, arguments.vehicles);
   add_video_options(command, arguments.video);
   add_resource_options(command, arguments.settings, arguments.device);

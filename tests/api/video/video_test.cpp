@@ -99,6 +99,17 @@ TEST(VideoFile, VehiclesAreThoseOfTheCommand) {
   EXPECT_ERROR(Vehicles(reader, video, {.gap_seconds = -1}), "the gap");
 }
 
+TEST(VideoFile, MotionSkipsAStillSceneButForTheHeartbeat) {
+  const TemporaryFolder folder;
+  const std::string path = folder.path("still.mkv");
+  ASSERT_EQ(run_program({"ffmpeg", "-v", "error", "-f", "lavfi", "-i", "smptebars=s=128x96:r=10:d=3", path}).status, 0);
+  Video video(path, {.motion = MotionOptions{.heartbeat_seconds = 1.15}});
+  std::vector<std::int64_t> numbers;
+  while (const std::optional<Frame> frame = video.next()) numbers.push_back(frame->number());
+  EXPECT_EQ(numbers, (std::vector<std::int64_t>{0, 12, 24}));
+  EXPECT_ERROR(Video(path, {.ca_file = path}), "holds no certificate");
+}
+
 TEST(VideoFile, OneThatIsCutShortGivesTheVehicleInViewAndThenItsError) {
   const TemporaryFolder folder;
   ASSERT_EQ(run_program({"ffmpeg", "-v", "error", "-i", barrier(), "-c", "copy", "-movflags", "faststart",
