@@ -142,7 +142,9 @@ class Detector(Reloadable[_native.Detect]):
                 video._is_unsettled = tracker._tracker.is_missing_any()
             yield last
 
-    def _results(self, sources: Sources, stride: int = 1, **options: Any) -> Iterator[tuple[Detections, Video | None, float]]:
+    def _results(
+        self, sources: Sources, stride: int = 1, **options: Any
+    ) -> Iterator[tuple[Detections, Video | None, float]]:
         """Each with its Video, and the seconds before it that a motion gate has skipped."""
         for picture, video in pictures_in(sources, whole_number("stride", stride, 1)):
             found = self.detect(picture, **options)

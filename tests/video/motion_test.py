@@ -61,7 +61,16 @@ class MotionTest(unittest.TestCase):
         self.assertNotEqual(vehicle["text"], "")
         self.assertLess(vehicle["sightings"], RATE)
         self.assertAlmostEqual(vehicle["last_seen"], 4.9)
-        probe = ["ffprobe", "-v", "error", "-count_packets", "-show_entries", "stream=nb_read_packets", "-of", "csv=p=0"]
+        probe = [
+            "ffprobe",
+            "-v",
+            "error",
+            "-count_packets",
+            "-show_entries",
+            "stream=nb_read_packets",
+            "-of",
+            "csv=p=0",
+        ]
         saved = int(subprocess.check_output([*probe, self.folder / "out/visit.mp4"]))
         self.assertIn(saved, range(vehicle["sightings"] + 1, 3 * RATE))
 

@@ -62,7 +62,9 @@ class HttpTest(SourceCase):
         self.assertGreater(lines[1]["time"] - lines[0]["time"], 0.1)
 
     def test_a_frame_is_given_before_the_next_and_lost_cameras_come_back(self) -> None:
-        watcher = self.watch("--timeout", 1, "--retries", 1000, self.camera.address("one"), self.camera.address("short"))
+        watcher = self.watch(
+            "--timeout", 1, "--retries", 1000, self.camera.address("one"), self.camera.address("short")
+        )
         for path in ("one", "short"):
             watcher.next_line(lambda line, path=path: line["source"].endswith(path) and line["frame"] > 0)  # type: ignore[misc]
         self.assertEqual(watcher.end(signal.SIGTERM), 0)
