@@ -13,9 +13,6 @@
 namespace thimble::streams {
 namespace {
 
-// How long a signal or another thread may have to wait to be noticed.
-constexpr std::chrono::milliseconds kPatience{100};
-
 constexpr std::size_t kMostCertificateBytes = kMiB;
 
 // FFmpeg would take a file that it cannot use for one that trusts nobody, and the camera would get the blame.
@@ -201,13 +198,13 @@ void FrameFeed::end(std::size_t source) {
   if (states_[source].phase == State::Phase::running) states_[source].phase = State::Phase::ending;
 }
 
-std::optional<Event> FrameFeed::next() {
+std::optional<Event> FrameFeed::next(std::chrono::milliseconds patience) {
   for (std::size_t source = 0; source < states_.size(); ++source) {
     if (stop_) end(source);
     if (states_[source].phase == State::Phase::ending) return end_event(source, states_[source].verdict);
   }
   if (is_over()) return std::nullopt;
-  return is_live() ? next_from_cameras() : next_from_file();
+  return is_live() ? next_from_cameras(patience) : next_from_file();
 }
 
 std::optional<Event> FrameFeed::next_from_file() {
@@ -218,8 +215,8 @@ std::optional<Event> FrameFeed::next_from_file() {
   return frame_event(0, std::move(frame));
 }
 
-std::optional<Event> FrameFeed::next_from_cameras() {
-  std::optional<video::CameraEvent> event = cameras_->next(kPatience);
+std::optional<Event> FrameFeed::next_from_cameras(std::chrono::milliseconds patience) {
+  std::optional<video::CameraEvent> event = cameras_->next(patience);
   if (!event) return std::nullopt;
   const std::size_t source = camera_sources_[event->camera];
   if (event->frame) return frame_event(source, std::move(event->frame));

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -72,6 +73,9 @@ std::size_t surveyed_bytes(const video::Outcome& surveyed, bool is_recorded);
 
 class FrameFeed {
  public:
+  // How long a signal or another thread may have to wait to be noticed.
+  static constexpr std::chrono::milliseconds kPatience{100};
+
   struct Tally {
     std::int64_t frames = 0;  // Those given out.
     std::int64_t dropped = 0;
@@ -94,7 +98,7 @@ class FrameFeed {
   bool is_over() const;
   // Gives nothing after a frame that the stride skips, or a short wait for cameras, so that the caller can look for
   // signals. Drop each frame before asking for the next, or the budget is charged for both.
-  std::optional<Event> next();
+  std::optional<Event> next(std::chrono::milliseconds patience = kPatience);
   // The source's next event is its end.
   void end(std::size_t source);
   // While it is set, the source's motion gate holds no frame back.
@@ -122,7 +126,7 @@ class FrameFeed {
 
   void set_aside(std::span<const Source> sources, std::span<video::DecoderSettings> settings);
   std::optional<Event> next_from_file();
-  std::optional<Event> next_from_cameras();
+  std::optional<Event> next_from_cameras(std::chrono::milliseconds patience);
   std::optional<Event> frame_event(std::size_t source, video::FramePtr frame);
   Event end_event(std::size_t source, const video::Outcome& outcome = {});
 
