@@ -30,7 +30,7 @@ constexpr int kLightCells = 2;
 constexpr float kBlack = 16;
 constexpr float kLeastLight = 24;
 
-const MotionOptions& checked(const MotionOptions& options) {
+MotionOptions checked(const MotionOptions& options) {
   check(options);
   return options;
 }

@@ -23,8 +23,8 @@ std::string_view take_until(std::string_view& text, char separator) {
 // 0 for anything else.
 int whole_number(std::string_view text) {
   int number = 0;
-  const char* const end = text.data() + text.size();
-  return std::from_chars(text.data(), end, number).ptr == end && number >= 0 ? number : 0;
+  const char* const end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  return end == text.data() + text.size() && number >= 0 ? number : 0;
 }
 
 // Without from_chars() for doubles, whose tables would count towards every budget.

@@ -51,8 +51,9 @@ using Scene = std::function<void(Yard&, float seconds)>;
 const Yard& empty_yard() {
   static const Yard yard = [] {
     Yard made{std::vector<float>(std::size_t{kWidth} * kHeight)};
-    for (int i = 0; i < kWidth * kHeight; ++i)
-      made.levels[i] = 110 + 4 * std::sin(i % kWidth / 9.0F) * std::cos(i / kWidth / 7.0F);
+    for (int y = 0; y < kHeight; ++y) {
+      for (int x = 0; x < kWidth; ++x) made.levels[y * kWidth + x] = 110 + 4 * std::sin(x / 9.0F) * std::cos(y / 7.0F);
+    }
     made.fill(0, 0, 70, 60, [](float level) { return level - 65; });
     made.fill(205, 45, 30, 20, [](float level) { return level + 60; });
     return made;
@@ -143,7 +144,7 @@ TEST(MotionGate, AClockIsLearntInSecondsAndHidesNoVehicle) {
     // The vehicle is as tall as the digits, and drives along their line.
     const auto scene = [&](Yard& yard, float seconds) {
       if (seconds >= 14) yard.vehicle(150 + 20 * (14 - seconds), 10, 20, 14, 40);
-      show_clock(yard, static_cast<int>(seconds * ticks_per_second + 0.5F) + 90);
+      show_clock(yard, static_cast<int>(std::lround(seconds * ticks_per_second)) + 90);
     };
     const float first = first_after(looks(scene, 16), 5);
     EXPECT_GE(first, 14) << ticks_per_second;
