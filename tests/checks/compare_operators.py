@@ -21,7 +21,8 @@ from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 from product import Tally, ThimbleError, thimble
 
-OPSET = 23
+OPSET = 21
+ATTENTION_OPSET = 23  # ONNX Runtime lacks RoiAlign from 22 on.
 TOLERANCE = 2e-5
 REFUSALS = (runtime_errors.Fail, runtime_errors.InvalidArgument, runtime_errors.RuntimeException)
 
@@ -247,7 +248,8 @@ def model_of(case: Case) -> bytes:
         [onnx.helper.make_empty_tensor_value_info(name) for name in results],
         [onnx.numpy_helper.from_array(x, name) for x, name in zip(case.operands[1:], names[1:], strict=True) if name],
     )
-    model = onnx.helper.make_model(graph, ir_version=10, opset_imports=[onnx.helper.make_opsetid("", OPSET)])
+    opset = onnx.helper.make_opsetid("", ATTENTION_OPSET if case.op == "Attention" else OPSET)
+    model = onnx.helper.make_model(graph, ir_version=10, opset_imports=[opset])
     return bytes(model.SerializeToString())
 
 

@@ -228,6 +228,7 @@ TEST(Kernel, AnyNodeIsEitherRefusedOrRuns) {
   int accepted = 0;
   for (int round = 0; round < 40000; ++round) {
     const Arity& arity = operators[round % operators.size()];
+    if (arity.least == 0) continue;  // The parts of a loop, which never run as nodes.
     TestGraph test;
     std::vector<TensorId> operands;
     for (auto count = dice.between(arity.least, arity.most); count > 0; --count) {
