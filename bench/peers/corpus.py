@@ -27,7 +27,7 @@ TAKE_BYTES = "yolox", "yunet", "retinaface", "nanodet", "road-seg"  # The others
 # Both engines spend these in matrix kernels at the processor's limit, and thimble also packs their weights in each run.
 MOST_RATIOS = {"attention": 1.15, "gru": 1.15, "lstm": 1.15}
 TURN_MS = 60
-TYPES = {"float": np.float32, "float16": np.float16, "uint8": np.uint8, "int64": np.int64}
+TYPES: dict[str, Any] = {"float": np.float32, "float16": np.float16, "uint8": np.uint8, "int64": np.int64}
 
 
 def open_peer(model: Path) -> Any:

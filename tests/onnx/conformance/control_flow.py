@@ -12,8 +12,9 @@ def some_above(threshold: float) -> str:
     """`picked` has those of x's first twelve values that exceed the threshold, and `count` their number."""
     return f"""
         begin = Constant<value=int64[1]{{0}}>() end = Constant<value=int64[1]{{12}}>()
-        twelve = Slice(values, begin, end) threshold = Constant<value=float{{{threshold}}}>() above = Greater(twelve, threshold)
-        places = NonZero(above) list = Reshape(places, flat) picked = Gather(twelve, list) count = Size(picked)
+        twelve = Slice(values, begin, end) threshold = Constant<value=float{{{threshold}}}>()
+        above = Greater(twelve, threshold) places = NonZero(above) list = Reshape(places, flat)
+        picked = Gather(twelve, list) count = Size(picked)
     """
 
 
