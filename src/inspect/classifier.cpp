@@ -53,7 +53,7 @@ bool scores_places(const graph::Graph& graph, int scores) {
   const std::optional<std::vector<MapPart>> parts = find_map_parts(finder, 0);
   if (!parts || finder.producer(parts->front().range.map)->op != "Conv") return false;
   const graph::Shape& map = graph.tensor(parts->front().range.map).shape;
-  return map[2] * map[3] > 1;
+  return map[2] * map[3] > 1 && (map[1] == 1 || graph.outputs.size() > 1);
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ class ShapesTest(ShapeCase):
             with self.subTest(kind):
                 found = thimble.Detector(self.model_of(kind), iou=1, max_detections=BEST, input_size=160)(pixels)
                 self.assert_decodes(found, outputs_of(self.model_of(kind, 160), pixels), kind)
-        with self.assertRaisesRegex(thimble.Error, "fixed at 1x3x96x96.*multiples of 32"):
+        with self.assertWarnsRegex(thimble.ModelWarning, "multiples of 32, so 100x100 becomes 128x128"):
             thimble.Detector(self.model_of("v8 masks"), input_size=100)
 
     def test_masks_keep_their_place_inside_a_letterbox(self) -> None:
