@@ -95,7 +95,8 @@ class Reader {
   float probability(float value) const {
     if (layout_.score_form == ScoreForm::logits) return 1 / (1 + std::exp(-value));
     // Rows that name their class may be padded with -1.
-    if (value > 1 + kScoreSlack || (value < -kScoreSlack && !class_index_)) refuse(format("a score of {:.4g}", value));
+    const bool is_outside = value > 1 + kScoreSlack || (value < -kScoreSlack && !class_index_);
+    if (is_outside && std::isfinite(value)) refuse(format("a score of {:.4g}", value));
     return value;
   }
 

@@ -221,7 +221,7 @@ TEST_F(Detect, SaysOnceWhatIsWrongWithTheModelOrTheSources) {
   expect_refusal({"detect", "-m", "none.onnx", "a.png"}, 1, "none.onnx");
   expect_refusal({"detect", "-m", "cut.onnx", "a.png", "a.png"}, 1, "cut.onnx");
   expect_refusal({"detect", "-m", "lfs.onnx", "a.png"}, 1, "LFS");
-  expect_refusal({"detect", "-m", "m.onnx", "a.png", "--imgsz=100"}, 1, "fixed");
+  expect_refusal({"detect", "-m", "m.onnx", "a.png", "--imgsz=100", "--head=yolov5"}, 1, "fixed");
   expect_refusal({"detect", "-m", "m.onnx", "empty"}, 1, "--recursive");
   expect_refusal({"classify", "-m", "m.onnx", "a.png"}, 1, "thimble detect");
   EXPECT_EQ(detect({"-r", "empty"}).status, 0);

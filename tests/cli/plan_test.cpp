@@ -120,7 +120,7 @@ TEST_F(Plan, NamesFromTheModelStayText) {
 
 TEST_F(Plan, RefusesWhatItCannotHonour) {
   expect_refusal({"plan", "yolo.onnx", "--html", "./yolo.onnx"}, 2, "would overwrite");
-  expect_refusal({"plan", "yolo.onnx", "--imgsz", "300"}, 1, "fixed at");
+  expect_refusal({"plan", "yolo.onnx", "--imgsz", "300", "--head=yolov5"}, 1, "fixed at");
   expect_refusal({"plan", "yolo.onnx", "--for", "run", "--image", "a.jpg"}, 2, "are for pictures");
   expect_refusal({"plan", "yolo.onnx", "--image", "absent.jpg"}, 1, "absent.jpg");
 }

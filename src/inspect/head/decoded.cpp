@@ -168,7 +168,12 @@ class Matcher {
       anchor = {static_cast<float>(size(first, 0)), static_cast<float>(size(first, 1))};
       first += cells_of(level);
     }
-    return level.stride_x >= 1 && level.stride_y >= 1;
+    // Otherwise the boxes are in some other unit than the input's pixels.
+    const auto covers_input = [&](int axis, float step) {
+      return std::abs(static_cast<float>(grid_of(level)[3 - axis]) * step -
+                      static_cast<float>(layout_.input_size[axis])) < 2 * step;
+    };
+    return covers_input(0, level.stride_x) && covers_input(1, level.stride_y);
   }
 
   // Checks the boxes of a few cells for each anchor, and every class of one of them.
