@@ -58,7 +58,11 @@ streams::Source source_for(const std::string& address, const CameraConfig& camer
 std::vector<std::string> check_config(const Config& config, const Log& log) {
   const tasks::Context context({.threads = 1});
   std::vector<std::unique_ptr<Eyes>> all;
-  for (const CameraConfig& camera : config.cameras) eyes_for(camera, config, context, all);
+  const std::atomic<bool> never = false;
+  for (const CameraConfig& camera : config.cameras) {
+    eyes_for(camera, config, context, all);
+    streams::decoder_settings(camera.source, camera.video, never, kPurpose);
+  }
   check_labels(config, all);
   if (config.allow_list) AllowListFile(config.allow_list->path, log).list();
   if (config.record && access(config.record->path.c_str(), F_OK) == 0)
