@@ -84,13 +84,15 @@ def traffic(folder: Path) -> bool:
         min(t for t in texts if t >= first - 0.02 and text in texts[t])
         for first, text in zip(firsts, wanted, strict=True)
     ]
-    with MockCamera(units_of(scene), frames_per_second=RATE) as camera:
-        with Service([THIMBLE, "watch", str(configure(folder, camera.address))]) as service:
-            service.wait_until(lambda: camera.play_began > 0)
-            delays = [
-                service.next_event("arrived", text=text)["read_at"] - camera.play_began - since
-                for text, since in zip(wanted, readable, strict=True)
-            ]
+    with (
+        MockCamera(units_of(scene), frames_per_second=RATE) as camera,
+        Service([THIMBLE, "watch", str(configure(folder, camera.address))]) as service,
+    ):
+        service.wait_until(lambda: camera.play_began > 0)
+        delays = [
+            service.next_event("arrived", text=text)["read_at"] - camera.play_began - since
+            for text, since in zip(wanted, readable, strict=True)
+        ]
     print(
         "over RTSP, from the sending of the first readable frame to the event:", *(f"{each:.2f} s" for each in delays)
     )

@@ -187,7 +187,7 @@ void write_picture(RowSource& rows, PictureFormat format, const std::string& pat
   writer.commit();
 }
 
-std::string encode_jpeg(RowSource& rows, int quality, std::size_t most_bytes) {
+std::string jpeg_in_memory(RowSource& rows, int quality, std::size_t most_bytes) {
   std::string file;
   bool is_too_large = false;
   const auto take = [&](std::span<const std::byte> bytes) {

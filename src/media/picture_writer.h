@@ -34,7 +34,7 @@ class PictureWriter {
 void write_picture(RowSource& rows, PictureFormat format, const std::string& path);
 
 // The bytes of a JPEG file, or none if they would be more than `most_bytes`.
-std::string encode_jpeg(RowSource& rows, int quality, std::size_t most_bytes);
+std::string jpeg_in_memory(RowSource& rows, int quality, std::size_t most_bytes);
 
 // The most that writing adds to the resident set, code aside.
 std::size_t writing_bytes(PictureFormat format, int width);

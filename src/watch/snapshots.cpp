@@ -37,7 +37,7 @@ std::string scene_jpeg(const video::Frame& frame) {
     video::FrameRows whole(frame);
     vision::LetterboxRows rows;
     rows.start(whole, vision::letterbox(frame.size(), size, vision::Fit::stretch));
-    return media::encode_jpeg(rows, quality, kMostSceneBytes);
+    return media::jpeg_in_memory(rows, quality, kMostSceneBytes);
   });
 }
 
@@ -52,7 +52,7 @@ std::string detail_jpeg(const video::Frame& frame, const vision::Box& box) {
   vision::cut_crops(whole, {&crop, 1});
   return as_good_as_fits([&](int quality) {
     vision::ViewRows rows(crop.view());
-    return media::encode_jpeg(rows, quality, kMostDetailBytes);
+    return media::jpeg_in_memory(rows, quality, kMostDetailBytes);
   });
 }
 

@@ -29,8 +29,8 @@ class HeadCase(PythonCase):
         """With no suppression, and the warnings."""
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            settings = {"iou": 1, "max_detections": BEST, "confidence": LEAST_SCORE, "threads": 1} | options
-            found = thimble.Detector(model, **settings)(pixels)
+            settings: dict[str, Any] = {"iou": 1, "max_detections": BEST, "confidence": LEAST_SCORE, "threads": 1}
+            found = thimble.Detector(model, **settings | options)(pixels)
         return found, "\n".join(str(each.message) for each in caught)
 
     def assert_decodes(self, found: thimble.Detections, decoded: Any, side: int = SIDE) -> None:

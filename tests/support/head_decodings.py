@@ -1,7 +1,7 @@
 """How each family of detectors reads its outputs and prepares its input, in NumPy, as its own documentation says.
 
-A decoding takes ONNX Runtime's outputs and the input's side. It gives corners in pixels, a score for each class, and key
-points if there are any.
+A decoding takes ONNX Runtime's outputs and the input's side. It gives corners in pixels, a score for each class, and
+key points if there are any.
 """
 
 from dataclasses import dataclass

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,7 @@ class Detector(Graph):
         return self("Concat", *self.by_cell(self.layer(channels, kernel, bias), fields or channels), axis=1)
 
     def fields(self, rows: str, *edges: int) -> list[str]:
-        return [self.part(rows, begin, end, -1) for begin, end in zip(edges, edges[1:], strict=False)]
+        return [self.part(rows, begin, end, -1) for begin, end in pairwise(edges)]
 
     def side_by_side(self, *parts: str) -> Any:
         return self("Concat", *parts, axis=-1)

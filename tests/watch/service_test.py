@@ -26,7 +26,8 @@ from yard import LISTED, SIZE, STRANGER, film, passing
 FRESH_SECONDS = 2
 # For a process to start, or a message to be read, on a busy machine.
 SLACK_SECONDS = 1.5
-RELAY = "import json, sys, time; print(json.dumps(json.load(sys.stdin) | {'got_at': time.time()}), file=open(sys.argv[1], 'a'))"
+RELAY = """import json, sys, time
+print(json.dumps(json.load(sys.stdin) | {"got_at": time.time()}), file=open(sys.argv[1], "a"))"""
 TRAFFIC = [*passing(LISTED), *passing(STRANGER)]
 
 
@@ -53,7 +54,12 @@ class ServiceTest(SiteCase):
 
     def messages_until(self, subscriber: Watcher, suits: Any) -> list[Any]:
         messages: list[Any] = []
-        subscriber.next_line(lambda message: messages.append(message) or suits(message))
+
+        def keep(message: Any) -> bool:
+            messages.append(message)
+            return bool(suits(message))
+
+        subscriber.next_line(keep)
         return messages
 
     def test_no_outage_loses_or_doubles_an_event_or_opens_late(self) -> None:
@@ -153,7 +159,8 @@ class ServiceTest(SiteCase):
             free_port(),
             *(self.folder / name for name in ("key.pem", "ca.pem", "users")),
         )
-        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
+        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=broker"
+        request += " -addext subjectAltName=IP:127.0.0.1"
         subprocess.run(
             ["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
         )
@@ -228,7 +235,7 @@ class ServiceTest(SiteCase):
         self.configure(**settings, budget="5M")
         refusal = self.command()
         self.assertEqual(refusal.returncode, 3)
-        budget = refusal.stderr.rsplit("--budget ", 1)[1].split()[0]
+        budget = refusal.stderr.rsplit("the smallest budget that works is ", 1)[1].split()[0]
         self.configure(**settings, budget=budget)
         service = self.start()
         for path in ("status", "metrics", "events", "events.csv", "view.jpg?camera=gate", "scene.jpg?number=1"):

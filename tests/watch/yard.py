@@ -110,7 +110,7 @@ def frames_of(
 ) -> Iterator[Any]:
     random = np.random.default_rng(0)
     ground = cv2.resize(random.normal(105, 9, (18, 32, 1)).repeat(3, 2), size, interpolation=cv2.INTER_CUBIC)
-    ground[: size[1] // 6] *= (0.7, 1, 0.7)
+    ground[: size[1] // 6] *= np.array((0.7, 1, 0.7))
     grain = random.normal(0, 3, (size[1] + 64, size[0] + 64, 1)).repeat(3, 2).astype(np.int8)
     yard, count = ground.astype(np.uint8), 0
     for seconds, things in shots:

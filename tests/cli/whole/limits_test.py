@@ -175,6 +175,16 @@ class LimitsTest(CommandCase):
         self.write("a.txt", b"", 1 << 30)
         self.assert_refused("limit of 16.0 MiB", *val, yaml)
 
+    def test_settings(self) -> None:
+        head = self.write("head.yaml", b"", 1 << 30)
+        self.assert_refused("limit of 64.0 KiB", *self.detect, "--head", head, "a.png", status=2)
+        self.assert_refused("limit of 256.0 KiB", "watch", self.write("watch.yaml", b"", 1 << 30))
+        self.assert_refused("64 deep", "watch", self.write("watch.yaml", b"cameras: " + b"[" * 200_000))
+        self.write("watch.yaml", b"cameras: {gate: {source: a.png, plates: {}}}\nallow_list: list.csv")
+        for cause, content, size in (("limit of 512.0 KiB", b"", 1 << 30), ("5000", b"AB123CD\n" * 5001, 0)):
+            self.write("list.csv", content, size)
+            self.assert_refused(cause, "watch", "watch.yaml", "--check")
+
     def test_lists_and_logs(self) -> None:
         self.assert_refused("limit of 64.0 KiB", *self.detect, self.write("all.streams", b"", 1 << 30))
         self.assert_refused("limit of 64.0 MiB", "cow", "@" + self.write("list", b"", 1 << 30))

@@ -57,6 +57,18 @@ class InterfaceTest(CommandCase):
             commands[f"val, {shape}"] = ["val", *words, "--against", words[1], "--json"]
         return commands
 
+    def event_keys(self) -> Iterator[str]:
+        gate = {
+            "source": str(PINNED.parents[3] / "examples" / "barrier.mp4"),
+            "plates": {},
+            "zones": {"lane": [[0, 0], [1, 0], [1, 1], [0, 1]]},
+            "lines": {"stop": [[0, 0.6], [1, 0.6]]},
+        }
+        (self.folder / "allowed.csv").write_text("TH482MB,The van\n")
+        (self.folder / "watch.yaml").write_text(json.dumps({"cameras": {"gate": gate}, "allow_list": "allowed.csv"}))
+        for line in self.thimble("watch", "watch.yaml").stdout.splitlines():
+            yield from (f"watch: {key}" for key in keys_of(json.loads(line)))
+
     def json_keys(self) -> Iterator[str]:
         sleeper = subprocess.Popen(["sleep", "600"])
         self.addCleanup(sleeper.wait)
@@ -81,6 +93,7 @@ class InterfaceTest(CommandCase):
         }
         for name, words in (commands | self.commands_beyond_boxes()).items():
             yield from (f"{name.split(',')[0]}: {key}" for key in keys_of(json.loads(self.thimble(*words).stdout)))
+        yield from self.event_keys()
         # A .heap file holds addresses, which get names only while this machine has the very libraries that it was made
         # with. The .json file of the same run holds the names themselves.
         for record in ("version1.heap", "version1.json"):

@@ -1,6 +1,6 @@
 """Memory with everything on: one 1080p camera under 56M with the lean FFmpeg, and four cameras for half an hour.
 
-usage: soak.py [SoakTest.test_NAME]; THIMBLE_SOAK_SECONDS shortens the second.
+usage: endurance.py [SoakTest.test_NAME]; THIMBLE_SOAK_SECONDS shortens the second.
 """
 
 import os
