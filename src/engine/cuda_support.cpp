@@ -22,6 +22,10 @@ bool has_kernels(const program::Stage& stage) {
                               [](const Elementwise& step) { return std::holds_alternative<ApplyGeneral>(step); });
 }
 
+bool decodes(const vision::ExtraFields& fields) {
+  return fields.count == 0 || fields.kind == vision::ExtraFields::Kind::key_points;
+}
+
 // Lowering adds these to serve another stage. They are none of the model's own nodes, so a refusal does not list them.
 bool is_glue(const program::Stage& stage) {
   using namespace program;
@@ -41,8 +45,8 @@ void require_cuda_support(const program::Program& program) {
   const program::Stage* glue = nullptr;
   for (std::size_t index = 0; index < program.stages.size(); ++index) {
     const program::Stage& stage = program.stages[index];
-    if (const auto* head = std::get_if<program::Head>(&stage.operation); head && head->extras.fields.count > 0)
-      fail("the GPU does not decode masks, key points or rotated boxes; use --device cpu");
+    if (const auto* head = std::get_if<program::Head>(&stage.operation); head && !decodes(head->extras.fields))
+      fail("the GPU does not decode masks or rotated boxes; use --device cpu");
     if (has_kernels(stage) && std::ranges::none_of(flow.stages[index].reads, reads_whole)) continue;
     if (const auto* to = std::get_if<program::ToWhole>(&stage.operation)) {
       is_whole[program.buffers.index_of(to->output_row)] = true;

@@ -167,11 +167,14 @@ void Detector::detect(const Picture& picture, const vision::Letterbox& box, visi
   device_->download(&count, io_.box_count, sizeof count);
   boxes_.resize(count);
   if (count > 0) device_->download(boxes_.data(), io_.boxes, count * sizeof(Box));
+  const auto point_values = static_cast<std::size_t>(io_.point_values);
+  key_points_.resize(count * point_values);
+  if (!key_points_.empty()) device_->download(key_points_.data(), io_.key_points, key_points_.size() * sizeof(float));
   complete(*device_, "fetch the boxes");
   // They come best first. With its rank as its prediction, a box keeps that place among others of the same score.
   for (std::int32_t rank = 0; rank < count; ++rank) {
     const Box& b = boxes_[rank];
-    candidates.add({b.x1, b.y1, b.x2, b.y2, b.score, b.class_index, rank});
+    candidates.add({b.x1, b.y1, b.x2, b.y2, b.score, b.class_index, rank}, key_points_.data() + rank * point_values);
   }
 }
 

@@ -80,6 +80,7 @@ class Detector {
 
   std::vector<std::uint8_t> rgb_;
   std::vector<Box> boxes_;
+  std::vector<float> key_points_;
 };
 
 }  // namespace thimble::cuda

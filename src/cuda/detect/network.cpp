@@ -31,6 +31,7 @@ class Walk final : private plan::ScheduleObserver {
     if (const auto* head = std::get_if<program::Head>(&stage.operation)) {
       classes_ = head->classes;
       predictions_ = head->predictions;
+      io_.point_values = head->extras.fields.count;
       return levels_.push_back(launch_head(pass_, *head, workspace_limit_));
     }
     pass_.store(*stage.output());
@@ -65,15 +66,20 @@ class Walk final : private plan::ScheduleObserver {
                               static_cast<int>(rules.most_candidates),
                               static_cast<int>(std::min(rules.nms.max_detections, rules.most_candidates)),
                               rules.nms.iou_threshold,
-                              rules.nms.across_classes};
+                              rules.nms.across_classes,
+                              io_.point_values};
     if (selection.slots() > kMostSlots) fail("the GPU can rank {} scores, not {}", kMostSlots, selection.slots());
     auto* count = reinterpret_cast<std::int32_t*>(pass_.take(sizeof(std::int32_t)));
     auto* boxes = reinterpret_cast<Box*>(pass_.take(sizeof(Box) * selection.survivor_room()));
+    const std::size_t point_bytes = sizeof(float) * io_.point_values * selection.survivor_room();
+    auto* points = point_bytes > 0 ? reinterpret_cast<float*>(pass_.take(point_bytes)) : nullptr;
     Launcher& launcher = pass_.device().frames();
     auto* workspace = reinterpret_cast<void*>(pass_.take(postprocess_bytes(launcher, selection)));
-    if (!pass_.is_dry()) postprocess(launcher, selection, levels_.data(), levels_.size(), workspace, boxes, count);
+    if (!pass_.is_dry())
+      postprocess(launcher, selection, levels_.data(), levels_.size(), workspace, boxes, count, points);
     io_.box_count = count;
     io_.boxes = boxes;
+    io_.key_points = points;
   }
 
   Pass& pass_;

@@ -30,6 +30,8 @@ struct InputAndBoxes {
 
   const std::int32_t* box_count = nullptr;
   const Box* boxes = nullptr;
+  const float* key_points = nullptr;
+  int point_values = 0;  // For each box.
 };
 
 // From the network's input to the final boxes.

@@ -237,6 +237,12 @@ Level launch_head(Pass& pass, const program::Head& head, std::size_t workspace_l
   level.coding = head.coding == inspect::BoxCoding::offsets ? Coding::offsets : Coding::distances;
   level.classes = launch_branch(pass, head.branches[1], workspace_limit);
   if (level.coding == Coding::offsets) level.objectness = launch_branch(pass, head.branches[2], workspace_limit);
+  if (head.extras.fields.count > 0) {
+    level.points = launch_branch(pass, head.branches[2], workspace_limit);
+    level.per_point = head.extras.fields.per_point;
+    level.point_gain = head.extras.point_gain;
+    level.point_offset = head.extras.point_offset;
+  }
   return level;
 }
 

@@ -79,6 +79,15 @@ struct Level {
     high = centre + size / 2;
   }
 
+  // One of the values of a prediction's key points: an x, a y or a score.
+  THIMBLE_ANYWHERE float point_value(Place at, int index) const {
+    const float logit = value(points, at, index);
+    const int axis = index % per_point;
+    if (axis >= 2) return sigmoid(logit);
+    const auto cell = static_cast<float>(axis == 0 ? at.cell % width : at.cell / width);
+    return (point_gain * logit + point_offset + cell) * (axis == 0 ? stride_x : stride_y);
+  }
+
   Coding coding = Coding::decoded;
   int first_prediction = 0;  // Among those of all levels.
   int anchors = 1;
@@ -92,6 +101,10 @@ struct Level {
   float stride_y = 0;
   const float* anchor_sizes = nullptr;
   bool score_is_objectness = false;
+  Field points;  // Without data unless the head has key points. The rest is as in inspect::HeadExtras.
+  int per_point = 0;
+  float point_gain = 0;
+  float point_offset = 0;
 };
 
 // An index for each prediction of a level. Marks it with its own number if its objectness passes, and otherwise -1.

@@ -5,7 +5,9 @@
 #include "cuda/frames/suppression.h"
 
 #define THIMBLE_FRAME_KERNELS(X) \
-  X(Preprocess) X(FilterPredictions) X(ScorePredictions) X(RankCandidates) X(CompareTile) X(SweepTile) X(MapToSource)
+  X(Preprocess)                  \
+  X(FilterPredictions)           \
+  X(ScorePredictions) X(RankCandidates) X(CompareTile) X(SweepTile) X(DecodeKeyPoints) X(MapToSource)
 
 namespace thimble {
 namespace cuda {
