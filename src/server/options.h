@@ -21,6 +21,7 @@ struct Options {
   std::size_t queue_length = 32;
   std::uint64_t most_body_bytes = 32 * kMiB;
   double timeout_seconds = 30;
+  float least_text_confidence = 0.5F;  // Of a plate that is reported.
   // Called from any thread.
   std::function<void(std::string_view)> warn;
 
@@ -37,6 +38,7 @@ struct Catalogue {
 
   std::vector<Detector> detectors;  // The first is the default.
   bool has_plates = false;
+  float least_text_confidence = 0;
 };
 
 }  // namespace thimble::server

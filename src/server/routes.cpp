@@ -108,8 +108,8 @@ Reply finished_reply(const Job& job, const Catalogue& catalogue) {
   json.begin_object().field("success", true).key("predictions").begin_array();
   std::size_t count = 0;
   for (const Found& found : job.found) {
-    // Clients act on a plate's text, so one without any is left out.
-    if (!job.detector && found.plate.empty()) continue;
+    // Clients act on a plate's text, so one without any, or with a doubtful one, is left out.
+    if (!job.detector && (found.plate.empty() || found.plate_confidence < catalogue.least_text_confidence)) continue;
     ++count;
     json.begin_object();
     if (job.detector) {

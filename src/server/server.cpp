@@ -61,7 +61,7 @@ Catalogue catalogue_of(tasks::Worker& worker, const std::vector<std::string>& na
   const auto warn_of = [&](const tasks::DetectTask& task, std::span<const std::string> warnings) {
     for (const std::string& warning : warnings) options.warn(format("{}: {}", task.session().network().name, warning));
   };
-  Catalogue catalogue{.has_plates = worker.plates.has_value()};
+  Catalogue catalogue{.has_plates = worker.plates.has_value(), .least_text_confidence = options.least_text_confidence};
   for (const tasks::DetectTask& task : worker.detectors) {
     warn_of(task, task.warnings());
     catalogue.detectors.push_back(

@@ -122,6 +122,8 @@ def ask_server(job: Job) -> Answer:
     # By default a reply is cut to 20 boxes, for Frigate's sake. 300 is what the other front ends allow a detector.
     options: list[Any] = ["--max-det=300", *resource_options(job)]
     options += ["--plate-detector", job.detector, "--reader", job.reader] if job.reader else ["--no-plates"]
+    # It also leaves out doubtful plates, which the others give with their confidence.
+    options.append("--text-conf=0")
     # The server always has a detector of objects. Beside plates it is the usual one, which warns of nothing.
     model = MODEL if job.reader else job.detector
     try:

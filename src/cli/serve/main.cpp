@@ -125,6 +125,10 @@ void define_serve(Command& command) {
   command.option("--plate-detector", "MODEL", arguments.plate_detector, "The network that finds plates")
       .shown_default("built in");
   add_reader_options(command, arguments.plate_reader, arguments.text);
+  command
+      .option("--text-conf", "SCORE", arguments.server.least_text_confidence,
+              "Leave out a plate that is read less surely")
+      .range(0, 1);
   command.footer(
       "Examples:\n"
       "  thimble serve -m yolov5n.onnx\n"
