@@ -1,10 +1,10 @@
-"""Backgrounds, and the things that a detector might take for plates: signs, lettering, windows and keys."""
+"""Backgrounds, and the things that a detector might take for plates: signs, lettering, mirrors and keys."""
 
 from random import Random
 
 import numpy as np
 
-from training.lettering import any_icon, any_phrase, stamp
+from training.lettering import TRAINING_FACES, any_icon, any_ideograph, any_phrase, stamp
 from training.paint import (
     Array,
     Box,
@@ -21,8 +21,8 @@ from training.paint import (
     textured,
     vivid,
 )
-from training.plate import invent_registration
-from training.vehicle import draw_grille
+from training.registration import fill_in, invent_form
+from training.vehicle import draw_bumper_sticker, draw_grille, draw_mirror
 
 
 def draw_panel(pen: Pen, box: Box) -> Colour:
@@ -53,11 +53,17 @@ def draw_lettering(pen: Pen) -> None:
     dice = pen.dice
     ink = dice.choice((grey(dice, 0, 50), grey(dice, 200, 255), vivid(dice)))
     if dice.random() < 0.2:  # Even a registration is no plate without its panel.
-        pen.write(around(0, 0, 1, 0.25), stamp(dice, invent_registration(dice, dice.randint(2, 8)))[0], ink)
+        text = fill_in(dice, invent_form(dice, dice.randint(1, 8)))
+        pen.write(around(0, 0, 1, 0.3), stamp(dice, dice.choice(TRAINING_FACES), text, len(text) * 0.7)[0], ink)
         return
     height = dice.uniform(0.08, 0.3)
     for line in range(dice.choice((1, 1, 2, 4))):
         pen.write(around(0, line * height * 1.3, 1, height), any_phrase(dice), ink)
+
+
+def draw_words(pen: Pen) -> None:
+    """A badge, or a firm's name on a van."""
+    pen.write(around(0, 0, 0.9, 0.4), any_phrase(pen.dice), pen.dice.choice((grey(pen.dice, 0, 255), vivid(pen.dice))))
 
 
 def draw_row_of_things(pen: Pen) -> None:
@@ -74,7 +80,7 @@ def draw_row_of_things(pen: Pen) -> None:
             size = (width_share / columns * (1 - dice.random() * disorder), height * height_share)
             cell = around(x, (row + 0.5 - rows / 2) * height, size[0], size[1] * (1 - dice.random() * disorder))
             if kind < 0.3:
-                pen.ink(cell, any_icon(dice), colour)
+                pen.ink(cell, any_icon(dice) if kind < 0.22 else any_ideograph(dice), colour)
             else:
                 pen.fill(rounded(cell, squareness), any_colour(dice) if kind > 0.8 else colour, disorder * 2)
 
@@ -93,18 +99,57 @@ def draw_symbol(pen: Pen) -> None:
     pen.write(around(0, 0, 0.7, 0.7), any_icon(pen.dice), any_colour(pen.dice))
 
 
+def draw_loose_mirror(pen: Pen) -> None:
+    draw_mirror(pen, around(0, 0, 1, pen.dice.uniform(0.3, 0.7)), any_colour(pen.dice))
+
+
+def draw_loose_sticker(pen: Pen) -> None:
+    draw_bumper_sticker(Pen(pen.dice, pen.image, pen.view @ np.diag([4, 4, 1])), 0, 0)
+
+
+def draw_bars(pen: Pen) -> None:
+    """A fence, a radiator, a bench or stripes."""
+    dice = pen.dice
+    count, height, colour = (
+        dice.randint(4, 16),
+        dice.uniform(0.2, 0.9),
+        dice.choice((grey(dice, 0, 60), any_colour(dice))),
+    )
+    if dice.random() < 0.5:
+        colour = contrasting(dice, draw_panel(pen, around(0, 0, 1, height)))
+    share, lean, disorder = dice.uniform(0.15, 0.6), dice.choice((0, 0, 0.15)), dice.choice((0, 0.4))
+    for i in range(count):
+        bar = corners(
+            around((i + 0.5 + dice.uniform(-disorder, disorder)) / count - 0.5, 0, share / count, height * 0.9)
+        )
+        bar[:2, 0] += dice.uniform(-lean, lean) * height
+        pen.fill(bar, colour)
+
+
+DECOYS = {
+    draw_sign: 7,
+    draw_lettering: 5,
+    draw_row_of_things: 3,
+    draw_patch: 2,
+    draw_vent: 1,
+    draw_symbol: 2,
+    draw_loose_mirror: 1,
+    draw_loose_sticker: 1,
+    draw_bars: 2,
+}
+
+
 def draw_decoy(dice: Random, image: Array) -> None:
     height, width = image.shape[:2]
-    view = pose(dice, dice.uniform(0, width), dice.uniform(0, height), log_uniform(dice, 18, 330), tilt=1.3)
-    kinds = (draw_sign, draw_lettering, draw_row_of_things, draw_patch, draw_vent, draw_symbol)
-    dice.choices(kinds, (6, 5, 3, 2, 1, 2))[0](Pen(dice, image, view))
+    view = pose(dice, dice.uniform(0, width), dice.uniform(0, height), log_uniform(dice, 20, 300), tilt=1.3)
+    dice.choices(list(DECOYS), list(DECOYS.values()))[0](Pen(dice, image, view))
 
 
 def background(dice: Random, width: int, height: int) -> Array:
     """Overlapping shapes of every size, which have the statistics of photographs' edges."""
     image = textured(dice, width, height, any_colour(dice), dice.uniform(0.1, 1.2))
     pen = Pen(dice, image)
-    for size in sorted((log_uniform(dice, 10, 450) for _ in range(dice.randint(6, 36))), reverse=True):
+    for size in sorted((log_uniform(dice, 10, 450) for _ in range(dice.randint(6, 30))), reverse=True):
         aspect = log_uniform(dice, 0.2, 5) ** dice.choice((0.5, 1, 1.5))
         box = around(0, 0, size * aspect**0.5, size / aspect**0.5)
         outline = corners(box) if dice.random() < 0.5 else rounded(box, dice.choice((2, 2, 4)))

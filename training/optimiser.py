@@ -1,5 +1,7 @@
 """Momentum with orthogonalised updates for the inner convolutions (Muon; Jordan et al., 2024), AdamW for the rest."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -25,6 +27,14 @@ class Optimiser:
         self.precision = precision
         self.kernels = [(each, torch.zeros_like(each)) for each in network.parameters() if is_inner(each)]
         self.others = torch.optim.AdamW([each for each in network.parameters() if not is_inner(each)], weight_decay=0)
+
+    def state(self) -> dict[str, Any]:
+        return {"velocities": [velocity for _, velocity in self.kernels], "others": self.others.state_dict()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for (_, velocity), stored in zip(self.kernels, state["velocities"], strict=True):
+            velocity.copy_(stored)
+        self.others.load_state_dict(state["others"])
 
     def step(self, loss: Tensor, rate: float) -> None:
         self.network.zero_grad()

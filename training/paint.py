@@ -15,7 +15,7 @@ Colour = tuple[float, float, float]
 Box = tuple[float, float, float, float]  # Left, top, right, bottom.
 
 TEXTURE_SIDE = 640
-TEXTURES = 48
+TEXTURES = 96
 
 
 def log_uniform(dice: Random, low: float, high: float) -> float:
@@ -48,6 +48,15 @@ def contrasting(dice: Random, colour: Colour) -> Colour:
     if dice.random() < 0.25:
         return vivid(dice)
     return grey(dice, 0, 60) if sum(colour) > 360 else grey(dice, 190, 255)
+
+
+def mix(a: Colour, b: Colour, share_of_b: float) -> Colour:
+    red, green, blue = (x + (y - x) * share_of_b for x, y in zip(a, b, strict=True))
+    return (red, green, blue)
+
+
+def solid(width: int, height: int, colour: Colour, channels: int = 3) -> Array:
+    return cv2.rectangle(np.empty((height, width, channels), np.uint8), (0, 0), (width, height), colour, -1)
 
 
 def fractal_noise(dice: Random) -> Array:
@@ -110,8 +119,8 @@ def textured(dice: Random, width: int, height: int, colour: Colour, strength: fl
     x, y = dice.randint(0, TEXTURE_SIDE - columns), dice.randint(0, TEXTURE_SIDE - rows)
     source = texture(dice.randrange(TEXTURES // 4) * 4 if smooth else dice.randrange(TEXTURES))
     tint = dice.uniform(0, 0.3) * strength
-    mix = [[strength * (0.3 + level / 200), dice.uniform(-tint, tint), dice.uniform(-tint, tint)] for level in colour]
-    matrix = np.array([[*row, level - 128 * sum(row)] for row, level in zip(mix, colour, strict=True)], np.float32)
+    gains = [[strength * (0.3 + level / 200), dice.uniform(-tint, tint), dice.uniform(-tint, tint)] for level in colour]
+    matrix = np.array([[*row, level - 128 * sum(row)] for row, level in zip(gains, colour, strict=True)], np.float32)
     return cv2.resize(cv2.transform(source[y : y + rows, x : x + columns], matrix), (width, height))
 
 
@@ -143,7 +152,7 @@ def rounded(box: Box, squareness: int = 2, taper: float = 0) -> Array:
 def pose(dice: Random, x: float, y: float, scale: float, tilt: float = 1) -> Array:
     """A homography that puts a plane's origin at (x, y), with `scale` pixels to its unit."""
     roll = math.radians(dice.gauss(0, dice.choice((1.5, 1.5, 4, 9)) * tilt))
-    shear = dice.gauss(0, dice.choice((0.03, 0.03, 0.15)) * tilt)
+    shear = dice.gauss(0, dice.choice((0.03, 0.03, 0.18)) * tilt)
     squeeze = 1 - min(0.45, abs(dice.gauss(0, 0.18 * tilt)))
     flatten = 1 - min(0.3, abs(dice.gauss(0, 0.08 * tilt)))
     cos, sin = math.cos(roll), math.sin(roll)
@@ -157,6 +166,7 @@ class Pen:
     def __init__(self, dice: Random, image: Array, view: Array | None = None) -> None:
         self.dice = dice
         self.image = image
+        self.is_flat = view is None
         self.view = np.eye(3) if view is None else view
 
     def project(self, points: Array) -> Array:
@@ -203,8 +213,17 @@ class Pen:
         part[:] = cv2.blendLinear(cv2.cvtColor(warped, cv2.COLOR_RGBA2RGB), part, alpha, 1 - alpha)
 
     def ink(self, box: Box, coverage: Array, colour: Colour) -> None:
-        channels = [np.full_like(coverage, int(level)) for level in colour]
-        self.paste(box, cv2.merge([*channels, coverage]))
+        left, top, right, bottom = (round(each) for each in box)
+        part = self.image[top:bottom, left:right]
+        if self.is_flat and part.size > 0 and part.shape[:2] == (bottom - top, right - left):  # Much quicker.
+            if coverage.shape[0] > 2 * part.shape[0]:
+                coverage = cv2.pyrDown(coverage)
+            alpha = cv2.resize(coverage, part.shape[1::-1]) * np.float32(1 / 255)
+            part[:] = cv2.blendLinear(solid(part.shape[1], part.shape[0], colour), part, alpha, 1 - alpha)
+            return
+        picture = solid(coverage.shape[1], coverage.shape[0], colour, channels=4)
+        picture[..., 3] = coverage
+        self.paste(box, picture)
 
     def write(self, box: Box, coverage: Array, colour: Colour) -> None:
         """Centres lettering in the box, nearly in its own proportions."""

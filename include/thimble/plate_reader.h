@@ -18,7 +18,7 @@ class Frame;
 struct Plate {
   std::string text = {};      ///< UTF-8, without separators. Empty if the plate is unread or does not fit the pattern.
   float text_confidence = 0;  ///< From 0 to 1, with O and 0 counted as one character.
-  float score = 0;            ///< The detector's.
+  float score = 0;            ///< The detector's, or a part of it if the reader sees no registration there.
   float x1 = 0;
   float y1 = 0;
   float x2 = 0;
@@ -30,7 +30,7 @@ struct PlateReaderOptions {
   std::string reader_path = {};    ///< The built-in model if empty.
   std::string alphabet = {};  ///< For a reader that does not name its own: its symbols in order, with _ as the blank.
   std::string pattern = {};   ///< Such as "@@###@@" or "fr|de"; see docs/plates.md. Anything if empty.
-  float confidence = 0.25F;   ///< The detector's score must exceed it.
+  float confidence = 0.25F;   ///< A plate's score must exceed it.
 };
 
 /// Finds licence plates and reads them. The Resources cover both networks. One thread at a time may use an object.

@@ -16,7 +16,7 @@ class Plate:
     """Without separators. Empty if the plate is unread or does not fit the pattern."""
     text_confidence: float
     score: float
-    """The detector's."""
+    """The detector's, or a part of it if the reader sees no registration there."""
     box: tuple[float, float, float, float]
     """x1, y1, x2, y2 in pixels of the upright picture."""
 

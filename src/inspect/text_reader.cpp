@@ -38,6 +38,17 @@ void find_steps(TextReaderModel& model) {
   model.steps = (is_flat ? extents[0] : extents[0] * extents[1]) / symbols;
 }
 
+std::optional<std::size_t> find_corner_shifts(const graph::Graph& graph) {
+  for (std::size_t index = 1; index < graph.outputs.size(); ++index) {
+    if (graph.outputs[index].name != "corner_shifts") continue;
+    const graph::Tensor& shifts = graph.tensor(graph.outputs[index].tensor);
+    if (shifts.shape_is_bound || shifts.type != DataType::float32 || shifts.shape.element_count() != 8)
+      fail("the reader's corner_shifts are {}, not an x and a y for each of four corners", shifts.shape.to_string());
+    return index;
+  }
+  return std::nullopt;
+}
+
 TextCoding own_coding(const graph::Graph& graph, std::size_t steps) {
   if (const std::string* name = graph.find_metadata("decoding")) return parse_text_coding(*name);
   return steps <= kMostSlots ? TextCoding::slots : TextCoding::ctc;
@@ -61,6 +72,10 @@ TextReaderModel inspect_text_reader(const graph::Graph& graph, const TextReaderO
   if (named == nullptr && model.coding == TextCoding::ctc)
     fail("the reader does not name its alphabet; give it, with _ in the place of CTC's blank");
   model.margin = stated_margin(graph).value_or(vision::Margin());
+  const std::string_view levels = metadata_text(graph, "levels");
+  if (!levels.empty() && levels != "stretch") fail("the reader's levels must be stretch or unset, not \"{}\"", levels);
+  model.stretches_levels = !levels.empty();
+  model.corner_shifts = find_corner_shifts(model.specialised);
   return model;
 }
 

@@ -34,6 +34,10 @@ struct TextReaderModel : PictureModel {
   std::size_t steps = 0;
   bool has_symbols_first = false;  // The output is [symbol][step].
   vision::Margin margin;
+  bool stretches_levels = false;  // It was trained on crops of one contrast.
+  // The output that says where the plate's corners really are: for each, x and y from where they were taken to be, in
+  // the plane in which those make a unit square.
+  std::optional<std::size_t> corner_shifts;
 };
 
 // Throws if the output is not such scores, or if the alphabet cannot be known.

@@ -144,6 +144,11 @@ class Plates(ParityCase):
     def test_a_margin_is_two_fractions(self) -> None:
         self.assert_all_refuse(self.job(margin="-0.05, 10.5"), r"margin.*-0\.05, 10\.5")
 
+    def test_levels_are_stretched_only_if_the_reader_asks(self) -> None:
+        stretched = self.assert_all_find(self.job(margin="0.5, 0.5", levels="stretch"), 5, {"text": PLATE_TEXT})
+        self.assertNotEqual(stretched, ask_command(self.job(margin="0.5, 0.5")))
+        self.assert_all_refuse(self.job(levels="equalise"), "levels must be stretch")
+
     def test_a_picture_may_hold_many_plates(self) -> None:
         self.assert_all_find(self.job(objects=64), 64, {"text": PLATE_TEXT, "box": OWN_BOX})
 

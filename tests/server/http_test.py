@@ -77,7 +77,7 @@ class RoutesTest(Case):
     def test_the_keys_stay(self) -> None:
         reply = self.server.ask(post(PICTURE))[1]
         self.assertEqual(" ".join(reply), "success predictions count message width height inferenceMs processMs")
-        self.assertEqual(" ".join(reply["predictions"][0]), "label confidence x_min y_min x_max y_max")
+        self.assertEqual(" ".join(reply["predictions"][0]), "label confidence x_min y_min x_max y_max keypoints")
         self.assertEqual((reply["width"], reply["height"], reply["count"]), (960, 640, 1))
         self.assertEqual(
             " ".join(self.server.health()),
@@ -104,6 +104,12 @@ class RoutesTest(Case):
             reply = curl("-F", f"upload=@{CAR}", self.server.url + path)[1]
             self.assertTrue(agrees(reply["predictions"], expected), reply)
             self.assertEqual(reply["predictions"][0]["plate"], "C2874HY")
+
+    def test_a_doubtful_plate_is_left_out(self) -> None:
+        [sure] = self.server.ask(post(PICTURE, "/v1/vision/alpr"))[1]["predictions"]
+        with Server("--text-conf", min(1, sure["text_confidence"] + 0.0001)) as strict:
+            reply = strict.ask(post(PICTURE, "/v1/vision/alpr"))[1]
+        self.assertEqual((reply["predictions"], reply["count"]), ([], 0))
 
     def test_a_turned_picture_gives_upright_boxes(self) -> None:
         exif = Image.Exif()

@@ -95,7 +95,7 @@ void define_plates(Command& command) {
       .shown_default("built in");
   add_reader_options(command, arguments.reader, arguments.plates.text);
   add_batch_options(command, arguments.batch, {"table", "jsonl"});
-  command.option("--conf", "SCORE", detect.confidence, "Keep plates that the detector scores above this").range(0, 1);
+  command.option("--conf", "SCORE", detect.confidence, "Keep plates that score above this").range(0, 1);
   command.option("--iou", "OVERLAP", detect.nms.iou_threshold, "Drop a box that overlaps a better one by more")
       .range(0, 1);
   command.option("--max-det", "N", detect.nms.max_detections, "The most plates in a picture").range(1, 300);

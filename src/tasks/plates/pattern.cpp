@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/paths.h"
 
 namespace thimble::tasks {
 namespace {
@@ -15,24 +16,46 @@ constexpr CharacterSet kLetters = (2 * kOthers - 1) & ~kDigits;
 
 struct Country {
   char code[3];
-  char pattern[45];
+  char pattern[80];
 };
 
 // The ordinary series of private cars.
 constexpr Country kCountries[] = {
+    {"ar", "@@@###|@@###@@"},
+    {"at", "@{1,2}#{1,5}@{1,3}"},
     {"be", "#@@@###|@@@###"},
-    {"br", "@@@#?##"},
+    {"bg", "@{1,2}####@@"},
+    {"br", "@@@####|@@@#@##"},
+    {"ch", "@@#{1,6}"},
+    {"cl", "@@####|@@@@##"},
+    {"co", "@@@###"},
     {"cz", "#@?####"},
     {"de", "@{2,5}#{1,4}[EH]{0,1}"},
     {"dk", "@@#####"},
+    {"ee", "###@@@"},
     {"es", "####@@@"},
     {"fi", "@{2,3}#{1,3}"},
     {"fr", "@@###@@"},
     {"gb", "@@##@@@|@#{1,3}@@@|@@@#{1,3}@"},
+    {"gr", "@@@####"},
+    {"hr", "@@#{3,4}@{1,2}"},
+    {"hu", "@{3,4}###"},
+    {"ie", "#{2,3}@{1,2}#{1,6}"},
+    {"in", "@@#{1,2}@{0,3}####|##BH####@{1,2}"},
     {"it", "@@###@@"},
+    {"lt", "@@@###"},
+    {"lv", "@@#{1,4}"},
+    {"nl", "@@####|####@@|##@@##|@@##@@|@@@@##|##@@@@|##@@@#|#@@@##|@@###@|@###@@|@@@##@"},
     {"no", "@@#####"},
+    {"nz", "@@#{1,4}|@@@#{1,3}"},
+    {"pl", "@{2,3}?{4,5}"},
+    {"pt", "@@####|####@@|##@@##|@@##@@"},
+    {"ro", "@@##@@@|B#{2,3}@@@"},
     {"se", "@@@##?"},
     {"sk", "@@###@@"},
+    {"tr", "##@{1,3}#{2,5}"},
+    {"ua", "@@####@@"},
+    {"vn", "##@?{0,1}#{4,5}"},
 };
 
 bool is_lower_case(char c) { return c >= 'a' && c <= 'z'; }
@@ -112,13 +135,29 @@ PlatePattern::PlatePattern(std::string_view text) {
   const std::string all = format("{}|", text);
   for (std::string_view rest = all; !rest.empty();) {
     const std::string_view alternative = take_until(rest, '|');
-    if (alternative.empty() || !std::ranges::all_of(alternative, is_lower_case)) {
-      add_alternative(alternative);
-      continue;
+    const std::string code = lower_case(alternative);
+    const bool is_country = std::ranges::any_of(kCountries, [&](const Country& each) { return code == each.code; });
+    const bool has_small_letters = std::ranges::any_of(alternative, is_lower_case);
+    if (is_country && alternative != code) {
+      // Capitals are a pattern of their own, which somebody's plate may be.
+      warnings_.push_back(
+          has_small_letters
+              ? format("the pattern \"{}\" is taken as the country {}", alternative, code)
+              : format("the pattern \"{}\" fits only a plate with just those two letters; for the country, "
+                       "write {}",
+                       alternative, code));
     }
-    const std::string national = format("{}|", pattern_of_country(alternative));
-    for (std::string_view series = national; !series.empty();) add_alternative(take_until(series, '|'));
+    if (has_small_letters && std::ranges::all_of(code, is_lower_case)) {
+      add_country(code);
+    } else {
+      add_alternative(alternative);
+    }
   }
+}
+
+void PlatePattern::add_country(std::string_view code) {
+  const std::string national = format("{}|", pattern_of_country(code));
+  for (std::string_view series = national; !series.empty();) add_alternative(take_until(series, '|'));
 }
 
 void PlatePattern::add_alternative(std::string_view text) {

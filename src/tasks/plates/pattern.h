@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -29,11 +30,15 @@ class PlatePattern {
 
   // Empty if anything is allowed.
   std::span<const Form> forms() const { return forms_; }
+  // What it may have been meant to say instead.
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
+  void add_country(std::string_view code);
   void add_alternative(std::string_view text);
 
   std::vector<Form> forms_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace thimble::tasks

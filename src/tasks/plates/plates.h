@@ -1,8 +1,13 @@
 // From a picture to its plates and their text. It is what thimble::PlateReader, `thimble plates`, Python and the
 // server are made of.
 //
-// The detector sees a reduced picture, so plates are cut from a second pass over the source at its own size. The two
-// networks take turns in one context. The detector does far more work, so it has the first pick of the budget.
+// The detector sees a reduced picture, so plates are cut from a second pass over the source at its own size, and
+// straightened. The reader sees each far larger, and so has the last word on two things, if the models allow it:
+//
+// - Where the plate is. If the reader finds its corners elsewhere, it is straightened by those and read again.
+// - Whether it is a plate. A box in which the reader sees no registration keeps only a part of its score.
+//
+// The two networks take turns in one context. The detector does far more work, so it has the first pick of the budget.
 #pragma once
 
 #include <optional>
@@ -11,6 +16,7 @@
 #include <vector>
 
 #include "tasks/detect.h"
+#include "tasks/plates/cutter.h"
 #include "tasks/plates/read_text.h"
 
 namespace thimble::tasks {
@@ -46,12 +52,18 @@ class PlateTask {
 
  private:
   void list_sightings(std::span<const Detection> detections);
+  void read(std::size_t in_pass, vision::Size picture, Sighting& sighting);
+  void keep_best(float least_score);
 
+  const float least_score_;
+  const std::size_t most_plates_;
+  const float unread_weight_;
   DetectTask detect_;
   TextTask text_;
   std::vector<std::string> warnings_;
-  std::vector<vision::Crop> crops_;
+  PlateCutter cutter_;
   std::vector<Sighting> sightings_;
+  std::vector<PlateOutline> outlines_;  // Of each sighting.
   const budget::Claim crops_claim_;
   double reading_ns_ = 0;
 };

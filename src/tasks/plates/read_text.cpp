@@ -11,7 +11,8 @@ TextTask::TextTask(Context context, const model::NetworkPtr& network, const Plat
                    inspect::TextReaderModel model)
     : PictureTask(std::move(context), network, model),
       decoder_(model.alphabet, model.coding, pattern),
-      margin_(model.margin),
+      crop_style_{input_size(), model.margin, model.stretches_levels, model.corner_shifts.has_value()},
+      shifts_output_(model.corner_shifts),
       steps_(model.steps),
       has_symbols_first_(model.has_symbols_first),
       reading_claim_(ledger(), "plates", budget::Hold::standing) {
@@ -30,6 +31,11 @@ PlateText TextTask::read(const PixelView& crop) {
   for (std::size_t i = 0; i < scores_.size(); ++i)
     scores_[i] = values[has_symbols_first_ ? i % symbols * steps_ + i / symbols : i];
   return decoder_.decode(scores_);
+}
+
+std::span<const float> TextTask::corner_shifts() const {
+  if (!shifts_output_) return {};
+  return {output(*shifts_output_), 2 * std::tuple_size_v<vision::Quad>};
 }
 
 }  // namespace thimble::tasks

@@ -9,9 +9,10 @@ namespace thimble::tasks {
 
 struct PlateText {
   std::string text;  // Empty if the plate is unread.
-  // The product of the probabilities of its characters and of the gaps. O and 0 count as one character, since many
-  // plates do not tell them apart.
+  // The probability that the reader gives to just this text. O and 0 count as one character, since many plates do not
+  // tell them apart.
   float confidence = 0;
+  bool looks_like_registration = false;  // Whatever the pattern.
 };
 
 struct Sighting {

@@ -1,6 +1,7 @@
 // From a reader's output, a score for each symbol at each step, to a registration.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -29,20 +30,34 @@ class TextDecoder {
     CharacterSet set = 0;
   };
 
+  // A symbol for each place.
+  struct Spelling {
+    std::vector<std::size_t> symbols;
+    double likelihood = 1;  // Without look-alikes, so that it can choose between them.
+  };
+
   void normalise(std::span<const float> scores);
   std::span<const float> step(std::size_t index) const;
+  std::size_t steps() const { return probabilities_.size() / symbols(); }
   std::size_t likeliest(std::size_t index) const;
-  // Finds the step of each character, and returns the probability of the gaps.
-  float find_places();
-  // A null `form` allows anything.
-  PlateText spell(const PlatePattern::Form* form) const;
+  void find_places();
+  void reconsider_places();
+  // Whether `other` may stand for `own` in a place that takes `allowed`.
+  bool counts_for(std::size_t other, std::size_t own, CharacterSet allowed) const;
+  float probability(std::size_t index, std::size_t symbol, CharacterSet allowed) const;
+  std::optional<Spelling> spell(const PlatePattern::Form& form, float least_probability) const;
+  PlateText text_of(const Spelling& spelling, const PlatePattern::Form& form) const;
+  PlateText read_freely() const;
+  PlateText read_by_pattern() const;
+  double slots_probability(const Spelling& spelling, const PlatePattern::Form& form) const;
+  double ctc_probability(const Spelling& spelling, const PlatePattern::Form& form) const;
 
   std::vector<Symbol> symbols_;
   std::size_t blank_ = 0;
   inspect::TextCoding coding_;
   PlatePattern pattern_;
   std::vector<float> probabilities_;
-  std::vector<std::size_t> places_;
+  std::vector<std::size_t> places_;  // The step of each character.
 };
 
 }  // namespace thimble::tasks

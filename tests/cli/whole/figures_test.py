@@ -120,6 +120,7 @@ class BuiltIn(unittest.TestCase):
 
     def test_boxes(self) -> None:
         margins = {"score": SCORE_MARGIN, "text_confidence": SCORE_MARGIN, "box": BOX_MARGIN_PIXELS}
+        margins["keypoints"] = BOX_MARGIN_PIXELS
         for name, wanted in self.recorded("boxes"):
             with self.subTest(name):
                 self.assertTrue(wanted)
