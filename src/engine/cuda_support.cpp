@@ -15,19 +15,23 @@ bool is_one_of(const program::Stage& stage) {
   return (std::holds_alternative<Kinds>(stage.operation) || ...);
 }
 
-// YOLOv5's one map, YOLOv8's two or YOLOX's three, with nothing else in them.
+// YOLOv5's one map, YOLOv8's two and perhaps its key points', or YOLOX's three, with nothing else in them.
 bool is_plain_yolo(const program::Head& head) {
   using inspect::BoxCoding;
   using inspect::ScoreCoding;
   const inspect::HeadLevel& level = head.level;
   if (!head.projects || (head.scoring != ScoreCoding::sigmoids && head.scoring != ScoreCoding::objectness))
     return false;
+  if (level.extras && (head.coding != BoxCoding::distances || head.branch_of(level.extras) != 2 ||
+                       head.channels_of(2) != head.extras.fields.count)) {
+    return false;
+  }
   if (head.coding == BoxCoding::anchors) {
     return head.branches.size() == 1 && level.objectness.first_channel == inspect::kObjectnessField &&
            level.classes.first_channel == inspect::kFieldsBeforeClasses &&
            level.boxes.anchor_step == inspect::kFieldsBeforeClasses + head.classes;
   }
-  const bool has_own_maps = head.branches.size() == (level.objectness ? 3 : 2) && level.per_cell == 1 &&
+  const bool has_own_maps = head.branches.size() == (level.objectness || level.extras ? 3 : 2) && level.per_cell == 1 &&
                             head.channels_of(0) == inspect::kBoxFields * head.bins &&
                             head.channels_of(1) == head.classes;
   if (head.coding == BoxCoding::offsets) return has_own_maps && level.objectness && head.channels_of(2) == 1;
@@ -40,6 +44,10 @@ bool has_kernels(const program::Stage& stage) {
   if (!is_one_of<FromPicture, Conv, Pool, Copy, Pad, Resample>(stage)) return false;
   return std::ranges::none_of(*stage.epilogue(),
                               [](const Elementwise& step) { return std::holds_alternative<ApplyGeneral>(step); });
+}
+
+bool decodes(const vision::ExtraFields& fields) {
+  return fields.count == 0 || fields.kind == vision::ExtraFields::Kind::key_points;
 }
 
 // Lowering adds these to serve another stage. They are none of the model's own nodes, so a refusal does not list them.
@@ -61,8 +69,8 @@ void require_cuda_support(const program::Program& program) {
   const program::Stage* glue = nullptr;
   for (std::size_t index = 0; index < program.stages.size(); ++index) {
     const program::Stage& stage = program.stages[index];
-    if (const auto* head = std::get_if<program::Head>(&stage.operation); head && head->extras.fields.count > 0)
-      fail("the GPU does not decode masks, key points or rotated boxes; use --device cpu");
+    if (const auto* head = std::get_if<program::Head>(&stage.operation); head && !decodes(head->extras.fields))
+      fail("the GPU does not decode masks or rotated boxes; use --device cpu");
     if (has_kernels(stage) && std::ranges::none_of(flow.stages[index].reads, reads_whole)) continue;
     if (const auto* to = std::get_if<program::ToWhole>(&stage.operation)) {
       is_whole[program.buffers.index_of(to->output_row)] = true;

@@ -29,7 +29,7 @@ Seen plate(const char* text, double nearness, float x = 0.5F) {
 }
 
 // On the same vehicle, so many plate widths away.
-Seen beside(Seen mark, const char* text, float across, float up) {
+Seen beside(const Seen& mark, const char* text, float across, float up) {
   const float right = across * mark.box.width();
   const float rise = up * mark.box.width() * kAspect;
   return {{mark.box.x1 + right, mark.box.y1 - rise, mark.box.x2 + right, mark.box.y2 - rise},

@@ -88,14 +88,14 @@ void read_rules(const Setting& root, Config& config) {
 }
 
 // Each may be just its file.
-const Setting& file_of(const Setting& setting, std::string_view keys) {
-  if (setting.kind != media::YamlKind::map) return setting;
+const Setting* file_of(const Setting& setting, std::string_view keys) {
+  if (setting.kind != media::YamlKind::map) return &setting;
   setting.require_keys(keys);
-  return required(setting, "file");
+  return &required(setting, "file");
 }
 
 RecordConfig record_of(const Setting& setting, const Values& values) {
-  RecordConfig record{values.path(file_of(setting, "file keep_days max_size pictures"))};
+  RecordConfig record{values.path(*file_of(setting, "file keep_days max_size pictures"))};
   if (const Setting* days = setting.find("keep_days")) record.keep_days = days->number(1e-5, 36500);
   if (const Setting* pictures = setting.find("pictures")) record.keeps_pictures = pictures->flag();
   if (const Setting* size = setting.find("max_size")) {
@@ -135,7 +135,7 @@ void read_config(const Setting& root, Config& config) {
     if (item.key == "page") config.page = page_of(item, values);
     if (item.key == "allow_list") {
       const Setting* forgive = item.find("forgive");
-      config.allow_list = {values.readable_path(file_of(item, "file forgive")),
+      config.allow_list = {values.readable_path(*file_of(item, "file forgive")),
                            forgive != nullptr ? forgive->whole_number(0, AllowList::kMostForgiven) : 0};
     }
     for (const Setting& output : item.key == "outputs" ? entries_of(item, kMostOutputs) : std::span<const Setting>())
