@@ -188,8 +188,15 @@ TEST_F(CudaFrames, SuppressesAsTheCpuDoesUnderEveryOption) {
                                  dice.one_in(2)};
     records = seed % 2 == 1;
     Floats output = random_output(head, dice, 80);
-    for (const float odd : {NAN, INFINITY, -INFINITY, -50.0F, 0.0F, 3e38F}) {
+    for (const float odd : {NAN, INFINITY, -INFINITY, 0.0F}) {
       if (seed >= 2) output[dice.between(0, std::ssize(output) - 1)] = odd;
+    }
+    // As scores, these would be refused by the CPU.
+    for (const float odd : {-50.0F, 3e38F}) {
+      const int box = dice.between(0, head.predictions - 1);
+      const int field = dice.between(0, 3);
+      const bool has_rows = head.layout == THIMBLE_CUDA_YOLOV5;
+      if (seed >= 2) output[has_rows ? box * (head.classes + 5) + field : field * head.predictions + box] = odd;
     }
     kept += expect_boxes(head, output, dice.one_in(3) ? std::vector{head.classes - 1} : std::vector<int>());
   }

@@ -48,9 +48,14 @@ def save_random_detector(path: Path, shift: float = 0) -> Path:
 
 
 def save_random_classifier(path: Path) -> Path:
-    """Its classes are the cells, each scored apart from the others."""
+    """It has a class for each cell, scored apart from the others."""
     nodes, constants = backbone()
-    nodes += [helper.make_node("Flatten", ["logits"], ["flat"]), helper.make_node("Sigmoid", ["flat"], ["scores"])]
+    nodes += [
+        helper.make_node("Flatten", ["logits"], ["flat"]),
+        helper.make_node("MatMul", ["flat", "classes"], ["chosen"]),
+        helper.make_node("Sigmoid", ["chosen"], ["scores"]),
+    ]
+    constants["classes"] = np.eye(CELLS**2, dtype=np.float32)
     return save(path, nodes, INPUT | {"scores": [1, CELLS**2]}, constants, {})
 
 

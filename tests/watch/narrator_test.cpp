@@ -205,6 +205,15 @@ TEST(Narrator, OnlyWhatIsInAZoneAndUnmaskedArrives) {
       layout);
 }
 
+TEST(Narrator, AnUnreadMarkThatHasNeverMovedDoesNotWait) {
+  for_each_seed(
+      [](Stage& stage) {
+        stage.drive("", 10, 1, 1);
+        EXPECT_THAT(stage.told, IsEmpty());
+      },
+      {.zones = {{"lane", {{{0, 0}, {1, 0}, {1, 1}, {0, 1}}}, 4}}});
+}
+
 TEST(Narrator, AnApproachCanGoAnyWay) {
   const auto across = [](double part) {
     return std::vector{plate("AB123CD", 1, 0.2F + 0.6F * static_cast<float>(part))};

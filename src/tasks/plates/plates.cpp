@@ -85,7 +85,7 @@ PlateNetworks load_plate_networks(const std::optional<std::string>& detector,
 PlateTask::PlateTask(const Context& context, const PlateNetworks& networks, const PlateOptions& options)
     : least_score_(options.detect.confidence),
       most_plates_(options.detect.nms.max_detections),
-      unread_weight_(stated_unread_weight(networks.detector->graph)),
+      unread_weight_(std::max(stated_unread_weight(networks.detector->graph), options.least_unread_weight)),
       detect_(context, networks.detector, with_spare_boxes(options.detect)),
       text_(context, networks.reader, options.text),
       warnings_(options.text.pattern.warnings()),
@@ -93,7 +93,7 @@ PlateTask::PlateTask(const Context& context, const PlateNetworks& networks, cons
       crops_claim_(context.ledger(), "plates", budget::Hold::standing,
                    cutter_.memory_bytes() + detect_.most_detections() * (sizeof(Sighting) + sizeof(PlateOutline))) {
   detect_.expect_second_pass();
-  warnings_.assign(detect_.assumptions().begin(), detect_.assumptions().end());
+  warnings_.insert(warnings_.end(), detect_.assumptions().begin(), detect_.assumptions().end());
 }
 
 void PlateTask::list_sightings(std::span<const Detection> detections) {

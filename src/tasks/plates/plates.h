@@ -24,6 +24,8 @@ namespace thimble::tasks {
 struct PlateOptions {
   DetectOptions detect;
   TextOptions text;
+  // Raises the detector's `unread_weight`, for a caller that has other evidence against false boxes.
+  float least_unread_weight = 0;
 };
 
 struct PlateNetworks {

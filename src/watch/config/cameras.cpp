@@ -122,6 +122,8 @@ ModelConfig model_of(const Setting& camera, const Values& values, NarratorOption
   narration.reads_plates = plates != nullptr;
   ModelConfig model{.line = own.line, .fingerprint = own.key + fingerprint_of(own, "text_confidence unread_after")};
   model.options.detect.nms.max_detections = kUsualMostBoxes;
+  // An unread mark tells nothing until it has moved as a vehicle does, so it needs less of a score than in a picture.
+  model.options.least_unread_weight = 0.4F;
   for (const Setting& item : own.items) blaming(item, [&] { read_model_key(item, values, model, narration); });
   return model;
 }

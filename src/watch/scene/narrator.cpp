@@ -159,6 +159,7 @@ void Narrator::follow_places(Subject& subject) {
       is_new && (options_.reads_plates ? !subject.movement.has_moved()
                                        : subject.first_seconds - opened_seconds_.value_or(0) < kOpeningSeconds);
   const bool moves = is_new || subject.movement.motion() != Motion::standing;
+  const bool may_wait = !options_.reads_plates || subject.movement.has_moved() || is_read(subject);
   const Point place = place_of(subject);
   for (std::size_t index = 0; index < layout_.zones.size(); ++index) {
     const Zone& zone = layout_.zones[index];
@@ -169,7 +170,7 @@ void Narrator::follow_places(Subject& subject) {
       if (!was_there || !options_.reads_plates) tell(kind, subject, {.zone = zone.name});
     }
     story.has_been_in_zone = story.has_been_in_zone || state.is_inside;
-    if (state.is_inside && zone.wait_seconds && has_stood(subject, *zone.wait_seconds) &&
+    if (may_wait && state.is_inside && zone.wait_seconds && has_stood(subject, *zone.wait_seconds) &&
         !std::exchange(state.has_waited, true))
       tell(EventKind::waiting, subject, {.zone = zone.name});
   }
