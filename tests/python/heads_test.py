@@ -184,6 +184,18 @@ class RefusalsTest(HeadCase):
         with self.assertRaisesRegex(thimble.Error, 'no output "out2", but "out0"'):
             self.detect(model, head="output:out2")
 
+    def test_the_centres_of_another_head_are_no_key_points(self) -> None:
+        graph = Detector(read.FRACTIONS)
+        grid, strides = read.cells(SIDE)
+        centres = graph("Add", graph.joined(4), np.hstack([grid + 0.5, np.full(grid.shape, 4)]) * strides)
+        scores = graph("Sigmoid", graph.joined(2))
+        tables = [graph.side_by_side(centres, each) for each in (scores, graph("Mul", scores, scores))]
+        model = graph.write(self.folder / "two.onnx", [graph("Transpose", each, perm=[0, 2, 1]) for each in tables])
+        for head in (None, "output:out0", "output:out1"):
+            found = self.detect(model, head=head)[0]
+            self.assertGreater(len(found.scores), 0)
+            self.assertIsNone(found.keypoints)
+
 
 class DescriptionTest(HeadCase):
     def file(self, text: str, encoding: str = "utf-8") -> str:

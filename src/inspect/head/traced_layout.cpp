@@ -204,7 +204,13 @@ class LayoutTracer {
       const std::size_t whole_numbers = whole_numbers_.size();
       const bool lacks_scores = scores_.empty() || (scores == 1 && layout_.boxes.width == kBoxFields &&
                                                     (scores_[0].fields.count == 1 || table->count == 1));
+      const bool had_extras = static_cast<bool>(layout_.extras);
       const bool is_explained = sort_fields(*table);
+      // The centre of another head's box passes for a key point.
+      if (!had_extras && (!is_explained || (!lacks_scores && scores_.size() > scores))) {
+        layout_.extras = {};
+        layout_.extra_fields = {};
+      }
       if (!is_explained || !lacks_scores) scores_.resize(scores);
       if (!is_explained || table->count > 2) whole_numbers_.resize(whole_numbers);
     }
