@@ -64,7 +64,7 @@ std::vector<std::string> check_config(const Config& config, const Log& log) {
     streams::decoder_settings(camera.source, camera.video, never, kPurpose);
   }
   check_labels(config, all);
-  if (config.allow_list) AllowListFile(config.allow_list->path, log).list();
+  if (config.allow_list) AllowListFile(config.allow_list->path, config.allow_list->dates, log).list();
   if (config.record && access(config.record->path.c_str(), F_OK) == 0)
     Record(*config.record, Record::Access::read).search_as_json({}, 1);
   std::vector<std::string> warnings;
@@ -91,7 +91,7 @@ Service::Service(Config config, const Log& log, const std::atomic<bool>& stop)
               config_.record&& config_.record->keeps_pictures} {
   keep_heap_small();  // Before any thread gets a heap of its own.
   open_cameras();
-  if (config_.allow_list) list_.emplace(config_.allow_list->path, log);
+  if (config_.allow_list) list_.emplace(config_.allow_list->path, config_.allow_list->dates, log);
   post_.emplace(config_, board_, log);
   if (config_.page) page_.emplace(*config_.page, *board_, *post_);
   budget::Ledger& ledger = context_.ledger();
@@ -166,7 +166,7 @@ streams::StreamJob Service::survey() {
 
 bool Service::reconfigure(const Config& config) {
   std::optional<AllowListFile> list;
-  if (config.allow_list) list.emplace(config.allow_list->path, log_);
+  if (config.allow_list) list.emplace(config.allow_list->path, config.allow_list->dates, log_);
   if (config.fingerprint != config_.fingerprint) return false;
   check_labels(config, eyes_);
   list_ = std::move(list);

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "base/format.h"
 #include "support/errors.h"
 
 namespace thimble::watch {
@@ -25,6 +26,7 @@ TEST(AllowList, IsTheSameHoweverASpreadsheetSavedIt) {
            std::string("\xEF\xBB\xBFName;Licence plate;;\r\n;;;\r\n\"Roe, \"\"Jo\"\"\";ab 102 cd\xC2\xA0;;\r\n\r\n"),
            std::string("sep=;\nAB102CD;Roe, \"Jo\""),
            std::string("# The staff\r\"AB102CD\" , \"Roe, \"\"Jo\"\"\"\r"),
+           std::string("Staff (2027),\n,\nplate,name\nAB102CD,\"Roe, \"\"Jo\"\"\"\n"),
            utf16,
        }) {
     const AllowList list(file);
@@ -68,8 +70,25 @@ TEST(AllowList, EntriesHoldOnlyAtTheirTimes) {
   EXPECT_EQ(reason(list, "DD1", 0, march_2027(30, 5)), "not valid on this day");
 }
 
+TEST(AllowList, ReadsDatesAsEachCountrysSpreadsheetsSaveThem) {
+  const auto expect_last_day = [](int day, std::string_view date, DateOrder order = DateOrder::unknown) {
+    const AllowList list(format("plate;until\nAB1;{}", date), order);
+    EXPECT_EQ(reason(list, "AB1", 0, march_2027(day, 17)), "exact") << date;
+    EXPECT_EQ(reason(list, "AB1", 0, march_2027(day + 1, 0)), "expired") << date;
+  };
+  for (const char* date :
+       {"15/03/2027", "3/15/2027", "15-3-2027", "15 Mar 2027", "15-mar-2027", "March 15, 2027", "3/15/2027 6:00 PM"})
+    expect_last_day(15, date);
+  expect_last_day(3, "3/3/2027");
+  expect_last_day(4, "4/3/2027", DateOrder::day_first);
+  expect_last_day(4, "3/4/2027", DateOrder::month_first);
+}
+
 TEST(AllowList, RefusesWhatItWouldHaveToGuess) {
-  EXPECT_ERROR(AllowList("plate,until\nAB1,3/4/2027"), "line 2: \"3/4/2027\" is no date");
+  EXPECT_ERROR(AllowList("plate,until\nAB1,3/4/2027"), "line 2: \"3/4/2027\" has two meanings");
+  EXPECT_ERROR(AllowList("plate,until\nAB1,3/31/2027", DateOrder::day_first), "is no date");
+  EXPECT_ERROR(AllowList("plate,until\nAB1,31/03/27"), "is no date");
+  EXPECT_ERROR(AllowList("plate,until\nAB1,27-03-31"), "is no date");
   EXPECT_ERROR(AllowList("plate,until\nAB1,2027-02-30"), "is no date");
   EXPECT_ERROR(AllowList("plate,untill\nAB1,2027-01-01"), "did you mean until?");
   EXPECT_ERROR(AllowList("plate,days\nAB1,Mon-"), "names no days");

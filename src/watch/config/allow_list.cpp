@@ -57,9 +57,28 @@ std::optional<std::string> key_of(std::string_view plate) {
   return key;
 }
 
-std::optional<Column> column_named(const std::string& heading, std::size_t line, std::vector<std::string>& ignored) {
+std::string word_of(const std::string& heading) {
   std::string word = lower_case(heading);
   std::erase_if(word, [](char c) { return !is_ascii_letter_or_digit(c); });
+  return word;
+}
+
+// A title may stand above them. 0 if there are none.
+std::size_t line_of_headings(std::string_view text) {
+  constexpr std::size_t kLastLine = 5;
+  const auto names_plates = [](const std::string& cell) {
+    const std::string word = word_of(cell);
+    return !word.empty() && graph::is_one_of(word, kHeadings[kPlate]);
+  };
+  std::size_t found = 0;
+  read_csv_rows(text, [&](std::span<const std::string> cells, std::size_t line) {
+    if (found == 0 && line <= kLastLine && std::ranges::any_of(cells, names_plates)) found = line;
+  });
+  return found;
+}
+
+std::optional<Column> column_named(const std::string& heading, std::size_t line, std::vector<std::string>& ignored) {
+  const std::string word = word_of(heading);
   std::vector<std::string> usual;
   for (int column = 0; column < kColumns; ++column) {
     if (!word.empty() && graph::is_one_of(word, kHeadings[column])) return static_cast<Column>(column);
@@ -89,7 +108,7 @@ std::optional<std::vector<std::size_t>> confusions(std::string_view read, std::s
 
 }  // namespace
 
-AllowList::AllowList(std::string_view bytes) {
+AllowList::AllowList(std::string_view bytes, DateOrder dates) {
   if (bytes.size() > kMostFileBytes) fail("it is longer than {} bytes", kMostFileBytes);
   std::array<std::optional<std::size_t>, kColumns> places;
   std::size_t width = 0;
@@ -108,8 +127,10 @@ AllowList::AllowList(std::string_view bytes) {
     width = 2;
     return false;
   };
-  read_csv_rows(media::decode_text(bytes), [&](std::span<const std::string> cells, std::size_t line) {
-    if (width == 0 && read_headings(cells, line)) return;
+  const std::string text = media::decode_text(bytes);
+  const std::size_t first_line = line_of_headings(text);
+  read_csv_rows(text, [&](std::span<const std::string> cells, std::size_t line) {
+    if (line < first_line || (width == 0 && read_headings(cells, line))) return;
     if (std::ranges::any_of(cells.subspan(std::min(width, cells.size())),
                             [](const std::string& each) { return !each.empty(); }))
       fail("line {} has more than {} cells; a first line names the columns: plate, name, from, until, days, hours",
@@ -121,8 +142,8 @@ AllowList::AllowList(std::string_view bytes) {
     Entry entry{cell(kPlate), key_of(cell(kPlate)).value_or(""), cell(kName)};
     if (entry.key.empty()) fail("line {}: \"{}\" is no plate", line, entry.plate);
     try {
-      entry.times.set_from(cell(kFrom));
-      entry.times.set_until(cell(kUntil));
+      entry.times.set_from(cell(kFrom), dates);
+      entry.times.set_until(cell(kUntil), dates);
       entry.times.set_days(cell(kDays));
       entry.times.set_hours(cell(kHours));
     } catch (const Error& error) {
@@ -159,7 +180,8 @@ Verdict AllowList::judge(std::string_view text, int forgiven, double unix_second
   return best;
 }
 
-AllowListFile::AllowListFile(std::string path, const Log& log) : path_(std::move(path)), log_(log) {
+AllowListFile::AllowListFile(std::string path, DateOrder dates, const Log& log)
+    : path_(std::move(path)), dates_(dates), log_(log) {
   read_stamp_ = seen_stamp_ = stamp();
   read();
 }
@@ -167,7 +189,7 @@ AllowListFile::AllowListFile(std::string path, const Log& log) : path_(std::move
 void AllowListFile::read() {
   const std::string bytes = read_text_file(path_, AllowList::kMostFileBytes);
   try {
-    list_ = AllowList(bytes);
+    list_ = AllowList(bytes, dates_);
   } catch (const Error& error) {
     fail("{}: {}", path_, error.what());
   }

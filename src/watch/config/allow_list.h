@@ -20,7 +20,7 @@ class AllowList {
 
   AllowList() = default;
   // From the bytes of the file. Throws, naming the line, if any row cannot be read: to skip one could drop a limit.
-  explicit AllowList(std::string_view bytes);
+  explicit AllowList(std::string_view bytes, DateOrder dates = DateOrder::unknown);
 
   std::size_t size() const { return entries_.size(); }
   // Headings that mean nothing to it.
@@ -49,7 +49,7 @@ class AllowListFile {
   static constexpr std::size_t kMemoryBytes = 2 * AllowList::kMostEntries * 128 + 4 * AllowList::kMostFileBytes;
 
   // Throws if it cannot be read.
-  AllowListFile(std::string path, const Log& log);
+  AllowListFile(std::string path, DateOrder dates, const Log& log);
 
   const AllowList& list() const { return list_; }
   // Why the file is not the list in use. Empty if it is.
@@ -64,6 +64,7 @@ class AllowListFile {
   std::string stamp() const;
 
   std::string path_;
+  DateOrder dates_;
   Log log_;
   AllowList list_;
   std::string read_stamp_;

@@ -94,6 +94,15 @@ const Setting* file_of(const Setting& setting, std::string_view keys) {
   return &required(setting, "file");
 }
 
+AllowListConfig allow_list_of(const Setting& setting, const Values& values) {
+  constexpr std::string_view kDateOrders[] = {"day-first", "month-first"};
+  AllowListConfig list{values.readable_path(*file_of(setting, "file forgive dates"))};
+  if (const Setting* forgive = setting.find("forgive"))
+    list.forgiven = forgive->whole_number(0, AllowList::kMostForgiven);
+  if (const Setting* dates = setting.find("dates")) list.dates = static_cast<DateOrder>(dates->choice(kDateOrders));
+  return list;
+}
+
 RecordConfig record_of(const Setting& setting, const Values& values) {
   RecordConfig record{values.path(*file_of(setting, "file keep_days max_size pictures"))};
   if (const Setting* days = setting.find("keep_days")) record.keep_days = days->number(1e-5, 36500);
@@ -133,11 +142,7 @@ void read_config(const Setting& root, Config& config) {
       config.settings.precision = item.choice(kPrecisions) == 1 ? Precision::half : Precision::full;
     if (item.key == "record") config.record = record_of(item, values);
     if (item.key == "page") config.page = page_of(item, values);
-    if (item.key == "allow_list") {
-      const Setting* forgive = item.find("forgive");
-      config.allow_list = {values.readable_path(*file_of(item, "file forgive")),
-                           forgive != nullptr ? forgive->whole_number(0, AllowList::kMostForgiven) : 0};
-    }
+    if (item.key == "allow_list") config.allow_list = allow_list_of(item, values);
     for (const Setting& output : item.key == "outputs" ? entries_of(item, kMostOutputs) : std::span<const Setting>())
       config.outputs.push_back(parse_output(output, values));
   }

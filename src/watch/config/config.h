@@ -11,6 +11,7 @@
 #include "streams/motion_options.h"
 #include "streams/video_options.h"
 #include "tasks/plates/plates.h"
+#include "watch/config/valid_times.h"
 #include "watch/scene/layout.h"
 #include "watch/scene/narrator.h"
 
@@ -81,6 +82,7 @@ struct Rule {
 struct AllowListConfig {
   std::string path;
   int forgiven = 0;
+  DateOrder dates = DateOrder::unknown;
 };
 
 struct RecordConfig {

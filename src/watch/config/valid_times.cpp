@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <optional>
 #include <string>
 
 #include "base/error.h"
@@ -22,17 +23,32 @@ std::int64_t digits_of(const std::tm& time) {
   return digits;
 }
 
-// 3/4/2027 is March in one country and April in another, so such dates are refused.
-std::int64_t parse_date(std::string_view cell, const std::tm& without_time) {
+std::optional<std::int64_t> parse_as(const std::string& text, std::string_view date, const std::tm& without_time) {
+  for (const std::string_view time : {"", " %H:%M", " %H:%M:%S", "T%H:%M", "T%H:%M:%S", " %I:%M %p", " %I:%M:%S %p"}) {
+    std::tm parts = time.empty() ? without_time : std::tm{};
+    const char* end = strptime(text.c_str(), format("{}{}", date, time).c_str(), &parts);
+    const std::chrono::year_month_day day{std::chrono::year(parts.tm_year + kFirstYear),
+                                          std::chrono::month(parts.tm_mon + 1), std::chrono::day(parts.tm_mday)};
+    if (end != nullptr && *end == '\0' && parts.tm_year >= 0 && day.ok()) return digits_of(parts);
+  }
+  return std::nullopt;
+}
+
+// A spreadsheet saves dates as its user's country writes them, however they were typed.
+std::int64_t parse_date(std::string_view cell, DateOrder order, const std::tm& without_time) {
   const std::string text(cell);
-  for (const std::string_view date : {"%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y"}) {
-    for (const std::string_view time : {"", " %H:%M", " %H:%M:%S", "T%H:%M", "T%H:%M:%S"}) {
-      std::tm parts = time.empty() ? without_time : std::tm{};
-      const char* end = strptime(text.c_str(), format("{}{}", date, time).c_str(), &parts);
-      const std::chrono::year_month_day day{std::chrono::year(parts.tm_year + kFirstYear),
-                                            std::chrono::month(parts.tm_mon + 1), std::chrono::day(parts.tm_mday)};
-      if (end != nullptr && *end == '\0' && parts.tm_year >= 0 && day.ok()) return digits_of(parts);
-    }
+  for (const std::string_view date : {"%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"}) {
+    if (const std::optional<std::int64_t> digits = parse_as(text, date, without_time)) return *digits;
+  }
+  for (const char mark : {'/', '-'}) {
+    std::optional<std::int64_t> day_first;
+    std::optional<std::int64_t> month_first;
+    if (order != DateOrder::month_first) day_first = parse_as(text, format("%d{0}%m{0}%Y", mark), without_time);
+    if (order != DateOrder::day_first) month_first = parse_as(text, format("%m{0}%d{0}%Y", mark), without_time);
+    if (day_first && month_first && day_first != month_first)
+      fail("\"{}\" has two meanings; give `allow_list` the key `dates`, with day-first or month-first", cell);
+    if (day_first) return *day_first;
+    if (month_first) return *month_first;
   }
   fail("\"{}\" is no date; write it as 2027-03-31 or 2027-03-31 18:00", cell);
 }
@@ -47,12 +63,12 @@ std::string with_hyphens(std::string_view cell) {
 
 }  // namespace
 
-void ValidTimes::set_from(std::string_view date) {
-  if (!date.empty()) from_ = parse_date(date, {});
+void ValidTimes::set_from(std::string_view date, DateOrder order) {
+  if (!date.empty()) from_ = parse_date(date, order, {});
 }
 
-void ValidTimes::set_until(std::string_view date) {
-  if (!date.empty()) until_ = parse_date(date, {.tm_sec = 59, .tm_min = 59, .tm_hour = 23});
+void ValidTimes::set_until(std::string_view date, DateOrder order) {
+  if (!date.empty()) until_ = parse_date(date, order, {.tm_sec = 59, .tm_min = 59, .tm_hour = 23});
 }
 
 void ValidTimes::set_days(std::string_view days) {

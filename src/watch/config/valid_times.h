@@ -7,12 +7,15 @@
 
 namespace thimble::watch {
 
+// Of a date such as 3/4/2027, which is in March in one country and in April in another.
+enum class DateOrder { day_first, month_first, unknown };
+
 class ValidTimes {
  public:
   // Each takes a cell of the list, where an empty one sets no limit, and throws if it cannot be read for certain.
-  void set_from(std::string_view date);
+  void set_from(std::string_view date, DateOrder order);
   // A date without a time includes all of that day.
-  void set_until(std::string_view date);
+  void set_until(std::string_view date, DateOrder order);
   // As in "Mon-Fri" or "Sat Sun".
   void set_days(std::string_view days);
   // As in "7:00-19:30". Hours that pass midnight belong to the day on which they begin.
