@@ -59,7 +59,8 @@ if(TARGET thimble_ffmpeg_lean)
 endif()
 if(TARGET thimble_watch_program)
   thimble_debian_package(watch thimble-watch thimble "The camera service, and its systemd unit.")
-  string(APPEND CPACK_DEBIAN_WATCH_PACKAGE_DEPENDS ", thimble-video-lean | thimble-video")
+  # The unit reloads with procps's `kill`.
+  string(APPEND CPACK_DEBIAN_WATCH_PACKAGE_DEPENDS ", thimble-video-lean | thimble-video, procps")
   # It loads libcurl only for a webhook.
   set(CPACK_DEBIAN_WATCH_PACKAGE_RECOMMENDS "libcurl4")
 endif()
