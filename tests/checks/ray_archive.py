@@ -26,6 +26,7 @@ os.environ |= {
 import numpy as np
 import pyarrow.parquet
 import ray
+from head_models import FAMILIES
 from PIL import Image
 from python_case import BARRIER, CAR, PLATE_DETECTOR
 from shape_models import save_shape_model
@@ -127,7 +128,7 @@ class ArchiveTest(unittest.TestCase):
         self.assertEqual(workers[busy[0]][0][1][:2], "r-")
 
         table = pyarrow.parquet.read_table(output)
-        self.assertEqual(table.column_names, COLUMNS.split())
+        self.assertEqual(table.column_names, [*COLUMNS.split(), "keypoints"])
         rows = table.to_pylist()
         self.assertEqual(results(rows), expected)
         errors = sorted((Path(row["source"]).name, row["error"]) for row in rows if row["error"])
@@ -165,7 +166,9 @@ class ArchiveTest(unittest.TestCase):
         self.assertEqual(outcomes, {str(BARRIER): "3 workers died while reading it", str(CAR): None})
         self.assertEqual(len(killed), 3)
 
-    def test_a_model_with_shapes_has_one_more_column(self) -> None:
+    def test_only_a_model_with_shapes_has_one_more_column(self) -> None:
+        plain = thimble.Detector(FAMILIES["v8 maps"].write(self.folder / "boxes.onnx"), threads=1)
+        self.assertEqual(list(thimble.ray.detect(CAR, plain, workers=1).take(1)[0]), COLUMNS.split())
         for shape, column in (("masks", "mask"), ("keypoints", "keypoints")):
             detector = thimble.Detector(save_shape_model(self.folder / f"{shape}.onnx", f"v8 {shape}"), threads=1)
             row = max(thimble.ray.detect(CAR, detector, workers=1).take_all(), key=lambda row: row["score"])

@@ -78,7 +78,8 @@ class SoakTest(SiteCase):
         print(f"{service.metric('events_total'):.0f} events in {SOAK_SECONDS:.0f} s; {descriptors} descriptors;")
         print(f"RSS from {early[1]:.2f} to {late[1]:.2f} MiB, of which anonymous {early[0]:.2f} to {late[0]:.2f}")
         self.assertGreater(service.metric("events_total"), SOAK_SECONDS / 5)
-        self.assertLess(late[1] - early[1], MOST_GROWTH_MIB)
+        # The kernel may take back pages of files, which would hide growth in the whole.
+        self.assertLess(max(late[0] - early[0], late[1] - early[1]), MOST_GROWTH_MIB)
         self.assertLessEqual((self.folder / "events.db").stat().st_size, 4.25 * 2**20)
 
 
