@@ -1,15 +1,10 @@
 #include "ffmpeg/admission.h"
 
-#include "base/format.h"
+#include <utility>
+
+#include "video/late_change.h"
 
 namespace thimble::ffmpeg {
-namespace {
-
-std::string after_change(std::string_view cause) {
-  return format("the stream changed later, which its first headers could not tell: {}", cause);
-}
-
-}  // namespace
 
 video::Need Admission::need_for(const Shape& shape, const Reading& reading) const {
   video::Need need = forecast(shape, reading, can_wait(shape) || reading.is_still ? 0 : settings_.kept_frames);
@@ -32,7 +27,7 @@ video::Outcome Admission::refuse(const Shape& shape, const Reading& reading) {
   const bool has_changed = std::exchange(shape_, shape).has_value();
   const video::Need need = need_for(shape, reading);
   const std::string cause = video::describe_decoding(need);
-  return {video::Status::over_budget, has_changed ? after_change(cause) : cause, need};
+  return {video::Status::over_budget, has_changed ? video::after_change(cause) : cause, need};
 }
 
 video::Outcome Admission::refuse_block(std::size_t bytes, bool has_decoded) const {
@@ -41,7 +36,7 @@ video::Outcome Admission::refuse_block(std::size_t bytes, bool has_decoded) cons
                           ? "connecting and its first frame take more than is left, or that frame never ends"
                           : "its index, attachments or first packet alone take more than is left";
   if (shape_) cause = "its first frame takes more than its headers foretold";
-  if (has_decoded) cause = after_change("a frame is far larger than those before it, is damaged, or never ends");
+  if (has_decoded) cause = video::after_change("a frame is far larger than those before it, is damaged, or never ends");
   return {video::Status::over_budget, cause, {.least_bytes = all, .ample_bytes = all, .is_known = false}};
 }
 

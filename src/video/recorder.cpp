@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "media/picture_writer.h"
 #include "video/frame_rows.h"
+#include "video/late_change.h"
 
 namespace thimble::video {
 namespace {
@@ -23,6 +24,7 @@ void Recorder::add(const Frame& frame, std::span<const media::Annotation> annota
   FrameRows plain(frame);
   media::AnnotatedRows rows(plain, annotations);
   if (frame.is_still) return media::write_picture(rows, media::PictureFormat::png, stem_ + ".png");
+  const bool has_changed = size_ != vision::Size() && frame.size() != size_;
   if (frame.size() != size_ || frame.pixel_aspect() != pixel_aspect_) finish();
   if (!encoder_) {
     if (frame.size() == size_ && frame.seconds < next_attempt_seconds_) return;
@@ -31,8 +33,9 @@ void Recorder::add(const Frame& frame, std::span<const media::Annotation> annota
     size_ = frame.size();
     pixel_aspect_ = frame.pixel_aspect();
   }
-  const Outcome outcome = encoder_->add(rows, frame.seconds);
+  Outcome outcome = encoder_->add(rows, frame.seconds);
   if (outcome.status == Status::over_budget) {
+    if (has_changed) outcome.cause = after_change(outcome.cause);
     next_attempt_seconds_ = frame.seconds + kSecondsBetweenAttempts;
     std::exchange(encoder_, nullptr)->finish();
   }

@@ -75,6 +75,14 @@ class FileBudgetsTest(unittest.TestCase):
         self.assertIn(f"{CHANGE}: decoding 2560 x 1440 takes", run.log)
         self.assertEqual(len(self.within(run.named[0], "grows.h264").frames), 6)
 
+    def test_a_stream_that_grows_past_its_encoder_says_so(self) -> None:
+        parts = [self.runner.encode("part.h264", size, 3, X264).read_bytes() for size in ("320x240", "1920x1080")]
+        (self.folder / "grows.h264").write_bytes(b"".join(parts))
+        words = "grows.h264", "--save", "out"
+        run = self.within(self.runner.first_named(*words) + 25, *words, status=OVER_BUDGET)
+        self.assertIn(f"{CHANGE}: encoding 1920 x 1080 takes", run.log)
+        self.assertEqual(len(self.within(run.named[0], *words).frames), 6)
+
     def test_a_long_recording_takes_no_more_than_a_short_one_and_can_be_sought(self) -> None:
         second = self.runner.encode("second.h264", "32x32", 25, X264).read_bytes()
         counted = []
