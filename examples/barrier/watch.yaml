@@ -1,4 +1,4 @@
-# A barrier with one camera. docs/watch.md says how to install it, and what each key does.
+# A barrier with one camera. docs/barrier.md says how to install it, and docs/watch.md what each key does.
 budget: 96M
 
 cameras:
