@@ -69,9 +69,9 @@ if(TARGET thimble_conv_blas_library)
                          libthimble-conv-blas)
 endif()
 if(TARGET thimble_cuda_plugin)
-  thimble_debian_package(cuda thimble-cuda libthimble0 "The GPU plug-in and libraries. They need NVIDIA's driver and cuBLAS."
+  thimble_debian_package(cuda thimble-cuda libthimble0 "The GPU plug-in and libraries. They need NVIDIA's driver."
                          libthimble-cuda-frames libthimble-conv-cuda)
-  # cuBLAS comes from Debian, from NVIDIA or with JetPack, under other names, or from no package at all.
+  # Only libthimble-conv-cuda needs cuBLAS, which comes from Debian, from NVIDIA or with JetPack, under other names, or from no package at all.
   set(CPACK_DEBIAN_CUDA_PACKAGE_SHLIBDEPS OFF)
 endif()
 

@@ -83,6 +83,8 @@ function(thimble_install_libraries)
   if(TARGET thimble_cuda_plugin)
     install(TARGETS thimble_cuda_plugin DESTINATION ${libexec} COMPONENT cuda)
     thimble_install_library(thimble_cuda_frames_library cuda_frames "YOLO's pre- and postprocessing on a GPU" "" cuda cuda)
+  endif()
+  if(TARGET thimble_conv_cuda_library)
     thimble_install_library(thimble_conv_cuda_library conv_cuda "Convolution on a GPU" thimble cuda cuda)
   endif()
 

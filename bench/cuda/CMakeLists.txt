@@ -1,10 +1,10 @@
-if(NOT TARGET thimble_gpu)
+if(NOT TARGET thimble_gpu_blas)
   return()
 endif()
 
 add_executable(cuda_bench EXCLUDE_FROM_ALL convolutions.cpp detector.cpp frames.cpp main.cpp)
 target_link_libraries(cuda_bench PRIVATE test_cuda_generated thimble_cuda_c_interface thimble_cuda_conv thimble_cuda_entry
-                      thimble_gpu thimble_tasks)
+                      thimble_gpu_blas thimble_gpu_launcher thimble_tasks)
 # Its own code only queues work.
 target_compile_options(cuda_bench PRIVATE -O0)
 

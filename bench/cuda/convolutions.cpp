@@ -10,7 +10,8 @@
 
 #include "../conv/layers.h"
 #include "bench.h"
-#include "cuda/conv_methods.h"
+#include "cuda/convolution/direct.h"
+#include "cuda/convolution/lowered.h"
 #include "support/test_graph.h"
 
 namespace thimble::bench {
@@ -57,14 +58,25 @@ void add_thimble(const Operands& o, std::vector<Contender>& contenders) {
   const auto input = o.batch_of(o.image);
   const auto filters =
       std::make_shared<OnDevice<float>>(o.device, cuda::transposed_filters(o.weights, g.filters, g.depth / g.channels));
+  const std::shared_ptr<cuda::Blas> blas = cuda::open_blas(o.device);
+  cuda::complete(o.device, "start cuBLAS");
   for (const cuda::Lowering lowering : {cuda::Lowering::mec, cuda::Lowering::im2col}) {
-    const cuda::Convolution convolution = cuda::convolution_of(g, lowering);
+    const cuda::LoweredConvolution convolution{g, lowering};
     Contender& contender = contenders.emplace_back(Contender{convolution.workspace_bytes()});
     if (convolution.lowered_floats() > INT32_MAX) continue;
-    contender.run = [=, &o, &g](std::byte* workspace) {
-      const cuda::Image image = cuda::Image::packed(input->data(), g.height, g.width, g.channels);
-      cuda::convolve(o.device, convolution, {&image, 1}, filters->data(), o.output.data(), workspace);
+    contender.run = [=, &o](std::byte* workspace) {
+      cuda::convolve(*blas, convolution, input->data(), filters->data(), o.output.data(), workspace);
     };
+  }
+  for (const bool uses_halves : {false, true}) {
+    const bool can_run = !uses_halves || o.device.traits().has_tensor_cores;
+    const auto direct = can_run && cuda::DirectConvolution::supports(g)
+                            ? std::make_shared<cuda::DirectConvolution>(g, uses_halves)
+                            : nullptr;
+    Contender& contender = contenders.emplace_back(Contender{direct ? direct->workspace_bytes() : 0});
+    if (!direct) continue;
+    direct->load(o.device, o.weights.data(), {});
+    contender.run = [=, &o](std::byte* workspace) { direct->queue(input->data(), o.output.data(), workspace); };
   }
 }
 
@@ -87,7 +99,7 @@ void add_cudnn(const Operands& o, std::vector<Contender>& contenders) {
   const auto y = owned(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor);
   const auto w = owned(cudnnCreateFilterDescriptor, cudnnDestroyFilterDescriptor);
   const auto window = owned(cudnnCreateConvolutionDescriptor, cudnnDestroyConvolutionDescriptor);
-  check(cudnnSetStream(handle.get(), o.device.frames().stream));
+  check(cudnnSetStream(handle.get(), o.device.stream()));
   check(
       cudnnSetTensor4dDescriptor(x.get(), CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, g.batch, g.channels, g.height, g.width));
   check(cudnnSetTensor4dDescriptor(y.get(), CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, g.batch, g.filters, g.out_height,
@@ -139,7 +151,7 @@ Floats result_of(const Operands& o, const Contender& contender, std::byte* works
 }
 
 bool agree(const Floats& a, const Floats& b) {
-  constexpr float kTolerance = 0.05F;  // Outputs are between 1 and 100 in size.
+  constexpr float kTolerance = 0.1F;  // Outputs are between 1 and 100 in size, and halves round their terms.
   return std::equal(a.begin(), a.end(), b.begin(), [](float x, float y) { return std::abs(x - y) <= kTolerance; });
 }
 
@@ -185,7 +197,7 @@ std::string time_layer(cuda::Device& device, const ConvShape& shape) {
 
 void time_convolutions(cuda::Device& device, int batch) {
   print_line(format("\nBatch {}: ms / MiB of workspace. A dash is unsupported or too large.\n", batch));
-  print_line("| Layer | `mec-cuda` | `im2col-cuda` |" + peer_columns());
+  print_line("| Layer | `mec-cuda` | `im2col-cuda` | `direct-cuda` | `half-cuda` |" + peer_columns());
   for (const Layer& layer : kLayers)
     print_line(format("| cv{} |{}", &layer - kLayers + 1, time_layer(device, shape_of(layer, batch, layer.stride))));
 }

@@ -29,7 +29,7 @@ void check(const char* fault) {
 // Resize, constant border, divide, and packed to planar. The division needs floats, which takes a fifth call.
 std::function<void()> npp_chain(cuda::Device& device, const thimble_cuda_picture& picture,
                                 const thimble_cuda_letterbox& box, float* output) {
-  NppStreamContext context{.hStream = device.frames().stream, .nStreamFlags = cudaStreamNonBlocking};
+  NppStreamContext context{.hStream = device.stream(), .nStreamFlags = cudaStreamNonBlocking};
   cudaDeviceProp gpu{};
   cudaGetDevice(&context.nCudaDeviceId);
   cudaGetDeviceProperties(&gpu, context.nCudaDeviceId);
@@ -85,7 +85,7 @@ void time_preprocessing(cuda::Device& device, int width, int height) {
   const thimble_cuda_picture nv12{THIMBLE_CUDA_NV12, width, height, source.data(), std::size_t{1} * width};
   std::vector<std::function<void()>> runs;
   for (const thimble_cuda_picture* picture : {&nv12, &rgb})
-    runs.emplace_back([&, picture] { check(thimble_cuda_preprocess(picture, &box, &input, device.frames().stream)); });
+    runs.emplace_back([&, picture] { check(thimble_cuda_preprocess(picture, &box, &input, device.stream())); });
   const std::function<void()> peer = npp_chain(device, rgb, box, theirs.data());
   if (peer) runs.push_back(peer);
 
@@ -116,7 +116,7 @@ void time_postprocessing(cuda::Device& device, int candidates) {
   const OnDevice<std::int32_t> count(device, 1);
   const auto run = [&] {
     check(thimble_cuda_postprocess(&head, values.data(), nullptr, workspace.data(), bytes, boxes.data(), count.data(),
-                                   device.frames().stream));
+                                   device.stream()));
   };
   const double ms = time_in_turns(device, {run}, kTurnMs)[0].wall_ms;
   print_line(format("| {} | {} | {:.0f} | {:.1f} |", candidates, count.fetch()[0], 1e3 * ms,

@@ -27,7 +27,7 @@ int run(std::string_view part, const std::string& argument) {
     return 2;
   }
   const std::unique_ptr<cuda::Device> device = cuda::require(cuda::open_device(true));
-  if (part == "device") print_line(device->name());
+  if (part == "device") print_line(device->traits().name);
   if (part == "frames") time_frames(*device);
   if (part == "convolutions") time_convolutions(*device, argument.empty() ? 1 : std::atoi(argument.c_str()));
   if (part == "detector") time_detector(*device, argument);

@@ -76,10 +76,9 @@ void Ledger::measure_if_due() {
   const std::size_t weight_bytes = loaded_weight_bytes();
   is_measured_ = true;
   if (scope_ == Scope::device) {
-    THIMBLE_CHECK(tenants_.size() == 1);
+    if (tenants_.empty()) return;
     const engine::Engine& engine = tenants_[0]->engine_;
-    limit_ = device_limit(budget_bytes_, engine.description(), engine.free_device_bytes().value(),
-                          weight_bytes + engine.usage().arena_bytes);
+    limit_ = device_limit(budget_bytes_, engine.description(), engine.free_device_bytes().value(), weight_bytes);
     return;
   }
   const bool sees_process = scope_ == Scope::process;
@@ -203,6 +202,15 @@ void Ledger::choose_within(std::size_t room) {
     tenants[i]->option_ = options[i];
   }
   claimed_bytes_when_chosen_ = last_claimed_bytes_;
+  if (scope_ == Scope::device) share_spare_bytes();
+}
+
+// In proportion to the arenas, since what a batch takes is more of them.
+void Ledger::share_spare_bytes() {
+  double arenas = 0;
+  for (const Tenant* tenant : offering_tenants()) arenas += 1.0 * tenant->copies_ * tenant->option_.arena_bytes;
+  spare_per_arena_byte_ = static_cast<double>(unclaimed_bytes()) / std::max(arenas, 1.0);
+  for (Tenant* tenant : offering_tenants()) tenant->allow_spare_bytes();
 }
 
 void Ledger::choose() {
@@ -229,7 +237,6 @@ void Ledger::settle() {
       if (!tenant->is_loaded_ && (may_grow || !grows)) tenant->load();
     }
   }
-  if (scope_ == Scope::device) tenants_[0]->engine_.allow_spare_bytes(unclaimed_bytes());
 }
 
 void Ledger::close(std::size_t speed_one_part_in) {

@@ -102,6 +102,7 @@ class Ledger {
   std::size_t unclaimed_bytes() const;
   bool choice_still_suits() const;
   void choose_within(std::size_t room);
+  void share_spare_bytes();
   plan::Dials dials_of(const model::Network& network) const;
   [[noreturn]] void refuse();
 
@@ -122,6 +123,7 @@ class Ledger {
 
   std::size_t claimed_bytes_when_chosen_ = 0;
   std::size_t last_claimed_bytes_ = 0;
+  double spare_per_arena_byte_ = 0;  // On a device.
   bool is_closed_ = false;
   std::vector<std::pair<const model::Network*, plan::Dials>> final_dials_;
 };

@@ -11,7 +11,7 @@ namespace thimble::budget {
 enum class Scope {
   objects,  // What thimble allocates and maps for some objects of the library, in someone else's process.
   process,  // The peak resident set of the whole process, as the command promises.
-  device,   // One network's memory on a GPU.
+  device,   // The networks' memory on a GPU.
 };
 
 struct Limit {

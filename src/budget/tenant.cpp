@@ -39,6 +39,7 @@ void Tenant::prepare() {
   if (!ledger_.is_closed()) return ledger_.settle();
   if (is_loaded_) return;
   option_ = executable_->option_at(ledger_.dials_of(network_));
+  if (ledger_.scope() == Scope::device) allow_spare_bytes();
   load();
 }
 
@@ -77,6 +78,11 @@ std::optional<plan::Option> Tenant::best_within(std::size_t bytes, double slack)
 void Tenant::release() {
   is_loaded_ = false;
   engine_.release();
+}
+
+void Tenant::allow_spare_bytes() {
+  engine_.allow_spare_bytes(
+      static_cast<std::size_t>(ledger_.spare_per_arena_byte_ * static_cast<double>(option_.arena_bytes)));
 }
 
 void Tenant::load() {

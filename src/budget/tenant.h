@@ -50,6 +50,7 @@ class Tenant {
   std::optional<plan::Option> best_for_one(std::size_t bytes, double slack) const;
   void release();
   void load();
+  void allow_spare_bytes();
 
   Ledger& ledger_;
   const model::Network& network_;

@@ -53,6 +53,8 @@ struct Segment {
   int shift_x = 0;
   Element element;
 
+  bool operator==(const Segment&) const = default;
+
   int table_index(int image, int y) const { return first_row + image * image_rows + (y >> shift_y) * row_step; }
 
   template <class T>

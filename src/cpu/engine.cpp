@@ -137,7 +137,7 @@ class CpuEngine final : public engine::Engine {
   }
   std::optional<std::size_t> free_device_bytes() const override { return std::nullopt; }
 
-  std::unique_ptr<engine::Executable> compile(program::Program program, const engine::BoxRules& /*rules*/) override {
+  std::unique_ptr<engine::Executable> compile(program::Program program) override {
     program::narrow(program, precision_ == Precision::half || network_->weights.precision() == Precision::half,
                     kernels_);
     return std::make_unique<CpuExecutable>(std::move(program), kernels_, *pool_, network_->weights, residence_);

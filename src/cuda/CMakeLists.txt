@@ -1,4 +1,4 @@
-# What decides which kernels to launch is plain C++, and is always built. Only a Launcher and a Device need CUDA.
+# What decides which kernels to launch is plain C++, and is always built. Only a Launcher, a Device and a Blas need CUDA.
 
 # As C++14, which holds frames/ to what the original Jetson Nano can compile.
 add_library(thimble_cuda_frames OBJECT frames/postprocess.cpp frames/preprocess.cpp)
@@ -8,10 +8,11 @@ foreach(target thimble_cuda_frames thimble_cuda_c_interface)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 endforeach()
 
-file(GLOB detect_sources CONFIGURE_DEPENDS detect/*.cpp)
-add_library(thimble_cuda STATIC convolve.cpp ${detect_sources} $<TARGET_OBJECTS:thimble_cuda_frames>)
+file(GLOB sources CONFIGURE_DEPENDS plan/*.cpp run/*.cpp)
+add_library(thimble_cuda STATIC device_memory.cpp ${sources} $<TARGET_OBJECTS:thimble_cuda_frames>)
 target_link_libraries(thimble_cuda PUBLIC thimble_engine thimble_video)
-add_library(thimble_cuda_conv OBJECT conv_methods.cpp)
+file(GLOB sources CONFIGURE_DEPENDS convolution/*.cpp)
+add_library(thimble_cuda_conv OBJECT ${sources})
 target_link_libraries(thimble_cuda_conv PUBLIC thimble_cuda thimble_convlib)
 add_library(thimble_cuda_entry OBJECT entry.cpp)
 target_link_libraries(thimble_cuda_entry PUBLIC thimble_cuda)

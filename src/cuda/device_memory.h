@@ -4,31 +4,32 @@
 #include <memory>
 #include <string_view>
 
-#include "base/error.h"
 #include "cuda/device.h"
 
 namespace thimble::cuda {
 
 struct Release {
   Device* device = nullptr;
+  std::size_t bytes = 0;
+  bool is_shared = false;
 
-  void operator()(std::byte* memory) const { device->release(memory); }
+  void operator()(std::byte* memory) const;
 };
 
 using DeviceMemory = std::unique_ptr<std::byte, Release>;
 
 // Null if there is not that much.
-inline DeviceMemory try_allocate(Device& device, std::size_t bytes) { return {device.allocate(bytes), {&device}}; }
+DeviceMemory try_allocate(Device& device, std::size_t bytes);
+// These throw instead.
+DeviceMemory allocate(Device& device, std::size_t bytes);
+DeviceMemory allocate_shared(Device& device, std::size_t bytes);
 
-inline std::unique_ptr<Device> require(Opened opened) {
-  if (opened.device == nullptr) fail("cannot use CUDA: {}", opened.failure);
-  return std::unique_ptr<Device>(opened.device);
-}
+// What all of this library's DeviceMemory holds on the device.
+std::size_t allocated_bytes();
+
+std::unique_ptr<Device> require(Opened opened);
 
 // Waits for the device, and throws if anything has failed since the last call.
-inline void complete(Device& device, std::string_view action) {
-  device.wait();
-  if (const char* cause = device.frames().take_failure()) fail("cannot {} on the {}: {}", action, device.name(), cause);
-}
+void complete(Device& device, std::string_view action);
 
 }  // namespace thimble::cuda

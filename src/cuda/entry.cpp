@@ -2,8 +2,8 @@
 
 #include <exception>
 
-#include "cuda/detect/engine.h"
 #include "cuda/device_memory.h"
+#include "cuda/run/engine.h"
 
 namespace thimble::cuda {
 namespace {
@@ -19,13 +19,13 @@ auto guarded(engine::PluginHost& host, const Action& action) noexcept -> decltyp
   }
 }
 
-engine::Engine* open(engine::PluginHost& host) noexcept {
-  return guarded(host, [&] { return make_engine(require(open_device(true)), host).release(); });
+engine::Engine* open(engine::PluginHost& host, const engine::EngineRequest& request) noexcept {
+  return guarded(
+      host, [&] { return make_engine(require(open_device(request.owns_process)), host, request.precision).release(); });
 }
 
-engine::Executable* compile(engine::PluginHost& host, engine::Engine& engine, program::Program&& program,
-                            const engine::BoxRules& rules) noexcept {
-  return guarded(host, [&] { return engine.compile(std::move(program), rules).release(); });
+engine::Executable* compile(engine::PluginHost& host, engine::Engine& engine, program::Program&& program) noexcept {
+  return guarded(host, [&] { return engine.compile(std::move(program)).release(); });
 }
 
 void prepare(engine::PluginHost& host, engine::Executable& executable, const plan::Option& option) noexcept {
@@ -36,8 +36,17 @@ void run(engine::PluginHost& host, engine::Executable& executable, const engine:
   guarded(host, [&] { executable.run(what); });
 }
 
+int reserve_batch(engine::PluginHost& host, engine::Executable& executable, int pictures) noexcept {
+  return guarded(host, [&] { return executable.reserve_batch(pictures); });
+}
+
+void compute_batch(engine::PluginHost& host, engine::Executable& executable, int pictures) noexcept {
+  guarded(host, [&] { executable.compute_batch(pictures); });
+}
+
 }  // namespace
 }  // namespace thimble::cuda
 
-const thimble::engine::Plugin thimble_cuda_plugin{THIMBLE_VERSION, thimble::cuda::open, thimble::cuda::compile,
-                                                  thimble::cuda::prepare, thimble::cuda::run};
+const thimble::engine::Plugin thimble_cuda_plugin{
+    THIMBLE_VERSION,    thimble::cuda::open,          thimble::cuda::compile,      thimble::cuda::prepare,
+    thimble::cuda::run, thimble::cuda::reserve_batch, thimble::cuda::compute_batch};

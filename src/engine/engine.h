@@ -6,6 +6,13 @@
 //   executable->prepare(*option);                  // Loads the weights and makes the arena.
 //   executable->run({.picture = &rows, ...});      // Allocates nothing on the CPU.
 //
+// An engine that gains by batches also takes a run of several pictures in three parts:
+//
+//   count = executable->reserve_batch(waiting);
+//   executable->run({.part = Run::Part::load, .slot = i, .picture = ...});       // For each i below count.
+//   executable->compute_batch(count);
+//   executable->run({.part = Run::Part::finish, .slot = i, .candidates = ...});  // Each with its own rules.
+//
 // An engine never sees a budget and never words a refusal: it says what each option takes, and is told which to use.
 #pragma once
 
@@ -50,6 +57,14 @@ class RowSink {
 
 // What one run reads and writes. A program uses only the parts that its program::Boundary names.
 struct Run {
+  enum class Part {
+    whole,
+    load,    // Only takes the picture, into a slot of a batch.
+    finish,  // Only gives the results of a slot that has been computed.
+  };
+  Part part = Part::whole;
+  int slot = 0;
+
   std::span<const void* const> tensors;  // A row-major tensor for each of the graph's inputs.
 
   RowSource* picture = nullptr;  // Already fitted to the network's input.
@@ -58,8 +73,7 @@ struct Run {
   // The source itself, if it is a frame. An engine that can resize it reads this and `letterbox`, and not `picture`.
   const video::Frame* frame = nullptr;
 
-  // Gets the boxes that pass the rules, in pixels of the network's input. An engine may leave out those that
-  // suppression would drop, so the caller suppresses in any case. `rules` may differ from compile()'s in confidence.
+  // Gets the boxes that pass the rules, in pixels of the network's input. The caller suppresses them.
   vision::CandidateList* candidates = nullptr;
   const BoxRules* rules = nullptr;
 
@@ -99,6 +113,13 @@ class Executable {
   virtual void run(const Run& run) = 0;
   // One of the graph's outputs, until the next run. It can be an input's own memory.
   virtual ops::TensorRef output(std::size_t index) const = 0;
+
+  // Makes room for as many of these pictures as the spare bytes allow, and returns that number. 1 means no batch.
+  virtual int reserve_batch(int /*pictures*/) { return 1; }
+  // The first slots, which have been loaded.
+  virtual void compute_batch(int /*pictures*/) {}
+  // The slots that can be finished. None after any other kind of run, or after the arena has been released.
+  virtual int computed_slots() const { return 0; }
 };
 
 // What an engine holds now.
@@ -106,7 +127,10 @@ struct Usage {
   std::size_t weight_bytes = 0;
   std::size_t arena_bytes = 0;      // All else. 0 when nothing is prepared.
   std::size_t resident_frames = 0;  // So far, the frames that were on the device already.
-  bool is_recorded = false;         // Whether a run is now a single call of the driver.
+  bool is_recorded = false;         // Whether a run's launches are now replayed.
+  // At most what the device's driver took of its memory to start. It includes what others held on a card by then.
+  std::size_t context_bytes = 0;
+  double device_ns = 0;  // Of the last run or batch, by the device's clock: from the fitted input to the last layer.
 };
 
 // It serves one network, and has at most one option prepared. Destroying the prepared executable releases its arena.
@@ -119,11 +143,10 @@ class Engine {
   // What the device has free, and nothing if it computes in the process's own memory.
   virtual std::optional<std::size_t> free_device_bytes() const = 0;
 
-  // Throws Error, naming each operator that it cannot run. `rules` matter only to a program that ends in boxes.
-  virtual std::unique_ptr<Executable> compile(program::Program program, const BoxRules& rules) = 0;
+  virtual std::unique_ptr<Executable> compile(program::Program program) = 0;
 
-  // What a run may take on the device beyond the prepared option, for whole frames to resize there. A frame that
-  // would need more is read through Run::picture. Unbounded until this is called.
+  // What a run may take on the device beyond the prepared option, for batches and for whole frames to resize there.
+  // A frame that would need more is read through Run::picture. Unbounded until this is called.
   virtual void allow_spare_bytes(std::size_t /*bytes*/) {}
 
   // Frees the arena. The weights stay, for the next prepare().

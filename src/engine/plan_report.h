@@ -23,7 +23,8 @@ struct LayerReport {
   std::size_t read_bytes = 0;    // Those that are streamed, once for each of its steps.
   double multiply_adds = 0;
   double modelled_ns = 0;
-  std::string types;  // What it computes in, such as "int8" or "float32, float16 weights".
+  bool is_on_host = false;  // The engine is another device's, and leaves this layer to the CPU.
+  std::string types;        // What it computes in, such as "int8" or "float32, float16 weights".
 };
 
 // An engine may leave the layers, the timeline and the holders empty.

@@ -10,6 +10,8 @@ namespace {
 
 class Host final : public PluginHost {
  public:
+  explicit Host(MakeCpuStages make_cpu_stages) : make_cpu_stages_(std::move(make_cpu_stages)) {}
+
   const kernels::KernelSet& kernels() const noexcept override { return kernels_; }
 
   const std::uint8_t* read_row(RowSource& picture, int y) noexcept override {
@@ -20,6 +22,16 @@ class Host final : public PluginHost {
 
   bool read_constant(const graph::Constant& constant, std::span<std::byte> all) noexcept override {
     return attempt([&] { constant.read(0, all); });
+  }
+
+  CpuStages* make_stages(const program::Program& program, std::span<const std::size_t> stages) noexcept override {
+    CpuStages* made = nullptr;
+    attempt([&] { made = make_cpu_stages_(program, stages).release(); });
+    return made;
+  }
+
+  bool run_stage(CpuStages& stages, std::size_t stage, const HostTensors& tensors, const Run& run) noexcept override {
+    return attempt([&] { stages.run(stage, tensors, run); });
   }
 
   void note_failure(const char* message) noexcept override {
@@ -41,14 +53,15 @@ class Host final : public PluginHost {
     }
   }
 
+  const MakeCpuStages make_cpu_stages_;
   const kernels::KernelSet& kernels_ = kernels::default_set();
   std::exception_ptr failure_;
 };
 
 class PluginExecutable final : public Executable {
  public:
-  PluginExecutable(const Plugin& plugin, Host& host, Engine& engine, program::Program&& program, const BoxRules& rules)
-      : plugin_(plugin), host_(host), inner_(plugin.compile(host, engine, std::move(program), rules)) {
+  PluginExecutable(const Plugin& plugin, Host& host, Engine& engine, program::Program&& program)
+      : plugin_(plugin), host_(host), inner_(plugin.compile(host, engine, std::move(program))) {
     host_.throw_if_failed();
   }
 
@@ -73,6 +86,19 @@ class PluginExecutable final : public Executable {
     host_.throw_if_failed();
   }
 
+  int reserve_batch(int pictures) override {
+    const int room = plugin_.reserve_batch(host_, *inner_, pictures);
+    host_.throw_if_failed();
+    return room;
+  }
+
+  void compute_batch(int pictures) override {
+    plugin_.compute_batch(host_, *inner_, pictures);
+    host_.throw_if_failed();
+  }
+
+  int computed_slots() const override { return inner_->computed_slots(); }
+
  private:
   const Plugin& plugin_;
   Host& host_;
@@ -81,8 +107,8 @@ class PluginExecutable final : public Executable {
 
 class PluginEngine final : public Engine {
  public:
-  PluginEngine(const Plugin& plugin, model::NetworkPtr network)
-      : plugin_(plugin), network_(std::move(network)), inner_(plugin.open(host_)) {
+  PluginEngine(const Plugin& plugin, const EngineRequest& request, MakeCpuStages make_cpu_stages)
+      : plugin_(plugin), host_(std::move(make_cpu_stages)), inner_(plugin.open(host_, request)) {
     host_.throw_if_failed();
   }
 
@@ -92,21 +118,20 @@ class PluginEngine final : public Engine {
   void release() override { inner_->release(); }
   Usage usage() const override { return inner_->usage(); }
 
-  std::unique_ptr<Executable> compile(program::Program program, const BoxRules& rules) override {
-    return std::make_unique<PluginExecutable>(plugin_, host_, *inner_, std::move(program), rules);
+  std::unique_ptr<Executable> compile(program::Program program) override {
+    return std::make_unique<PluginExecutable>(plugin_, host_, *inner_, std::move(program));
   }
 
  private:
   const Plugin& plugin_;
-  const model::NetworkPtr network_;
   Host host_;
   const std::unique_ptr<Engine> inner_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> open_engine(const Plugin& plugin, model::NetworkPtr network) {
-  return std::make_unique<PluginEngine>(plugin, std::move(network));
+std::unique_ptr<Engine> open_engine(const Plugin& plugin, const EngineRequest& request, MakeCpuStages make_cpu_stages) {
+  return std::make_unique<PluginEngine>(plugin, request, std::move(make_cpu_stages));
 }
 
 }  // namespace thimble::engine

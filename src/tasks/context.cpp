@@ -11,13 +11,16 @@
 
 namespace thimble::tasks {
 
-struct Context::Device {
-  Device(model::NetworkPtr served, std::unique_ptr<engine::Engine> opened, std::size_t budget_bytes)
-      : network(std::move(served)), engine(std::move(opened)), ledger(budget_bytes, budget::Scope::device) {}
+struct Context::Accelerator {
+  Accelerator(const Settings& settings, OpenEngine opener)
+      : open(std::move(opener)),
+        is_optional(settings.device == Device::any),
+        ledger(settings.budget_bytes, budget::Scope::device) {}
 
-  const model::NetworkPtr network;
-  const std::shared_ptr<engine::Engine> engine;
+  const OpenEngine open;
+  const bool is_optional;
   budget::Ledger ledger;
+  std::vector<model::NetworkPtr> taken_off;
 };
 
 Context::Context(const Settings& settings)
@@ -29,29 +32,36 @@ Context::Context(const Settings& settings)
   ledger_->add_worker_threads(pool_->threads() - 1);
 }
 
-Context::Context(const Settings& settings, model::NetworkPtr network, std::unique_ptr<engine::Engine> device)
-    : Context(Settings{0, settings.scope, settings.threads, settings.kernels}) {
-  THIMBLE_CHECK(settings.precision == Precision::full);
-  device_ = std::make_shared<Device>(std::move(network), std::move(device), settings.budget_bytes);
+Context::Context(const Settings& settings, OpenEngine open_on_device)
+    : Context(Settings{0, settings.scope, settings.threads, settings.kernels, settings.precision}) {
+  device_ = std::make_shared<Accelerator>(settings, std::move(open_on_device));
 }
 
+budget::Ledger* Context::device_ledger() const { return has_device() ? &device_->ledger : nullptr; }
+
 Context Context::with_own_threads() const {
-  THIMBLE_CHECK(ledger_->is_closed() && !has_device());
+  THIMBLE_CHECK(ledger_->is_closed() && (!has_device() || device_->ledger.is_closed()));
   Context other = *this;
   other.pool_ = std::make_shared<ThreadPool>(pool_->threads());
   return other;
 }
 
 Context Context::with_precision(Precision precision) const {
-  THIMBLE_CHECK(precision == Precision::full || !has_device());
   Context other = *this;
   other.precision_ = precision;
   return other;
 }
 
 Context::Place Context::place_for(const model::NetworkPtr& network) const {
-  if (has_device() && device_->network == network) return {device_->engine, device_->ledger};
-  return {cpu::make_engine(network, pool_, kernels_, precision_), *ledger_};
+  if (has_device() && std::ranges::count(device_->taken_off, network) == 0)
+    return {device_->open(network, pool_, precision_), &device_->ledger};
+  return {cpu::make_engine(network, pool_, kernels_, precision_), ledger_.get()};
+}
+
+bool Context::take_off_device(const model::NetworkPtr& network) const {
+  if (!has_device() || !device_->is_optional || ledger_->is_closed()) return false;
+  device_->taken_off.push_back(network);
+  return true;
 }
 
 }  // namespace thimble::tasks

@@ -6,6 +6,7 @@
 #include "base/byte_size.h"
 #include "base/system_limits.h"
 #include "base/thread_pool.h"
+#include "tasks/device.h"
 
 namespace thimble::tasks {
 namespace {
@@ -51,7 +52,7 @@ std::vector<DetectTask*> Worker::all_detectors() {
 }
 
 Crew::Crew(const Settings& settings, Lineup lineup, int workers)
-    : context_(for_one_worker(settings, workers)),
+    : context_(open_context(for_one_worker(settings, workers))),
       lineup_(std::move(lineup)),
       count_(workers),
       workers_claim_(ledger(), "workers", budget::Hold::standing, kWorkerBytes),
@@ -65,6 +66,7 @@ Crew::Crew(const Settings& settings, Lineup lineup, int workers)
         std::max(decoding_bytes(), media::usual_decoding_bytes(input) + media::turning_bytes(input)));
   }
   ledger().expect_copies(workers);
+  if (context_.has_device()) context_.device_ledger()->expect_copies(workers);
 }
 
 std::size_t Crew::most_detections() {
@@ -73,7 +75,10 @@ std::size_t Crew::most_detections() {
   return most;
 }
 
-void Crew::share_out() { ledger().close(/*speed_one_part_in=*/2); }
+void Crew::share_out() {
+  if (context_.has_device()) context_.device_ledger()->close();
+  ledger().close(/*speed_one_part_in=*/2);
+}
 
 void Crew::start() {
   decoding_claim_.grow({.most_units = kMostDecodingBytes - std::min(decoding_bytes(), kMostDecodingBytes)});

@@ -98,11 +98,6 @@ void require_thresholds(float confidence, float iou) {
   if (!(iou >= 0 && iou <= 1)) fail("the IoU threshold must be from 0 to 1, not {}", iou);
 }
 
-program::Program lower_detector(const model::Network& network, const DetectOptions& options) {
-  inspect::DetectorModel model = inspected(network, options);
-  return lower_head(std::move(model.specialised), model.head, normalisation_for(model));
-}
-
 DetectTask::DetectTask(Context context, const model::NetworkPtr& network, const DetectOptions& options)
     : DetectTask(std::move(context), network, options, inspected(*network, options)) {}
 
@@ -149,7 +144,7 @@ void DetectTask::adopt_head(vision::Size target, graph::Graph specialised, const
                   [&](const inspect::OutputLayout& each) { return each.input_size == head.layout->input_size; });
     layouts_.push_back(*head.layout);
   }
-  adopt(target, lower_head(std::move(specialised), head, normalisation()), rules);
+  adopt(target, lower_head(std::move(specialised), head, normalisation()));
 }
 
 std::span<const vision::Candidate> DetectTask::look_at(const PictureSource& source, float confidence, float iou) {
@@ -196,8 +191,7 @@ std::span<const Detection> DetectTask::find(const PictureSource& source, std::op
   const float most_overlap = iou.value_or(asked_.nms.iou_threshold);
   require_thresholds(least_score, most_overlap);
   const std::size_t wanted = most_candidates(least_score, asked_.nms.max_detections, head_);
-  if (wanted != candidates_.capacity() && !ledger().is_closed() && !session().context().has_device())
-    make_room_for(wanted);
+  if (wanted != candidates_.capacity() && !ledger().is_closed()) make_room_for(wanted);
   prepare(source);
 
   suppression_ns_ = 0;

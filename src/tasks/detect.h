@@ -31,9 +31,6 @@ struct DetectOptions {
 // Throws unless both are from 0 to 1.
 void require_thresholds(float confidence, float iou);
 
-// The program that DetectTask would start with, for asking whether a device can run it.
-program::Program lower_detector(const model::Network& network, const DetectOptions& options);
-
 class DetectTask final : public PictureTask {
  public:
   // Checks the model and the options. Nothing is loaded until it is prepared.

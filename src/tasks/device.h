@@ -1,22 +1,24 @@
-// The choice of device, for the tasks that can use a GPU. It is apart from context.h because only the programs that
-// call open_context() carry the code that loads the plug-in.
+// The choice of device. It is apart from context.h because only the programs that call open_context() carry the code
+// that loads the plug-in.
 #pragma once
 
-#include "tasks/detect.h"
+#include <string_view>
+
+#include "engine/plugin.h"
+#include "tasks/context.h"
 
 namespace thimble::tasks {
 
-enum class DeviceChoice { cpu, cuda, any };
-
-// Only the CPU has half precision, and a budget that bounds the whole process, so with either `any` stays there.
-inline bool tries_gpu(DeviceChoice choice, const Settings& settings) {
-  return choice == DeviceChoice::cuda ||
-         (choice == DeviceChoice::any && settings.budget_bytes == 0 && settings.precision == Precision::full);
+// Only on the CPU does a budget bound the host's memory, so with one, Device::any stays there.
+inline bool tries_gpu(const Settings& settings) {
+  return settings.device == Device::cuda || (settings.device == Device::any && settings.budget_bytes == 0);
 }
 
-// A context in which `detector` runs where `choice` says. With DeviceChoice::any, it is the CPU's if there is no GPU
-// or that cannot run this detector. With DeviceChoice::cuda that throws, now or at the first picture.
-Context open_context(const Settings& settings, DeviceChoice choice, const model::NetworkPtr& detector,
-                     const DetectOptions& options);
+// A context whose networks run where Settings::device says. A GPU is first checked against the CPU, once in a process.
+// If it is missing or wrong, Device::cuda throws, and Device::any gives the CPU's context.
+Context open_context(const Settings& settings);
+
+// One on the device of this plug-in, whatever Settings::device is, and with no check.
+Context context_on(const engine::Plugin& plugin, const Settings& settings);
 
 }  // namespace thimble::tasks

@@ -1,6 +1,7 @@
 // A picture in any of the forms that a task takes. It borrows the picture, and converts implicitly.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 #include "base/row_source.h"
@@ -28,7 +29,8 @@ struct PictureSource {
   PixelView pixels;
   const video::Frame* frame = nullptr;
   RowSource* rows = nullptr;
-  double pixel_aspect = 1;  // The width of a pixel over its height.
+  double pixel_aspect = 1;   // The width of a pixel over its height.
+  std::uint64_t ticket = 0;  // If not 0, its place in a batch; see PictureTask::run_ahead().
 };
 
 }  // namespace thimble::tasks

@@ -92,13 +92,13 @@ std::size_t PictureTask::reading_bytes(const PictureSource& source) const {
          (has_second_pass_ || tile_side_ > 0 ? vision::ViewRows::memory_bytes(source.pixels) : 0);
 }
 
-void PictureTask::adopt(vision::Size target, program::Program program, const engine::BoxRules& rules) {
+void PictureTask::adopt(vision::Size target, program::Program program) {
   const graph::Shape shape = input_.shape_for(target);
-  session_.adopt({&shape, 1}, std::move(program), rules);
+  session_.adopt({&shape, 1}, std::move(program));
 }
 
 void PictureTask::compile(vision::Size target, graph::Graph specialised) {
-  adopt(target, lower_to_tensors(std::move(specialised), normalisation_));
+  adopt(target, session_.lower_to_tensors(std::move(specialised), normalisation_));
 }
 
 void PictureTask::select_program(vision::Size target) {
@@ -136,9 +136,55 @@ vision::Size PictureTask::planned_input_size() {
   return current_size_;
 }
 
+std::size_t PictureTask::most_ahead() const { return session_.is_on_device() && tile_side_ == 0 ? kMostAhead : 1; }
+
+std::size_t PictureTask::run_ahead(std::span<PictureSource> sources) {
+  const auto target_of = [&](const PictureSource& each) {
+    return letterbox_for(each.size(), each.pixel_aspect).target;
+  };
+  int count = 1;
+  while (count < std::ssize(sources) && std::cmp_less(count, most_ahead()) &&
+         target_of(sources[count]) == target_of(sources[0])) {
+    ++count;
+  }
+  if (count < 2) return 0;
+  prepare(sources[0]);
+  count = session_.reserve_batch(count);
+  if (count < 2) return 0;
+  first_ticket_ += kMostAhead;
+  PictureTimes total;
+  for (int slot = 0; slot < count; ++slot) {
+    try {
+      prepare(sources[slot]);
+      run(sources[slot], {.part = engine::Run::Part::load, .slot = slot});
+      total = {total.input_ns + times_.input_ns, total.network_ns + times_.network_ns};
+    } catch (const Error&) {
+      count = slot;  // Its own call will say why.
+    }
+  }
+  if (count < 2) return 0;
+  const Stopwatch computing;
+  try {
+    session_.compute_batch(count);
+  } catch (const Error&) {
+    return 0;  // One picture may be at fault, and the others must not fail with it.
+  }
+  batch_share_ = {total.input_ns / count, (total.network_ns + computing.elapsed_ns()) / count};
+  for (int slot = 0; slot < count; ++slot) sources[slot].ticket = first_ticket_ + slot;
+  return count;
+}
+
 vision::Letterbox PictureTask::run(const PictureSource& source, engine::Run request) {
   const vision::Letterbox box = letterbox_for(source.size(), source.pixel_aspect);
   const Stopwatch running;
+  if (const std::uint64_t slot = source.ticket - first_ticket_;
+      std::cmp_less(slot, session_.executable().computed_slots())) {
+    request.part = engine::Run::Part::finish;
+    request.slot = static_cast<int>(slot);
+    session_.run(request);
+    times_ = {batch_share_.input_ns, batch_share_.network_ns + running.elapsed_ns()};
+    return box;
+  }
   std::unique_ptr<RowSource> decoder;
   std::optional<video::FrameRows> frame_rows;
   if (source.encoded != nullptr) {

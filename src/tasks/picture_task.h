@@ -25,6 +25,8 @@ program::Normalisation normalisation_for(const inspect::PictureModel& model);
 
 class PictureTask {
  public:
+  static constexpr std::size_t kMostAhead = 16;
+
   PictureTask(const PictureTask&) = delete;
   PictureTask& operator=(const PictureTask&) = delete;
   virtual ~PictureTask() = default;
@@ -58,6 +60,16 @@ class PictureTask {
   // The input size of the current program, for which session().option() is then chosen. Throws BudgetError.
   vision::Size planned_input_size();
 
+  // How many waiting pictures are worth giving to run_ahead(). 1 on the CPU, where a batch gains nothing.
+  std::size_t most_ahead() const;
+  // Runs the network on the first of these pictures as one batch, and gives each of them a ticket. The usual call for
+  // such a source then only finishes it, with its own thresholds. It stops before a picture of another input size, one
+  // that cannot be read and one that there is no room for, and returns how many it took: none or at least two.
+  //
+  // Results never depend on it: a source whose ticket has lapsed, because the network has run since, is simply read
+  // and run again. So a RowSource must be one that can start again from its first row. Throws BudgetError.
+  std::size_t run_ahead(std::span<PictureSource> sources);
+
   const PictureTimes& times() const { return times_; }
 
  protected:
@@ -65,7 +77,7 @@ class PictureTask {
   PictureTask(Context context, model::NetworkPtr network, inspect::PictureModel& model);
 
   const program::Normalisation& normalisation() const { return normalisation_; }
-  void adopt(vision::Size target, program::Program program, const engine::BoxRules& rules = {});
+  void adopt(vision::Size target, program::Program program);
   // Lowers and adopts the program for one more input size. This one ends in the graph's outputs.
   virtual void compile(vision::Size target, graph::Graph specialised);
 
@@ -95,6 +107,8 @@ class PictureTask {
   budget::Claim decoding_claim_;
   vision::LetterboxRows fitted_rows_;
   PictureTimes times_;
+  std::uint64_t first_ticket_ = 1;  // Of the last batch.
+  PictureTimes batch_share_;        // Each picture's part of that batch's times.
 };
 
 }  // namespace thimble::tasks

@@ -13,7 +13,7 @@ Session::Session(Context context, model::NetworkPtr network)
     : context_(std::move(context)),
       network_(std::move(network)),
       place_(context_.place_for(network_)),
-      tenant_(place_.ledger, *network_, *place_.engine) {}
+      tenant_(std::in_place, *place_.ledger, *network_, *place_.engine) {}
 
 bool Session::recall(std::span<const graph::Shape> input_shapes) {
   const auto found = std::ranges::find_if(
@@ -24,45 +24,74 @@ bool Session::recall(std::span<const graph::Shape> input_shapes) {
     offer_last();
     return true;
   }
-  tenant_.withdraw();
+  tenant_->withdraw();
   has_current_ = false;
   // Under a budget, memory goes to the plan rather than to sizes that may not come back.
-  const std::size_t keep = context_.ledger().has_budget() ? 0 : std::min(compiled_.size(), kMostPrograms - 1);
+  const std::size_t keep = place_.ledger->has_budget() ? 0 : std::min(compiled_.size(), kMostPrograms - 1);
   compiled_.erase(compiled_.begin(), compiled_.end() - static_cast<std::ptrdiff_t>(keep));
   return false;
 }
 
-void Session::adopt(std::span<const graph::Shape> input_shapes, program::Program program,
-                    const engine::BoxRules& rules) {
+void Session::adopt(std::span<const graph::Shape> input_shapes, program::Program program) {
   THIMBLE_CHECK(!has_current_);
-  compiled_.push_back({{input_shapes.begin(), input_shapes.end()}, place_.engine->compile(std::move(program), rules)});
+  compiled_.push_back({{input_shapes.begin(), input_shapes.end()}, place_.engine->compile(std::move(program))});
+  if (is_on_device() && compiled_.back().executable->smallest().bytes() > place_.engine->free_device_bytes() &&
+      context_.take_off_device(network_)) {
+    move_to_cpu();
+  }
   std::size_t heap_bytes = 0;
   for (const Compiled& each : compiled_) heap_bytes += each.executable->heap_bytes();
-  tenant_.note_programs(heap_bytes);
+  tenant_->note_programs(heap_bytes);
   offer_last();
 }
 
+void Session::move_to_cpu() {
+  std::vector<graph::Shape> shapes = std::move(compiled_.back().shapes);
+  program::Program program = compiled_.back().executable->program();
+  compiled_.clear();
+  tenant_.reset();
+  place_ = context_.place_for(network_);
+  tenant_.emplace(*place_.ledger, *network_, *place_.engine);
+  compiled_.push_back({std::move(shapes), place_.engine->compile(std::move(program))});
+}
+
 void Session::offer_last() {
-  tenant_.offer(*compiled_.back().executable);
+  tenant_->offer(*compiled_.back().executable);
   has_current_ = true;
   if (is_profiling_) start_profile();
 }
 
-const engine::Executable& Session::executable() const {
+void Session::prepare() {
+  if (is_on_device() && !context_.ledger().is_closed()) context_.ledger().settle();
+  tenant_->prepare();
+}
+
+engine::Executable& Session::current() const {
   THIMBLE_CHECK(has_current_);
   return *compiled_.back().executable;
 }
 
-void Session::run(engine::Run run) {
-  THIMBLE_CHECK(has_current_);
-  run.stage_ns = stage_ns_;
+const engine::Executable& Session::executable() const { return current(); }
+
+void Session::require_sound_weights(FunctionRef<void()> computing) const {
   try {
-    compiled_.back().executable->run(run);
+    computing();
   } catch (const Error&) {
     network_->weights.require_sound();  // Another file's weights can make an operator fail, and are the real cause.
     throw;
   }
   network_->weights.require_sound();
+}
+
+void Session::run(engine::Run run) {
+  run.stage_ns = stage_ns_;
+  require_sound_weights([&] { current().run(run); });
+}
+
+int Session::reserve_batch(int pictures) { return current().reserve_batch(pictures); }
+
+void Session::compute_batch(int pictures) {
+  require_sound_weights([&] { current().compute_batch(pictures); });
 }
 
 engine::PlanReport Session::release_and_report() {
@@ -77,9 +106,10 @@ void Session::start_profile() {
   if (has_current_) stage_ns_.assign(executable().program().stages.size(), 0);
 }
 
-program::Program lower_to_tensors(graph::Graph graph, std::optional<program::Normalisation> picture) {
-  // A head that is recognised is decoded by one stage, even where its whole tensor is wanted.
-  const std::optional<inspect::DenseHead> head = inspect::find_dense_head(graph);
+program::Program Session::lower_to_tensors(graph::Graph graph, std::optional<program::Normalisation> picture) const {
+  // On the CPU one stage decodes a head that is recognised, even where its whole tensor is wanted. A GPU has kernels
+  // for the graph's own nodes instead.
+  const std::optional<inspect::DenseHead> head = is_on_device() ? std::nullopt : inspect::find_dense_head(graph);
   return program::lower(std::move(graph), head ? &*head : nullptr, {.picture = picture});
 }
 

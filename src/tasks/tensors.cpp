@@ -58,7 +58,7 @@ void TensorTask::expect(std::span<const TensorView> inputs) {
   }
   widening_claim_.resize(bytes);
   if (!session_.recall(input_shapes_))
-    session_.adopt(input_shapes_, lower_to_tensors(passes::specialise(graph, input_shapes_)));
+    session_.adopt(input_shapes_, session_.lower_to_tensors(passes::specialise(graph, input_shapes_)));
 }
 
 void TensorTask::prepare(std::span<const TensorView> inputs) {

@@ -49,7 +49,7 @@ class CpuEngine : public ::testing::Test {
 
   std::unique_ptr<engine::Executable> compile(std::int64_t height) {
     const graph::Shape shape{1, kChannels, height, 32};
-    return cpu->compile(program::lower(passes::specialise(network->graph, {&shape, 1}), nullptr, {}), {});
+    return cpu->compile(program::lower(passes::specialise(network->graph, {&shape, 1}), nullptr, {}));
   }
 
   std::shared_ptr<Watched> weights;
@@ -76,7 +76,7 @@ TEST_F(CpuEngine, EnginesOfOneNetworkShareItsWeights) {
   const std::unique_ptr<engine::Executable> first = compile(8);
   first->prepare(first->smallest());
   const std::unique_ptr<engine::Engine> other = make_engine(network, std::make_shared<ThreadPool>(1));
-  const std::unique_ptr<engine::Executable> second = other->compile(first->program(), {});
+  const std::unique_ptr<engine::Executable> second = other->compile(first->program());
   second->prepare(second->smallest());
   EXPECT_EQ(weights->reads, 1);
 }

@@ -7,7 +7,8 @@ include_directories(SYSTEM ${conv_blas_libraries_INCLUDE_DIRS})
 add_library(test_cuda_generated STATIC generated.cpp)
 target_link_libraries(test_cuda_generated PUBLIC thimble_cuda)
 
-add_library(cuda_cases OBJECT frames_test.cpp network_test.cpp)
+add_library(cuda_cases OBJECT convolution_test.cpp frames_test.cpp layers_test.cpp network_test.cpp ../cpu/random_graph.cpp
+            ../cpu/random_quantised_graph.cpp)
 if(NOT THIMBLE_SANITIZE)
   target_sources(cuda_cases PRIVATE corpus_test.cpp)
 endif()
@@ -17,25 +18,15 @@ foreach(target test_cuda_generated cuda_cases)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
-if(TARGET thimble_gpu)
+if(TARGET thimble_gpu_blas)
   add_executable(cuda_gpu_tests)
-  target_link_libraries(cuda_gpu_tests PRIVATE ${under_test} thimble_gpu)
+  target_link_libraries(cuda_gpu_tests PRIVATE ${under_test} thimble_gpu_blas thimble_gpu_launcher)
 endif()
 
-if(NOT TARGET PkgConfig::conv_blas_libraries)
-  return()
-endif()
-
-add_library(test_cuda_twin OBJECT twin.cpp)
-target_link_libraries(test_cuda_twin PUBLIC thimble_cuda INTERFACE $<LINK_ONLY:PkgConfig::conv_blas_libraries>)
+add_library(test_cuda_twin OBJECT twin.cpp twin_block.cpp twin_kernels.cpp)
+target_link_libraries(test_cuda_twin PUBLIC thimble_cuda)
 # Unoptimised, the kernels would take minutes.
 target_compile_options(test_cuda_twin PRIVATE $<$<NOT:$<CONFIG:Release>>:-O1>)
-
-add_executable(cuda_tests engine_test.cpp twin_test.cpp)
-target_link_libraries(cuda_tests PRIVATE ${under_test} test_cuda_twin)
-target_compile_options(cuda_tests PRIVATE -O0)
-gtest_discover_tests(cuda_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit)
-add_dependencies(unit_tests cuda_tests)
 
 add_library(cuda_twin_plugin MODULE)
 target_link_libraries(cuda_twin_plugin PRIVATE thimble_cuda_entry test_cuda_twin)
@@ -43,3 +34,13 @@ target_link_options(cuda_twin_plugin PRIVATE LINKER:--gc-sections,--as-needed,--
 add_test(NAME Cuda.command COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command_test.py)
 set_tests_properties(Cuda.command PROPERTIES LABELS system
                      ENVIRONMENT "THIMBLE_BUILD=${PROJECT_BINARY_DIR};THIMBLE_CUDA_PLUGIN=$<TARGET_FILE:cuda_twin_plugin>")
+
+if(NOT TARGET PkgConfig::conv_blas_libraries)
+  return()
+endif()
+
+add_executable(cuda_tests engine_test.cpp twin_blas.cpp twin_test.cpp)
+target_link_libraries(cuda_tests PRIVATE ${under_test} test_cuda_twin $<LINK_ONLY:PkgConfig::conv_blas_libraries>)
+target_compile_options(cuda_tests PRIVATE -O0)
+gtest_discover_tests(cuda_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit)
+add_dependencies(unit_tests cuda_tests)

@@ -2,6 +2,7 @@
 #include <climits>
 
 #include "cuda/fixture.h"
+#include "cuda/frames/launcher.h"
 #include "cuda/generated.h"
 #include "inspect/read_candidates.h"
 #include "support/pixels.h"
@@ -14,10 +15,14 @@ constexpr int kYolov5Predictions = 25200;
 
 class CudaFrames : public DeviceTest {
  protected:
-  void replay() {
-    ASSERT_TRUE(device.end_recording());
-    device.replay();
+  void queue(const std::function<void()>& work) {
+    if (!records) return work();
+    recording = device.record(work);
+    ASSERT_TRUE(recording);
+    device.replay(*recording);
   }
+
+  std::unique_ptr<cuda::Recording> recording;
 
   void expect_input(const thimble_cuda_picture& picture, RowSource& rows, Dice& dice) {
     const vision::Size target{static_cast<int>(dice.between(1, 70)), static_cast<int>(dice.between(1, 70))};
@@ -29,9 +34,7 @@ class CudaFrames : public DeviceTest {
     const int pixels = target.width * target.height;
     const OnDevice<float> tensor(device, 3 * pixels);
     const thimble_cuda_input input{tensor.data(), dice.one_in(2), dice.one_in(2), {1, 2, 0.5F}, {0, -3, 7}, 114};
-    if (records) device.begin_recording();
-    EXPECT_STREQ(thimble_cuda_preprocess(&picture, &letterbox, &input, device.frames().stream), nullptr);
-    if (records) replay();
+    queue([&] { EXPECT_STREQ(thimble_cuda_preprocess(&picture, &letterbox, &input, device.stream()), nullptr); });
 
     vision::LetterboxRows resized;
     resized.start(rows, vision::letterbox({picture.width, picture.height}, target, static_cast<vision::Fit>(fit)));
@@ -60,11 +63,11 @@ class CudaFrames : public DeviceTest {
     thimble_cuda_letterbox letterbox;
     thimble_cuda_fit_letterbox(1280, 723, 640, 640, THIMBLE_CUDA_CENTRE, &letterbox);
     // Allocating or waiting would spoil a recording.
-    if (records) device.begin_recording();
-    EXPECT_STREQ(thimble_cuda_postprocess(&head, values.data(), &letterbox, workspace.data() + 1, bytes, boxes.data(),
-                                          count.data(), device.frames().stream),
-                 nullptr);
-    if (records) replay();
+    queue([&] {
+      EXPECT_STREQ(thimble_cuda_postprocess(&head, values.data(), &letterbox, workspace.data() + 1, bytes, boxes.data(),
+                                            count.data(), device.stream()),
+                   nullptr);
+    });
     Floats found;
     for (const thimble_cuda_box& b : boxes.fetch(count.fetch()[0]))
       found.insert(found.end(), {b.x1, b.y1, b.x2, b.y2, b.score, static_cast<float>(b.class_index)});

@@ -12,9 +12,7 @@ template <class T>
 class OnDevice {
  public:
   OnDevice(cuda::Device& device, std::size_t count)
-      : device_(device), count_(count), memory_(cuda::try_allocate(device, count * sizeof(T))) {
-    if (!memory_) fail("the {} has no room for {} bytes", device.name(), count * sizeof(T));
-  }
+      : device_(device), count_(count), memory_(cuda::allocate(device, count * sizeof(T))) {}
   OnDevice(cuda::Device& device, const std::vector<T>& values) : OnDevice(device, values.size()) {
     device.upload(memory_.get(), static_cast<const void*>(values.data()), count_ * sizeof(T));
     cuda::complete(device, "upload");

@@ -16,8 +16,6 @@
 namespace thimble::cli {
 namespace {
 
-using tasks::DeviceChoice;
-
 vision::Size parse_input_size(std::string_view text) {
   const std::vector<std::string_view> sides = split_list(text, "xX,");
   if (sides.size() > 2) fail("write one side, or the height and width as in 384x640");
@@ -55,11 +53,11 @@ void add_settings_options(Command& command, tasks::Settings& settings) {
   add_precision_option(command, settings.precision);
 }
 
-DeviceChoice parse_device(std::string_view name) {
-  if (name == "cpu") return DeviceChoice::cpu;
-  if (name == "auto") return DeviceChoice::any;
+Device parse_device(std::string_view name) {
+  if (name == "cpu") return Device::cpu;
+  if (name == "auto") return Device::any;
   if (name != "cuda") fail("write cpu, cuda or auto; CUDA_VISIBLE_DEVICES chooses among GPUs");
-  return DeviceChoice::cuda;
+  return Device::cuda;
 }
 
 }  // namespace
@@ -78,17 +76,8 @@ void add_precision_option(Command& command, Precision& precision) {
 void add_resource_options(Command& command, tasks::Settings& settings) {
   const OptionGroup group(command, "memory and speed");
   add_settings_options(command, settings);
-  const auto check_device = [](std::string_view name) {
-    if (parse_device(name) == DeviceChoice::cuda) fail("only detect and plates can use a GPU");
-  };
-  command.custom("--device", "NAME", check_device, "Where to compute: cpu or auto");
-}
-
-void add_resource_options(Command& command, tasks::Settings& settings, DeviceChoice& device) {
-  const OptionGroup group(command, "memory and speed");
-  add_settings_options(command, settings);
   command.custom(
-      "--device", "NAME", [&device](std::string_view name) { device = parse_device(name); },
+      "--device", "NAME", [&settings](std::string_view name) { settings.device = parse_device(name); },
       "Where to compute: cpu, cuda or auto. With cuda, --budget bounds the GPU's arena");
 }
 

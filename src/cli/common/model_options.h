@@ -7,6 +7,7 @@
 
 #include "base/function_ref.h"
 #include "cli/args/command_line.h"
+#include "tasks/detect.h"
 #include "tasks/device.h"
 
 namespace thimble::cli {
@@ -17,8 +18,6 @@ std::string_view name_of(Precision precision);
 
 // --threads, --budget, --precision and --device. The budget bounds the whole process.
 void add_resource_options(Command& command, tasks::Settings& settings);
-// The same, for a command that can use a GPU.
-void add_resource_options(Command& command, tasks::Settings& settings, tasks::DeviceChoice& device);
 
 // --imgsz.
 void add_input_size_option(Command& command, std::optional<vision::Size>& size);

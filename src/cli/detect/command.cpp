@@ -24,7 +24,6 @@ struct DetectArguments {
   streams::VideoOptions video;
   tasks::DetectOptions detect;
   tasks::Settings settings;
-  tasks::DeviceChoice device = tasks::DeviceChoice::cpu;
   std::string picture_folder;
   std::string text_folder;
   YoloFields yolo_fields;
@@ -136,7 +135,7 @@ class DetectRun {
 
 int detect(DetectArguments& arguments) {
   if (!arguments.picture_folder.empty() && kEdition.save_annotated == nullptr) become_full_program();
-  const bool wants_gpu = tasks::tries_gpu(arguments.device, arguments.settings);
+  const bool wants_gpu = tasks::tries_gpu(arguments.settings);
   if (wants_gpu && kEdition.open_context == nullptr) become_full_program();
   if (arguments.batch.format == "yolo" && arguments.text_folder.empty())
     arguments.text_folder = arguments.picture_folder;
@@ -151,8 +150,7 @@ int detect(DetectArguments& arguments) {
   const model::NetworkPtr network = model::load_network(path);
   tasks::DetectOptions& options = arguments.detect;
   options.labels = inspect::read_labels_file(arguments.labels);
-  tasks::DetectTask task(wants_gpu ? kEdition.open_context(arguments.settings, arguments.device, network, options)
-                                   : tasks::Context(arguments.settings),
+  tasks::DetectTask task(wants_gpu ? kEdition.open_context(arguments.settings) : tasks::Context(arguments.settings),
                          network, options);
   options.labels = {};  // The task has its own copy, and both would count towards the budget.
   DetectRun(arguments, batch, task, stats).run(plays_video);
@@ -183,7 +181,7 @@ void define_detect(Command& command) {
   add_saving_options(command, arguments);
   command.flag("--track", arguments.tracks, "Give each object an id that stays with it from frame to frame");
   add_video_options(command, arguments.video);
-  add_resource_options(command, arguments.settings, arguments.device);
+  add_resource_options(command, arguments.settings);
   add_stats_option(command, arguments.shows_stats);
   add_head_option(command, arguments.detect.head);
   add_picture_options(command, arguments.detect.picture);

@@ -22,7 +22,6 @@ struct PlatesArguments {
   VehicleArguments vehicles;
   tasks::PlateOptions plates;
   tasks::Settings settings;
-  tasks::DeviceChoice device = tasks::DeviceChoice::cpu;
   std::string picture_folder;
   bool shows_stats = false;
 };
@@ -100,9 +99,7 @@ int read_plates(const PlatesArguments& arguments) {
   batch.require_apart_from_sources(arguments.picture_folder);
   RunStats stats;
   const tasks::PlateNetworks networks = tasks::load_plate_networks(arguments.detector, arguments.reader);
-  tasks::PlateTask task(
-      tasks::open_context(arguments.settings, arguments.device, networks.detector, arguments.plates.detect), networks,
-      arguments.plates);
+  tasks::PlateTask task(tasks::open_context(arguments.settings), networks, arguments.plates);
   print_warnings(task.warnings());
   PlatesRun(arguments, batch, task, stats).run();
   if (arguments.shows_stats) stats.print(task.detect_task().session());
@@ -125,7 +122,7 @@ void define_plates(Command& command) {
                  "Write the pictures and videos here, with their plates marked");
   add_vehicle_options(command, arguments.vehicles);
   add_video_options(command, arguments.video);
-  add_resource_options(command, arguments.settings, arguments.device);
+  add_resource_options(command, arguments.settings);
   add_stats_option(command, arguments.shows_stats);
   add_head_option(command, detect.head);
   add_picture_options(command, detect.picture);

@@ -1,24 +1,21 @@
 // One level of a detection head: its 1 x 1 convolutions and its decoding, a few cells at a time, so that the logits are
 // never stored.
 //
-// When only boxes are wanted, the head is gated. A score is a product of sigmoids, so no score of a cell exceeds its
-// objectness or, where there is none, its best class. Those channels are the gate: they are computed for every cell,
-// and the rest, a mask's coefficients and key points included, only for the cells where one of them passes the
-// threshold.
+// When only boxes are wanted, the head is gated. The channels of program/head_gate.h are computed for every
+// cell, and the rest, a mask's coefficients and key points included, only for the cells where one of those passes.
 //
 // For example, YOLOv5 has 3 anchors of 85 channels, and its gate is channels 4, 89 and 174. Their weights are gathered
 // into one panel, so an empty cell costs 16 channels in place of 256. At a threshold of 0.25, a cell goes on if one of
 // the three logits is above -1.11.
 //
 // A head whose logits come from other layers than 1 x 1 convolutions reads them from their rows, and has no gate.
-#include <cmath>
-#include <limits>
 #include <utility>
 
 #include "conv/pixels.h"
 #include "cpu/stage.h"
 #include "cpu/stages/head_decoder.h"
 #include "cpu/stages/head_projection.h"
+#include "program/head_gate.h"
 
 namespace thimble::cpu {
 namespace {
@@ -27,15 +24,6 @@ using kernels::kPanel;
 
 // Decoding a value that has been computed, in the terms of conv::vector_ns().
 constexpr double kDecodingOperations = 50;
-
-// A little below the logit of `threshold`, so that no rounding in the sigmoid can lose a box.
-float least_logit(float threshold) {
-  constexpr float kMargin = 0.01F;
-  constexpr float kMostProbability = 0.99F;  // Nearer to 1, the sigmoid is too flat for that margin.
-  if (!(threshold > 0)) return -std::numeric_limits<float>::infinity();
-  const float probability = std::min(threshold, kMostProbability);
-  return std::log(probability / (1 - probability)) - kMargin;
-}
 
 class HeadStage final : public Stage {
  public:
@@ -105,15 +93,12 @@ HeadStage::Gate HeadStage::make_gate() {
   using inspect::ScoreCoding;
   if (head_.scoring == ScoreCoding::softmax || head_.scoring == ScoreCoding::probabilities) return {};
   const inspect::HeadLevel& level = head_.level;
-  const inspect::LogitRange& range = level.objectness ? level.objectness : level.classes;
-  const int fields = level.objectness ? 1 : head_.classes;
-  const std::size_t branch = head_.branch_of(range);
+  const auto [branch, first_channel, anchor_step, fields, has_background] = program::gate_of(head_);
   if (level.per_cell == 1 && (fields > 1 || head_.channels_of(branch) == 1))
-    return {projections_[branch].get(), branch, range.first_channel, fields};
+    return {projections_[branch].get(), branch, first_channel, fields};
   if (fields > 1 || level.per_cell > kPanel) return {};
   std::vector<int> picked(static_cast<std::size_t>(level.per_cell));
-  for (int anchor = 0; anchor < level.per_cell; ++anchor)
-    picked[anchor] = range.first_channel + anchor * range.anchor_step;
+  for (int anchor = 0; anchor < level.per_cell; ++anchor) picked[anchor] = first_channel + anchor * anchor_step;
   projections_.push_back(std::make_unique<HeadProjection>(branches_[branch], std::move(picked), kernels_));
   return {projections_.back().get(), branch, 0, level.per_cell};
 }
@@ -200,8 +185,7 @@ void HeadStage::find_boxes_through_gate(conv::Cursor at, int count, const Contex
   const std::byte* gate_weights = context.weights[gate_.branch];
   if (gate.picked_bytes() > 0)
     gate.pick_weights(std::exchange(gate_weights, workspace.gate_weights), workspace.gate_weights);
-  const float threshold = context.boxes.rules().confidence;
-  const float least = least_logit(head_.scoring == inspect::ScoreCoding::root ? threshold * threshold : threshold);
+  const float least = program::least_gate_value(head_, context.boxes.rules().confidence);
   conv::Cursor passed[kMostHeadCells];
   std::size_t passed_count = 0;
   const auto flush = [&] {

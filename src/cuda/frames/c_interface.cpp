@@ -81,19 +81,11 @@ const char* fault_in(const thimble_cuda_head& head) {
   return "there may be 2^28 predictions, or with multi_label as many pairs of prediction and class";
 }
 
-Level level_of(const thimble_cuda_head& head, const float* output) {
-  Level level;
-  level.width = head.predictions;
-  if (head.layout == THIMBLE_CUDA_YOLOV5) {
-    const std::ptrdiff_t row_floats = std::ptrdiff_t{5} + head.classes;
-    level.boxes = {output, row_floats};
-    level.objectness = {output + 4, row_floats};
-    level.classes = {output + 5, row_floats};
-  } else {
-    level.boxes = {output, 1, 0, head.predictions};
-    level.classes = {output + std::ptrdiff_t{4} * head.predictions, 1, 0, head.predictions};
-  }
-  return level;
+Predictions predictions_of(const thimble_cuda_head& head, const float* output) {
+  if (head.layout == THIMBLE_CUDA_YOLOV8)
+    return {{output, 1, head.predictions}, {}, {output + std::ptrdiff_t{4} * head.predictions, 1, head.predictions}};
+  const std::ptrdiff_t row_floats = std::ptrdiff_t{5} + head.classes;
+  return {{output, row_floats}, {output + 4, row_floats}, {output + 5, row_floats}};
 }
 
 }  // namespace
@@ -135,17 +127,17 @@ const char* thimble_cuda_preprocess(const thimble_cuda_picture* picture, const t
 
   const int pixels = letterbox->input_width * letterbox->input_height;
   gpu::Preprocess kernel;
-  kernel.picture = gpu::picture_of(*picture);
-  kernel.across = {picture->width, letterbox->resized_width, letterbox->left};
-  kernel.down = {picture->height, letterbox->resized_height, letterbox->top};
-  kernel.border = input->border;
+  kernel.fitted.picture = gpu::picture_of(*picture);
+  kernel.fitted.across = {picture->width, letterbox->resized_width, letterbox->left};
+  kernel.fitted.down = {picture->height, letterbox->resized_height, letterbox->top};
+  kernel.fitted.border = input->border;
   kernel.input = input->data;
   kernel.width = letterbox->input_width;
   kernel.pixel_floats = input->is_interleaved != 0 ? 3 : 1;
   kernel.channel_floats = input->is_interleaved != 0 ? 1 : pixels;
-  kernel.is_bgr = input->is_bgr != 0;
-  std::copy_n(input->scale, 3, kernel.scale);
-  std::copy_n(input->offset, 3, kernel.offset);
+  kernel.fitted.is_bgr = input->is_bgr != 0;
+  std::copy_n(input->scale, 3, kernel.fitted.scale);
+  std::copy_n(input->offset, 3, kernel.fitted.offset);
   gpu::Launcher& launcher = gpu::launcher_for(stream);
   launcher.launch(kernel, pixels);
   return launcher.take_failure();
@@ -170,9 +162,8 @@ const char* thimble_cuda_postprocess(const thimble_cuda_head* head, const float*
   if (const char* fault = letterbox != nullptr ? gpu::fault_in(*letterbox) : nullptr) return fault;
 
   const gpu::Selection selection = gpu::selection_of(*head);
-  const gpu::Level level = gpu::level_of(*head, output);
   gpu::Launcher& launcher = gpu::launcher_for(stream);
-  gpu::postprocess(launcher, selection, &level, 1, workspace, boxes, count);
+  gpu::postprocess(launcher, selection, gpu::predictions_of(*head, output), workspace, boxes, count);
   if (letterbox != nullptr) launcher.launch(gpu::MapToSource{*letterbox, boxes, count}, selection.survivor_room());
   return launcher.take_failure();
 }

@@ -7,7 +7,7 @@
 #define THIMBLE_FRAME_KERNELS(X) \
   X(Preprocess)                  \
   X(FilterPredictions)           \
-  X(ScorePredictions) X(RankCandidates) X(CompareTile) X(SweepTile) X(DecodeKeyPoints) X(MapToSource)
+  X(ScorePredictions) X(RankCandidates) X(CompareTile) X(SweepTile) X(MapToSource)
 
 namespace thimble {
 namespace cuda {

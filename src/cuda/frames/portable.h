@@ -34,8 +34,6 @@ THIMBLE_ANYWHERE T clamped(T value, T low, T high) {
   return least(most(value, low), high);
 }
 
-THIMBLE_ANYWHERE inline float sigmoid(float x) { return 1 / (1 + expf(-x)); }
-
 // One axis of a launch's index. A GPU has no instruction for division, so this multiplies by the reciprocal.
 class Extent {
  public:

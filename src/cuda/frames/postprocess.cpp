@@ -24,10 +24,6 @@ class Workspace {
     take(candidate_count, 1);
     take(masks, tile_boxes * kTileWords);
     take(beaten, tile_boxes);
-    if (selection.point_values > 0) {
-      take(candidate_predictions, selection.candidate_room());
-      take(survivor_predictions, selection.survivor_room());
-    }
     scratch.bytes = launcher.scratch_bytes(selection.predictions, slots);
     scratch.data = take_bytes(scratch.bytes);
   }
@@ -44,8 +40,6 @@ class Workspace {
   std::int32_t* candidate_count = nullptr;
   std::uint64_t* masks = nullptr;
   std::uint8_t* beaten = nullptr;
-  std::int32_t* candidate_predictions = nullptr;
-  std::int32_t* survivor_predictions = nullptr;
   Scratch scratch{};
 
  private:
@@ -69,39 +63,25 @@ std::size_t postprocess_bytes(Launcher& launcher, const Selection& selection) {
   return Workspace(launcher, selection, nullptr).end() + kAlignment - 1;
 }
 
-void postprocess(Launcher& launcher, const Selection& selection, const Level* levels, std::size_t level_count,
-                 void* workspace, Box* survivors, std::int32_t* survivor_count, float* key_points) {
+void postprocess(Launcher& launcher, const Selection& selection, const Predictions& predictions, void* workspace,
+                 Box* survivors, std::int32_t* survivor_count) {
   const Workspace memory(launcher, selection, workspace);
   const ScoreRule& rule = selection.rule;
-  for (std::size_t i = 0; i < level_count; ++i)
-    launcher.launch(FilterPredictions{levels[i], rule.confidence, memory.marks}, levels[i].predictions());
+  launcher.launch(FilterPredictions{predictions, rule.confidence, memory.marks}, selection.predictions);
   launcher.select(memory.marks, selection.predictions, memory.passed, memory.passed_count, memory.scratch);
-  for (std::size_t i = 0; i < level_count; ++i) {
-    launcher.launch(ScorePredictions{levels[i], rule, memory.passed, memory.passed_count, memory.boxes,
-                                     memory.unsorted.keys, memory.unsorted.values},
-                    selection.predictions);
-  }
+  launcher.launch(ScorePredictions{predictions, rule, memory.passed, memory.passed_count, memory.boxes,
+                                   memory.unsorted.keys, memory.unsorted.values},
+                  selection.predictions);
   // Slots run by prediction and then class, so a stable sort breaks ties as vision::is_better() does.
   launcher.sort(memory.unsorted, static_cast<int>(selection.slots()), memory.sorted, memory.scratch);
 
   const int room = selection.candidate_room();
-  const Ranking ranking{memory.candidates,
-                        memory.candidate_count,
-                        survivors,
-                        survivor_count,
-                        selection.most_survivors,
-                        memory.candidate_predictions,
-                        memory.survivor_predictions};
-  launcher.launch(
-      RankCandidates{ranking, rule, room, memory.sorted.keys, memory.sorted.values, memory.boxes, memory.passed}, room);
+  const Ranking ranking{memory.candidates, memory.candidate_count, survivors, survivor_count, selection.most_survivors};
+  launcher.launch(RankCandidates{ranking, rule, room, memory.sorted.keys, memory.sorted.values, memory.boxes}, room);
   for (int first = 0; first < room; first += kTileBoxes) {
     const Tile tile{ranking, first, memory.masks, memory.beaten};
     launcher.launch(CompareTile{tile, selection.iou, selection.across_classes}, CompareTile::kIndices);
     launcher.launch(SweepTile{tile}, 1);
-  }
-  for (std::size_t i = 0; i < level_count && selection.point_values > 0; ++i) {
-    launcher.launch(DecodeKeyPoints{levels[i], ranking, selection.point_values, key_points},
-                    selection.survivor_room() * selection.point_values);
   }
 }
 

@@ -17,7 +17,6 @@ struct Selection {
   int most_survivors = 0;
   float iou = 0;
   bool across_classes = false;
-  int point_values = 0;  // Of each prediction's key points.
 
   std::int64_t slots() const { return std::int64_t{predictions} * rule.slots_each(); }
   int candidate_room() const { return static_cast<int>(least<std::int64_t>(slots(), most_candidates)); }
@@ -27,9 +26,8 @@ struct Selection {
 // The workspace may start at any address.
 std::size_t postprocess_bytes(Launcher& launcher, const Selection& selection);
 
-// `key_points` gets Selection::point_values for each survivor.
-void postprocess(Launcher& launcher, const Selection& selection, const Level* levels, std::size_t level_count,
-                 void* workspace, Box* survivors, std::int32_t* survivor_count, float* key_points = nullptr);
+void postprocess(Launcher& launcher, const Selection& selection, const Predictions& predictions, void* workspace,
+                 Box* survivors, std::int32_t* survivor_count);
 
 }  // namespace cuda
 }  // namespace thimble

@@ -105,7 +105,12 @@ struct Stretch {
 
   // Columns, unlike rows, take an edge pixel with a single weight.
   THIMBLE_ANYWHERE Taps taps(int position, bool is_column) const {
-    const auto exact = static_cast<float>((position - start + 0.5) * step - 0.5);
+#ifdef __CUDA_ARCH__
+    const double centre = __dmul_rn(position - start + 0.5, step);  // Never fused with what follows.
+#else
+    const double centre = (position - start + 0.5) * step;
+#endif
+    const auto exact = static_cast<float>(centre - 0.5);
     const auto pixel = static_cast<int>(floorf(exact));
     const float fraction = is_column && (pixel < 0 || pixel >= source - 1) ? 0 : exact - floorf(exact);
     return {clamped(pixel, 0, source - 1), clamped(pixel + 1, 0, source - 1),
@@ -118,23 +123,16 @@ struct Stretch {
   double step = 1;
 };
 
-// An index for each pixel of the input.
-struct Preprocess {
-  THIMBLE_ANYWHERE void operator()(int index) const {
-    float* out = input + static_cast<std::ptrdiff_t>(index) * pixel_floats;
-    const int x = width.take(index);
-    const Rgb rgb = across.covers(x) && down.covers(index) ? resized(x, index) : Rgb{border, border, border};
-    if (channels == 1) {
-      const int grey = (299 * rgb.red + 587 * rgb.green + 114 * rgb.blue + 500) / 1000;
-      return store(out, 0, grey);
-    }
-    store(out, 0, is_bgr ? rgb.blue : rgb.red);
-    store(out, 1, rgb.green);
-    store(out, 2, is_bgr ? rgb.red : rgb.blue);
-  }
-
-  THIMBLE_ANYWHERE void store(float* out, int channel, int sample) const {
-    out[channel * channel_floats] = static_cast<float>(sample) * scale[channel] + offset[channel];
+// A picture as a network is to see it.
+struct FittedPicture {
+  // The input's values at a pixel: three, or one and two that are to be ignored.
+  THIMBLE_ANYWHERE void read(int x, int y, float* values) const {
+    const Rgb rgb = across.covers(x) && down.covers(y) ? resized(x, y) : Rgb{border, border, border};
+    const int grey = (299 * rgb.red + 587 * rgb.green + 114 * rgb.blue + 500) / 1000;
+    const int first = is_bgr ? rgb.blue : rgb.red;
+    values[0] = static_cast<float>(is_grey ? grey : first) * scale[0] + offset[0];
+    values[1] = static_cast<float>(rgb.green) * scale[1] + offset[1];
+    values[2] = static_cast<float>(is_bgr ? rgb.red : rgb.blue) * scale[2] + offset[2];
   }
 
   THIMBLE_ANYWHERE Rgb resized(int x, int y) const {
@@ -162,15 +160,27 @@ struct Preprocess {
   Stretch across;
   Stretch down;
   int border = 0;
-
-  float* input = nullptr;
-  Extent width;
-  int channels = 3;  // Or 1, for grey.
-  int pixel_floats = 0;
-  std::ptrdiff_t channel_floats = 0;
+  bool is_grey = false;
   bool is_bgr = false;
   float scale[3] = {};
   float offset[3] = {};
+};
+
+// An index for each pixel of the input.
+struct Preprocess {
+  THIMBLE_ANYWHERE void operator()(int index) const {
+    float* out = input + static_cast<std::ptrdiff_t>(index) * pixel_floats;
+    const int x = width.take(index);
+    float values[3];
+    fitted.read(x, index, values);
+    for (int channel = 0; channel < 3; ++channel) out[channel * channel_floats] = values[channel];
+  }
+
+  FittedPicture fitted;
+  float* input = nullptr;
+  Extent width;
+  int pixel_floats = 0;
+  std::ptrdiff_t channel_floats = 0;
 };
 
 }  // namespace cuda

@@ -16,9 +16,6 @@ struct Ranking {
   Box* survivors;
   std::int32_t* survivor_count;
   int most_survivors;
-  // Which prediction each is. Both are null unless key points are wanted.
-  std::int32_t* candidate_predictions;
-  std::int32_t* survivor_predictions;
 };
 
 // An index for each of the first `size` sorted slots. Copies out their boxes and counts them.
@@ -34,8 +31,6 @@ struct RankCandidates {
     memcpy(&box.score, &keys[index], sizeof box.score);
     if (rule.every_class) box.class_index = slots[index] % rule.classes;
     ranking.candidates[index] = box;
-    if (ranking.candidate_predictions != nullptr)
-      ranking.candidate_predictions[index] = passed[slots[index] / rule.slots_each()];
   }
 
   Ranking ranking;
@@ -44,7 +39,6 @@ struct RankCandidates {
   const std::uint32_t* keys;
   const std::int32_t* slots;
   const Box* boxes;
-  const std::int32_t* passed;
 };
 
 struct Tile {
@@ -111,8 +105,6 @@ struct SweepTile {
     std::uint64_t suppressed[kTileWords] = {};
     for (int own = 0; own < size && count < tile.ranking.most_survivors; ++own) {
       if (((suppressed[own / 64] >> (own % 64)) & 1) != 0 || tile.beaten[own] != 0) continue;
-      if (tile.ranking.survivor_predictions != nullptr)
-        tile.ranking.survivor_predictions[count] = tile.ranking.candidate_predictions[tile.first + own];
       tile.ranking.survivors[count++] = tile.box(own);
       for (int word = own / 64; 64 * word < size; ++word) suppressed[word] |= tile.masks[own * kTileWords + word];
     }
@@ -120,22 +112,6 @@ struct SweepTile {
   }
 
   Tile tile;
-};
-
-// An index for each value of each possible survivor's key points. Decodes those of the survivors from one level.
-struct DecodeKeyPoints {
-  THIMBLE_ANYWHERE void operator()(int index) const {
-    const int survivor = index / values_each;
-    if (survivor >= *ranking.survivor_count) return;
-    const int own = ranking.survivor_predictions[survivor] - level.first_prediction;
-    if (own >= 0 && own < level.predictions())
-      values[index] = level.point_value(level.place_of(own), index % values_each);
-  }
-
-  Level level;
-  Ranking ranking;
-  int values_each;
-  float* values;
 };
 
 // An index for each possible survivor. Takes it from the network's pixels to the picture's.

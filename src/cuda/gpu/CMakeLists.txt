@@ -6,8 +6,8 @@ if(NOT THIMBLE_CUDA OR THIMBLE_SANITIZE OR CMAKE_CROSSCOMPILING OR SKBUILD)
   return()
 endif()
 find_package(CUDAToolkit 11.4.100 QUIET)
-if(NOT CUDAToolkit_FOUND OR NOT TARGET CUDA::cublas OR NOT CUDAToolkit_NVCC_EXECUTABLE)
-  message(STATUS "CUDA 11.4.2 or later with cuBLAS was not found, so thimble will not use a GPU")
+if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+  message(STATUS "CUDA 11.4.2 or later was not found, so thimble will not use a GPU")
   return()
 endif()
 
@@ -36,16 +36,32 @@ if(NOT architectures)
   string(REGEX MATCHALL "[0-9]+" architectures "${listed}")
 endif()
 list(SORT architectures COMPARE NATURAL)
-list(GET architectures 0 oldest)
-list(JOIN architectures ",sm_" codes)
 
-# nvcc is called directly, because CMake's CUDA language would run nvcc's slow front end for every architecture. Here
-# all machine code comes from the oldest one's PTX, which is also kept for GPUs to come.
+# The kernels differ by compute capability: tensor cores from 7.5, their longer instruction from 8.0, and launches that
+# overlap from 9.0. Machine code from older PTX would lack those, so each such generation has its own, that of its oldest
+# GPU. nvcc is called directly, because CMake's CUDA language would run its slow front end for every architecture.
+set(code_flags "")
+set(generation_start 0)
+foreach(generation_end 75 80 90 10000)
+  set(members "")
+  foreach(architecture ${architectures})
+    if(architecture GREATER_EQUAL generation_start AND architecture LESS generation_end)
+      list(APPEND members ${architecture})
+    endif()
+  endforeach()
+  if(members)
+    list(GET members 0 oldest)
+    list(JOIN members ",sm_" codes)
+    list(APPEND code_flags "--generate-code=arch=compute_${oldest},code=[compute_${oldest},sm_${codes}]")
+  endif()
+  set(generation_start ${generation_end})
+endforeach()
+
 function(thimble_nvcc result source)
   cmake_path(GET source STEM name)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
   set(flags ${ARGN} -O2 -Xcompiler=-fPIC,-fvisibility=hidden,-Wall -Xfatbin=-compress-all
-            "--generate-code=arch=compute_${oldest},code=[compute_${oldest},sm_${codes}]"
+            ${code_flags}
             -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include)
   if(THIMBLE_WERROR)
     list(APPEND flags --Werror=all-warnings)
@@ -61,10 +77,10 @@ add_library(thimble_gpu_launcher STATIC ${launcher_object})
 set_target_properties(thimble_gpu_launcher PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(thimble_gpu_launcher INTERFACE CUDA::cudart_static)
 
-thimble_nvcc(layers_object ${CMAKE_CURRENT_SOURCE_DIR}/gpu_layers.cu)
-add_library(thimble_gpu STATIC gpu_device.cpp ${layers_object})
+thimble_nvcc(kernels_object ${CMAKE_CURRENT_SOURCE_DIR}/gpu_kernels.cu)
+add_library(thimble_gpu STATIC gpu_device.cpp ${kernels_object})
 target_include_directories(thimble_gpu PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(thimble_gpu PUBLIC thimble_gpu_launcher CUDA::cublas)
+target_link_libraries(thimble_gpu PUBLIC CUDA::cudart_static)
 
 add_library(thimble_cuda_plugin MODULE)
 target_link_libraries(thimble_cuda_plugin PRIVATE thimble_cuda_entry thimble_gpu)
@@ -78,14 +94,24 @@ target_link_libraries(thimble_cuda_frames_library PRIVATE thimble_gpu_launcher)
 target_include_directories(thimble_cuda_frames_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(thimble_cuda_frames_library PROPERTIES OUTPUT_NAME thimble-cuda-frames)
 
-add_library(thimble_conv_cuda_library SHARED $<TARGET_OBJECTS:thimble_cuda_conv>)
-add_library(thimble::conv_cuda ALIAS thimble_conv_cuda_library)
-target_link_libraries(thimble_conv_cuda_library PRIVATE thimble_cuda thimble_convlib thimble_gpu INTERFACE thimble_library)
-set_target_properties(thimble_conv_cuda_library PROPERTIES OUTPUT_NAME thimble-conv-cuda)
+set(libraries thimble_cuda_frames_library)
+if(TARGET CUDA::cublas)
+  thimble_nvcc(blas_object ${CMAKE_CURRENT_SOURCE_DIR}/gpu_blas.cu)
+  add_library(thimble_gpu_blas STATIC ${blas_object})
+  set_target_properties(thimble_gpu_blas PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(thimble_gpu_blas INTERFACE thimble_gpu CUDA::cublas)
 
-set_target_properties(thimble_cuda_frames_library thimble_conv_cuda_library PROPERTIES VERSION ${PROJECT_VERSION}
-                      SOVERSION ${PROJECT_VERSION_MAJOR} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-foreach(target thimble_cuda_plugin thimble_cuda_frames_library thimble_conv_cuda_library)
+  add_library(thimble_conv_cuda_library SHARED $<TARGET_OBJECTS:thimble_cuda_conv>)
+  add_library(thimble::conv_cuda ALIAS thimble_conv_cuda_library)
+  target_link_libraries(thimble_conv_cuda_library PRIVATE thimble_cuda thimble_convlib thimble_gpu_blas
+                        INTERFACE thimble_library)
+  set_target_properties(thimble_conv_cuda_library PROPERTIES OUTPUT_NAME thimble-conv-cuda)
+  list(APPEND libraries thimble_conv_cuda_library)
+endif()
+
+set_target_properties(${libraries} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+foreach(target thimble_cuda_plugin ${libraries})
   target_link_options(${target} PRIVATE LINKER:--gc-sections,--as-needed,--exclude-libs,ALL,--no-undefined)
   # The toolkit's folder is often not on the system's library path.
   set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

@@ -1,14 +1,30 @@
 #include "cuda/gpu/gpu_device.h"
 
+#include <sys/sysinfo.h>
+
 #include <memory>
 #include <new>
+#include <utility>
 
 namespace thimble::cuda {
 namespace {
 
-constexpr float kOne = 1;
-constexpr float kZero = 0;
-constexpr const char* kNoMemory = "the GPU has too little free memory even to start";
+struct Graph final : Recording {
+  Graph() = default;
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph() override {
+    if (runnable != nullptr) cudaGraphExecDestroy(runnable);
+  }
+
+  cudaGraphExec_t runnable = nullptr;
+};
+
+// As cudaMemGetInfo() counts it on a Jetson.
+std::size_t free_system_bytes() {
+  struct sysinfo system{};
+  return sysinfo(&system) == 0 ? std::size_t{system.freeram} * system.mem_unit : 0;
+}
 
 const char* explain_start(cudaError_t status) {
   switch (status) {
@@ -19,7 +35,7 @@ const char* explain_start(cudaError_t status) {
     case cudaErrorNoDevice:
       return "the NVIDIA driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES";
     case cudaErrorMemoryAllocation:
-      return kNoMemory;
+      return "the GPU has too little free memory even to start";
     case cudaErrorNoKernelImageForDevice:
     case cudaErrorInvalidDeviceFunction:
       return "thimble was not built for this GPU; add it to THIMBLE_CUDA_ARCHITECTURES";
@@ -31,38 +47,54 @@ const char* explain_start(cudaError_t status) {
 }  // namespace
 
 const char* GpuDevice::start(bool owns_process) {
+  static const std::size_t kFreeBeforeStart = free_system_bytes();
   int driver_version = 0;
   if (cudaDriverGetVersion(&driver_version) == cudaSuccess && driver_version == 0)
     return "no NVIDIA driver is installed, or libcuda.so.1 is not on the library path";
   int ordinal = 0;
+  int ptx_version = 0;
   cudaError_t status = cudaGetDevice(&ordinal);
   // FFmpeg shares the primary context only if this is its one flag.
   if (status == cudaSuccess && owns_process) status = cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync);
   if (status == cudaSuccess) status = cudaGetDeviceProperties(&properties_, ordinal);
   // A stream that waited for the default one could not be recorded while a decoder's thread uses that.
-  if (status == cudaSuccess) status = cudaStreamCreateWithFlags(&launcher_.stream, cudaStreamNonBlocking);
+  if (status == cudaSuccess) status = cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking);
   if (status == cudaSuccess) status = cudaEventCreateWithFlags(&default_stream_mark_, cudaEventDisableTiming);
-  if (status == cudaSuccess) status = find_kernels();
+  if (status == cudaSuccess)
+    status = cudaEventCreateWithFlags(&end_mark_, cudaEventDisableTiming | cudaEventBlockingSync);
+  if (status == cudaSuccess) status = cudaEventCreate(&timer_start_);
+  if (status == cudaSuccess) status = cudaEventCreate(&timer_stop_);
+  if (status == cudaSuccess) status = find_kernels(ptx_version);
   if (!check(status)) return explain_start(status);
-
-  const cublasStatus_t created = cublasCreate(&blas_);
-  if (created != CUBLAS_STATUS_SUCCESS) {
-    blas_ = nullptr;
-    return created == CUBLAS_STATUS_ALLOC_FAILED ? kNoMemory : "cuBLAS cannot start; the GPU may be short of memory";
-  }
-  check(cublasSetStream(blas_, launcher_.stream));
-  return launcher_.take_failure();
+  traits_ = {properties_.name, properties_.multiProcessorCount, ptx_version >= 75,
+             properties_.integrated != 0 ? kFreeBeforeStart : properties_.totalGlobalMem};
+  may_overlap_ = ptx_version >= 90 && driver_version >= THIMBLE_FIRST_CUDA_TO_RECORD_OVERLAPS;
+  return nullptr;
 }
 
 GpuDevice::~GpuDevice() {
-  forget_recording();
-  if (blas_ != nullptr) cublasDestroy(blas_);
-  if (default_stream_mark_ != nullptr) cudaEventDestroy(default_stream_mark_);
-  if (launcher_.stream != nullptr) cudaStreamDestroy(launcher_.stream);
+  for (cudaEvent_t event : {default_stream_mark_, end_mark_, timer_start_, timer_stop_}) {
+    if (event != nullptr) cudaEventDestroy(event);
+  }
+  if (stream_ != nullptr) cudaStreamDestroy(stream_);
 }
 
-void GpuDevice::check(cublasStatus_t status) {
-  if (status != CUBLAS_STATUS_SUCCESS) launcher_.note(cublasGetStatusName(status));
+bool GpuDevice::check(cudaError_t status) {
+  if (status == cudaSuccess) return true;
+  cudaGetLastError();
+  note_failure(cudaGetErrorString(status));
+  return false;
+}
+
+void GpuDevice::note_failure(const char* cause) {
+  if (failure_ == nullptr) failure_ = cause;
+}
+
+const char* GpuDevice::take_failure() { return std::exchange(failure_, nullptr); }
+
+cudaStream_t GpuDevice::other_work() {
+  follows_launch_ = false;
+  return stream_;
 }
 
 std::byte* GpuDevice::allocate(std::size_t bytes) {
@@ -82,60 +114,62 @@ std::size_t GpuDevice::free_bytes() {
   return free;
 }
 
+// With unified addressing, which every 64-bit system has, the host's address is the device's too.
+std::byte* GpuDevice::allocate_shared(std::size_t bytes) {
+  void* memory = nullptr;
+  return check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped)) ? static_cast<std::byte*>(memory) : nullptr;
+}
+
+void GpuDevice::release_shared(std::byte* memory) { cudaFreeHost(memory); }
+
 // From pageable memory, the call returns only once the bytes are in the driver's own buffer.
 void GpuDevice::upload(void* to, const void* from, std::size_t bytes) {
-  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, launcher_.stream));
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, other_work()));
 }
 
 void GpuDevice::download(void* to, const void* from, std::size_t bytes) {
-  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, launcher_.stream));
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, other_work()));
   wait();
 }
 
-void GpuDevice::wait() { check(cudaStreamSynchronize(launcher_.stream)); }
+// On an event, so that the thread sleeps whatever the process has asked of the driver.
+void GpuDevice::wait() {
+  if (check(cudaEventRecord(end_mark_, other_work()))) check(cudaEventSynchronize(end_mark_));
+}
 
 void GpuDevice::follow_default_stream() {
   check(cudaEventRecord(default_stream_mark_, cudaStreamLegacy));
-  check(cudaStreamWaitEvent(launcher_.stream, default_stream_mark_, 0));
-}
-
-// cuBLAS's default mode is true float32, and asks for no alignment beyond a float's.
-void GpuDevice::multiply(const Product& p, const float* a, const float* b, float* c) {
-  if (launcher_.has_failed()) return;
-  check(cublasSgemm(blas_, CUBLAS_OP_N, CUBLAS_OP_N, p.m, p.n, p.k, &kOne, a, p.lda, b, p.ldb, p.adds ? &kOne : &kZero,
-                    c, p.ldc));
-}
-
-void GpuDevice::multiply_each(const Product& p, ProductTable table, int count) {
-  if (launcher_.has_failed()) return;
-  check(cublasSgemmBatched(blas_, CUBLAS_OP_N, CUBLAS_OP_N, p.m, p.n, p.k, &kOne, table.a, p.lda, table.b, p.ldb,
-                           p.adds ? &kOne : &kZero, table.c, p.ldc, count));
-}
-
-void GpuDevice::set_blas_workspace(Scratch workspace) {
-  check(cublasSetWorkspace(blas_, workspace.data, workspace.bytes));
+  check(cudaStreamWaitEvent(other_work(), default_stream_mark_, 0));
 }
 
 // Other threads may allocate meanwhile, as a camera's decoder does.
-void GpuDevice::begin_recording() {
-  forget_recording();
-  check(cudaStreamBeginCapture(launcher_.stream, cudaStreamCaptureModeThreadLocal));
-}
-
-bool GpuDevice::end_recording() {
-  cudaGraph_t graph = nullptr;
-  if (check(cudaStreamEndCapture(launcher_.stream, &graph))) {
-    if (!launcher_.has_failed() && !check(cudaGraphInstantiateWithFlags(&recording_, graph, 0))) recording_ = nullptr;
-    cudaGraphDestroy(graph);
+std::unique_ptr<Recording> GpuDevice::record(const std::function<void()>& launching) {
+  std::unique_ptr<Graph> recording(new (std::nothrow) Graph);
+  if (failure_ != nullptr || !recording) return nullptr;
+  if (check(cudaStreamBeginCapture(other_work(), cudaStreamCaptureModeThreadLocal))) {
+    launching();
+    cudaGraph_t graph = nullptr;
+    if (check(cudaStreamEndCapture(other_work(), &graph))) {
+      if (failure_ == nullptr && !check(cudaGraphInstantiateWithFlags(&recording->runnable, graph, 0)))
+        recording->runnable = nullptr;
+      cudaGraphDestroy(graph);
+    }
   }
-  return launcher_.take_failure() == nullptr;
+  return take_failure() == nullptr ? std::move(recording) : nullptr;
 }
 
-void GpuDevice::replay() { check(cudaGraphLaunch(recording_, launcher_.stream)); }
+void GpuDevice::replay(const Recording& recording) {
+  if (failure_ == nullptr) check(cudaGraphLaunch(static_cast<const Graph&>(recording).runnable, other_work()));
+}
 
-void GpuDevice::forget_recording() {
-  if (recording_ != nullptr) cudaGraphExecDestroy(recording_);
-  recording_ = nullptr;
+void GpuDevice::start_timer() { check(cudaEventRecord(timer_start_, other_work())); }
+
+void GpuDevice::stop_timer() { check(cudaEventRecord(timer_stop_, other_work())); }
+
+double GpuDevice::timer_ns() {
+  float milliseconds = 0;
+  if (check(cudaEventSynchronize(timer_stop_))) check(cudaEventElapsedTime(&milliseconds, timer_start_, timer_stop_));
+  return 1e6 * milliseconds;
 }
 
 Opened open_device(bool owns_process) noexcept {
