@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "program/narrow_weights.h"
 
 namespace thimble::engine {
 namespace {
@@ -22,6 +23,14 @@ class Host final : public PluginHost {
 
   bool read_constant(const graph::Constant& constant, std::span<std::byte> all) noexcept override {
     return attempt([&] { constant.read(0, all); });
+  }
+
+  bool read_filter_scales(const graph::Graph& graph, const program::WeightSpec& spec,
+                          std::vector<float>& scales) noexcept override {
+    return attempt([&] {
+      if (conv::is_8_bit(program::narrowest_encoding(graph, spec, std::nullopt)))
+        scales = program::weight_scales(graph, spec);
+    });
   }
 
   CpuStages* make_stages(const program::Program& program, std::span<const std::size_t> stages) noexcept override {

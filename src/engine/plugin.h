@@ -31,6 +31,9 @@ class PluginHost {
   // Null, or false, on failure.
   virtual const std::uint8_t* read_row(RowSource& picture, int y) noexcept = 0;
   virtual bool read_constant(const graph::Constant& constant, std::span<std::byte> all) noexcept = 0;
+  // Leaves `scales` empty unless the filters are stored in 8 bits, with a scale for each.
+  virtual bool read_filter_scales(const graph::Graph& graph, const program::WeightSpec& spec,
+                                  std::vector<float>& scales) noexcept = 0;
   // The caller owns the result.
   virtual CpuStages* make_stages(const program::Program& program, std::span<const std::size_t> stages) noexcept = 0;
   virtual bool run_stage(CpuStages& stages, std::size_t stage, const HostTensors& tensors, const Run& run) noexcept = 0;

@@ -75,7 +75,10 @@ graph::Graph probe_layers() {
   s.output("broadcasting", s.node("Mul", {turned, s.weights({2, kWidth, 1}, 1)}));
   s.output("softmax", s.node("Softmax", {turned}));
   s.output("matrix product", s.node("MatMul", {turned, s.node("Transpose", {turned}, {{"perm", Integers{0, 2, 1}}})}));
-  s.output("pool", s.node("MaxPool", {x}, {{"kernel_shape", Integers{3, 3}}, {"pads", Integers(4, 1)}}));
+  // Once a pool has read the input as an image, the padding does too, and is little more than the way in and out.
+  const Id pooled = s.node("MaxPool", {x}, {{"kernel_shape", Integers{3, 3}}, {"pads", Integers(4, 1)}});
+  s.output("changing layouts", s.node("Pad", {x, s.list({0, 0, 1, 0, 0, 0, 0, 1})}));
+  s.output("pool", pooled);
   s.output("global pool", s.node("GlobalAveragePool", {x}));
   const Id scales = s.constant(DataType::float32, {4}, std::vector{1.0F, 1.0F, 1.5F, 1.5F});
   s.output("resampling", s.node("Resize", {x, graph::kNone, scales}, {{"mode", std::string("linear")}}));

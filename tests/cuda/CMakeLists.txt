@@ -23,10 +23,16 @@ if(TARGET thimble_gpu_blas)
   target_link_libraries(cuda_gpu_tests PRIVATE ${under_test} thimble_gpu_blas thimble_gpu_launcher)
 endif()
 
+if(TARGET thimble_cuda_plugin)
+  add_test(NAME Cuda.plugin_needs_no_toolkit COMMAND ${CMAKE_READELF} --dynamic $<TARGET_FILE:thimble_cuda_plugin>)
+  set_tests_properties(Cuda.plugin_needs_no_toolkit PROPERTIES LABELS system PASS_REGULAR_EXPRESSION "libc\\.so"
+                       FAIL_REGULAR_EXPRESSION "\\[libcu")
+endif()
+
 add_library(test_cuda_twin OBJECT twin.cpp twin_block.cpp twin_kernels.cpp)
 target_link_libraries(test_cuda_twin PUBLIC thimble_cuda)
 # Unoptimised, the kernels would take minutes.
-target_compile_options(test_cuda_twin PRIVATE $<$<NOT:$<CONFIG:Release>>:-O1>)
+target_compile_options(test_cuda_twin PRIVATE $<IF:$<CONFIG:Release>,-O3,-O1>)
 
 add_library(cuda_twin_plugin MODULE)
 target_link_libraries(cuda_twin_plugin PRIVATE thimble_cuda_entry test_cuda_twin)

@@ -3,25 +3,29 @@
 
 #include "cuda/entry.h"
 #include "tasks/detect.h"
+#include "tasks/device.h"
 
 namespace thimble::testing {
 
 using tasks::DetectOptions;
 
+inline tasks::Context on_gpu(Precision precision = Precision::full, std::size_t budget_bytes = 0) {
+  return tasks::context_on(thimble_cuda_plugin, {.budget_bytes = budget_bytes, .threads = 1, .precision = precision});
+}
+
 class PlacedDetector {
  public:
-  std::span<const Detection> find(const tasks::PictureSource& source) { return task_.find(source); }
-  void prepare() { task_.session().prepare(); }
+  std::span<const Detection> find(const tasks::PictureSource& source) { return task.find(source); }
+  void prepare() { task.session().prepare(); }
 
-  engine::Usage usage() { return task_.session().engine().usage(); }
-  std::size_t bytes() { return usage().weight_bytes + usage().arena_bytes; }
+  engine::Usage usage() const { return task.session().engine().usage(); }
+  std::size_t bytes() const { return usage().weight_bytes + usage().arena_bytes; }
+
+  tasks::DetectTask task;
 
  protected:
   PlacedDetector(const tasks::Context& context, const model::NetworkPtr& network, const DetectOptions& options)
-      : task_(context, network, options) {}
-
- private:
-  tasks::DetectTask task_;
+      : task(context, network, options) {}
 };
 
 struct OnCpu : PlacedDetector {
@@ -30,10 +34,9 @@ struct OnCpu : PlacedDetector {
 };
 
 struct OnGpu : PlacedDetector {
-  OnGpu(const model::NetworkPtr& network, const DetectOptions& options, std::size_t budget_bytes = 0)
-      : PlacedDetector(
-            {{.budget_bytes = budget_bytes, .threads = 1}, network, engine::open_engine(thimble_cuda_plugin, network)},
-            network, options) {}
+  OnGpu(const model::NetworkPtr& network, const DetectOptions& options, std::size_t budget_bytes = 0,
+        Precision precision = Precision::full)
+      : PlacedDetector(on_gpu(precision, budget_bytes), network, options) {}
 };
 
 }  // namespace thimble::testing

@@ -1,7 +1,7 @@
 // The engine interface as the plug-in keeps it, and what only the twin's counts can show of that.
 #include <gtest/gtest.h>
 
-#include "cuda/entry.h"
+#include "cuda/detectors.h"
 #include "cuda/generated.h"
 #include "cuda/twin.h"
 #include "passes/fold.h"
@@ -37,7 +37,7 @@ class CudaEngine : public ::testing::Test {
     const graph::Graph graph = passes::specialise(network->graph, {&shape, 1});
     const inspect::DenseHead head = inspect::find_dense_head(graph).value();
     const program::Normalisation unit{.scale = {1.0F / 255, 1.0F / 255, 1.0F / 255}};
-    return gpu->compile(program::lower(graph, &head, {unit, program::Boundary::Result::boxes}), rules);
+    return gpu->compile(program::lower(graph, &head, {unit, program::Boundary::Result::boxes}));
   }
 
   std::vector<vision::Candidate> run(engine::Executable& executable, RowSource& picture) {
@@ -48,7 +48,7 @@ class CudaEngine : public ::testing::Test {
   }
 
   const model::NetworkPtr network = model::make_network("generated", random_yolov5(kSide, 2, 2));
-  const std::unique_ptr<engine::Engine> gpu = engine::open_engine(thimble_cuda_plugin, network);
+  const std::shared_ptr<engine::Engine> gpu = on_gpu().place_for(network).engine;
   engine::BoxRules rules{.confidence = 0.01F, .most_candidates = 1000};
   Stripes stripes;
 };
@@ -68,7 +68,23 @@ TEST_F(CudaEngine, HoldsJustWhatItsOptionSaysAndKeepsTheWeightsForTheNext) {
   EXPECT_EQ(twin::counts().allocated_bytes, smallest.weight_bytes);
   const std::size_t uploaded_bytes = twin::counts().uploaded_bytes;
   executable->prepare(smallest);
-  EXPECT_LT(twin::counts().uploaded_bytes - uploaded_bytes, smallest.weight_bytes / 2) << "only the tables";
+  EXPECT_EQ(twin::counts().uploaded_bytes - uploaded_bytes, executable->report(smallest).bookkeeping_bytes);
+}
+
+TEST_F(CudaEngine, SharesItsWeightsWithOtherEnginesOfTheNetwork) {
+  const std::unique_ptr<engine::Executable> first = compile();
+  const plan::Option option = first->smallest();
+  std::vector<vision::Candidate> expected;
+  {
+    const std::shared_ptr<engine::Engine> other = on_gpu().place_for(network).engine;
+    const std::unique_ptr<engine::Executable> second = other->compile(first->program());
+    second->prepare(option);
+    expected = run(*second, stripes);
+    first->prepare(option);
+    EXPECT_EQ(twin::counts().allocated_bytes, option.weight_bytes + 2 * option.arena_bytes);
+  }
+  EXPECT_EQ(run(*first, stripes), expected);
+  EXPECT_EQ(gpu->usage().context_bytes, twin::kContextBytes);
 }
 
 TEST_F(CudaEngine, SaysWhenTheDeviceHasNoRoomAndCanThenTryAgain) {

@@ -1,4 +1,4 @@
-// Convolutions against the oracle, and whole detectors against the CPU engine, on generated data.
+// Whole detectors against the CPU engine, on generated data.
 #include <functional>
 
 #include "cuda/fixture.h"
@@ -6,64 +6,12 @@
 #include "support/errors.h"
 #include "support/pixels.h"
 #include "support/yolo_model.h"
-#include "thimble/experimental/cuda_conv.h"
+#include "tasks/device_check.h"
 
 namespace thimble::testing {
 namespace {
 
-using experimental::cuda_conv_algorithms;
 using Id = graph::TensorId;
-using CudaConvolution = DeviceTest;
-
-ConvShape random_shape(Dice& dice) {
-  const auto up_to = [&](int least, int most) { return static_cast<int>(dice.between(least, most)); };
-  ConvShape s{up_to(1, 5), 0,           0,           up_to(1, 9), up_to(1, 20), up_to(1, 5), up_to(1, 5),
-              up_to(1, 3), up_to(1, 3), up_to(0, 3), up_to(0, 3), up_to(0, 3),  up_to(0, 3)};
-  s.height = std::max(s.kernel_height - s.pad_top - s.pad_bottom, 1) + up_to(0, 9);
-  s.width = std::max(s.kernel_width - s.pad_left - s.pad_right, 1) + up_to(0, 9);
-  return s;
-}
-
-// The bound is that of the CPU's direct algorithms in docs/convolution.md, with every weight at its largest.
-TEST_F(CudaConvolution, EveryAlgorithmMatchesTheOracle) {
-  for (int seed = 0; seed < 80; ++seed) {
-    Dice dice(seed);
-    const ConvShape shape = random_shape(dice);
-    const auto values = [&](std::size_t count) { return as_floats(dice.tensor({static_cast<std::int64_t>(count)})); };
-    const Floats input = values(shape.input_floats());
-    const Floats weights = values(shape.weight_floats());
-    const Floats bias = dice.one_in(2) ? values(shape.filters) : Floats();
-    Floats expected(shape.output_floats());
-    Convolution(ConvAlgorithm::named(conv_algorithms(), "plain"), shape, weights, bias, 1).run(input, expected);
-    const double bound = 8 * 0x1p-24 * (shape.kernel_height * shape.kernel_width * shape.channels + 1);
-
-    const OnDevice<float> input_on_device(device, input);
-    std::vector<Convolution> convolutions;
-    for (const ConvAlgorithm algorithm : cuda_conv_algorithms()) {
-      SCOPED_TRACE(format("{} with seed {}", algorithm.name(), seed));
-      Convolution& convolution = convolutions.emplace_back(algorithm, shape, weights, bias, 1);
-      const OnDevice<float> output(device, Floats(expected.size() + 1, NAN));
-      const OnDevice<std::byte> workspace(device, convolution.workspace_bytes() + 1);
-      convolution.run(input_on_device.span(), output.span().subspan(1), workspace.span().subspan(1));
-      const Floats found = output.fetch();
-      for (std::size_t i = 0; i < expected.size(); ++i) ASSERT_NEAR(found[i + 1], expected[i], bound) << i;
-    }
-  }
-}
-
-TEST_F(CudaConvolution, StatesItsWorkspaceAndLimits) {
-  const std::vector<ConvAlgorithm> all = cuda_conv_algorithms();
-  const ConvAlgorithm mec = ConvAlgorithm::named(all, "mec-cuda");
-  const ConvAlgorithm im2col = ConvAlgorithm::named(all, "im2col-cuda");
-  const ConvShape shape{1, 56, 56, 64, 64, 3, 3};
-  constexpr std::size_t kSlackForAlignment = 63;
-  EXPECT_EQ(mec.workspace_bytes(shape), 4 * 54 * 56 * 3 * 64 + 3 * 54 * sizeof(void*) + kSlackForAlignment);
-  EXPECT_EQ(im2col.workspace_bytes(shape), 4 * 54 * 54 * 3 * 3 * 64 + kSlackForAlignment);
-  EXPECT_EQ(ConvAlgorithm::fastest(all, shape, mec.workspace_bytes(shape)), mec);
-  const ConvShape huge{2, 2000, 2000, 64, 8, 3, 3};
-  EXPECT_TRUE(mec.supports(huge));
-  EXPECT_FALSE(im2col.supports(huge));
-}
 
 class CudaNetwork : public DeviceTest {
  protected:
@@ -86,6 +34,7 @@ class CudaNetwork : public DeviceTest {
     const std::span<const Detection> expected = cpu.find(view);
     ASSERT_GT(expected.size(), 300);
     expect_same(OnGpu(network, options).find(view), expected);
+    expect_same(OnGpu(network, options, 0, Precision::half).find(view), expected, 0.01F, 3);
   }
 
   void expect_each_as_on_cpu(std::initializer_list<Layers> cases) {
@@ -101,7 +50,6 @@ class CudaNetwork : public DeviceTest {
 
 TEST_F(CudaNetwork, FindsTheObjectsOfEachFamily) {
   for (const YoloFamily family : kYoloFamilies) {
-    if (family == YoloFamily::yolov7_nms) continue;
     SCOPED_TRACE(static_cast<int>(family));
     const YoloScene scene = make_yolo_scene({family});
     std::vector<Detection> expected;
@@ -238,17 +186,73 @@ TEST_F(CudaNetwork, RunsYolov5InsideAnyBudgetDownToTheOneThatItNames) {
   EXPECT_LE(tight.bytes(), smallest);
 }
 
-TEST_F(CudaNetwork, RefusesOtherOperatorsByName) {
-  const auto prepare = [&](const model::NetworkPtr& network, const DetectOptions& options = {}) {
-    OnGpu(network, options).prepare();
-  };
-  EXPECT_ERROR(prepare(detector_with([](auto& g, Id x) { return g.node("Softmax", {x}); })), "\n  Softmax, first at");
-  EXPECT_ERROR(prepare(detector_with([](auto& g, Id x) { return g.node("Elu", {x}); })), "Elu, first at");
-  EXPECT_ERROR(
-      prepare(detector_with([](auto& g, Id x) { return g.node("MatMul", {x, g.constant(g.dice.tensor({48, 48}))}); })),
-      "\n  MatMul, first at");
-  EXPECT_ERROR(prepare(model::make_network("a", make_yolo_model({YoloFamily::yolov7_nms}))), "NonMaxSuppression");
-  EXPECT_ERROR(prepare(model::make_network("a", make_yolo_model({})), {.head = inspect::HeadKind::yolov5}), "heads");
+TEST_F(CudaNetwork, LeavesToTheCpuJustWhatItHasNoKernelFor) {
+  const model::NetworkPtr network =
+      detector_with([](auto& g, Id x) { return g.convolve(g.node("Sin", {g.convolve(x, 8, 3)}), 8, 3); });
+  expect_as_on_cpu(network);
+  OnGpu gpu(network, {});
+  gpu.prepare();
+  std::vector<engine::LayerReport> layers = gpu.task.session().release_and_report().layers;
+  std::erase_if(layers, [](const engine::LayerReport& layer) { return !layer.is_on_host; });
+  ASSERT_EQ(layers.size(), 1);
+  EXPECT_TRUE(layers[0].algorithm.starts_with("direct") && layers[0].algorithm.ends_with("on the CPU"));
+}
+
+// All of its 2,100 cells pass, and 256 KiB hold the logits of 256.
+TEST_F(CudaNetwork, FetchesManyCellsInRounds) {
+  const model::NetworkPtr network = model::make_network("generated", random_yolov5(320, 1, 80));
+  const DetectOptions options{.confidence = 0, .nms = {1, 7000}};
+  const RandomFrame frame({320, 320}, RandomFrame::Layout::nv12);
+  OnCpu cpu(network, options);
+  ASSERT_EQ(cpu.find(frame).size(), 3 * 2100);
+  expect_same(OnGpu(network, options).find(frame), cpu.find(frame), 1e-3F, 1);
+}
+
+TEST_F(CudaNetwork, GivesEachPictureOfABatchItsOwnBoxesWithItsOwnThreshold) {
+  // The CPU's stage in the middle needs its own tensors for each slot.
+  const model::NetworkPtr network = detector_with([](auto& g, Id x) { return g.convolve(g.node("Sin", {x}), 8, 3); });
+  OnCpu cpu(network, keeping_all());
+  OnGpu gpu(network, keeping_all());
+  const RandomFrame small({121, 77}, RandomFrame::Layout::nv12);
+  const RandomFrame large({901, 500}, RandomFrame::Layout::p010);
+  for (int round = 0; round < 3; ++round) {
+    std::vector<tasks::PictureSource> sources{small, view, large, small};
+    std::ranges::rotate(sources, sources.begin() + round);
+    ASSERT_EQ(gpu.task.run_ahead(sources), 4);
+    for (const int slot : {2, 0, 3, 1}) {
+      const float threshold = 0.07F * static_cast<float>(slot);
+      expect_same(gpu.task.find(sources[slot], threshold), cpu.task.find(sources[slot], threshold));
+      EXPECT_EQ(gpu.task.session().executable().computed_slots(), 4);
+    }
+    // The tickets lapse, and the answers stay right.
+    gpu.find(view);
+    expect_same(gpu.find(sources[2]), cpu.find(sources[2]));
+  }
+  std::vector<tasks::PictureSource> two{view, view};
+  EXPECT_EQ(cpu.task.run_ahead(two), 0);
+}
+
+TEST_F(CudaNetwork, BatchesOnlyAsManyAsTheBudgetHolds) {
+  const model::NetworkPtr network = detector_with([](auto&, Id x) { return x; });
+  OnGpu alone(network, {});
+  alone.prepare();
+  const std::size_t budget_bytes = alone.bytes() + 5 * alone.usage().arena_bytes / 2;
+  OnGpu gpu(network, {}, budget_bytes);
+  std::vector<tasks::PictureSource> sources(8, view);
+  EXPECT_EQ(gpu.task.run_ahead(sources), 3);
+  EXPECT_LE(gpu.bytes(), budget_bytes);
+}
+
+TEST_F(CudaNetwork, RefusesValuesThatHalvesCannotHold) {
+  if (!device.traits().has_tensor_cores) GTEST_SKIP() << "needs tensor cores";
+  const model::NetworkPtr network = detector_with([](auto& g, Id x) { return g.node("Mul", {x, g.scalar(1e6F)}); });
+  EXPECT_ERROR(OnGpu(network, {}, 0, Precision::half).find(view), "too large for half precision");
+  OnGpu(network, {}).find(view);
+}
+
+TEST_F(CudaNetwork, PassesItsOwnCheck) {
+  for (const Precision precision : {Precision::full, Precision::half})
+    EXPECT_NO_THROW(tasks::check_device(on_gpu(precision)));
 }
 
 }  // namespace

@@ -39,13 +39,18 @@ void multiply_fragments(const std::array<Fragments, kLanes>& lanes) {
       b[k + 8 * i + 1][row] = halves[lanes[lane].b[i] >> 16];
     }
   }
-  using Row = float __attribute__((vector_size(32), aligned(4), may_alias));
-  for (int row = 0; row < 16; ++row) {
-    Row sums{};
-    for (int k = 0; k < 16; ++k) sums += a[row][k] * *reinterpret_cast<const Row*>(b[k]);
+  // A lane holds two neighbouring sums of each of two rows.
+  for (int row = 0; row < 8; ++row) {
+    float sums[2][8] = {};
+    for (int k = 0; k < 16; ++k) {
+      for (int column = 0; column < 8; ++column) {
+        sums[0][column] += a[row][k] * b[k][column];
+        sums[1][column] += a[row + 8][k] * b[k][column];
+      }
+    }
     for (int column = 0; column < 8; ++column) {
-      const Fragments& holder = lanes[row % 8 * 4 + column / 2];
-      (row < 8 ? holder.upper : holder.lower)[column % 2] += sums[column];
+      lanes[4 * row + column / 2].upper[column % 2] += sums[0][column];
+      lanes[4 * row + column / 2].lower[column % 2] += sums[1][column];
     }
   }
 }

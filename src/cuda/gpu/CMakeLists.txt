@@ -64,7 +64,7 @@ function(thimble_nvcc result source)
             ${code_flags}
             -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include)
   if(THIMBLE_WERROR)
-    list(APPEND flags --Werror=all-warnings)
+    list(APPEND flags --Werror=all-warnings -Xptxas=--warn-on-spills)
   endif()
   add_custom_command(OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d VERBATIM COMMENT "Building CUDA object ${name}.o"
                      COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${nvcc} ${flags} -MD -MF ${object}.d

@@ -6,6 +6,8 @@ namespace thimble::cuda {
 namespace {
 
 constexpr unsigned kIndexThreads = 128;
+// Left to itself, ptxas aims at more, and spills registers to get there.
+constexpr unsigned kLeastResidentBlocks = 2;
 
 THIMBLE_DEVICE Memory own_slot_of(Memory memory) {
   memory.arena += blockIdx.y * memory.slot_bytes;
@@ -13,7 +15,8 @@ THIMBLE_DEVICE Memory own_slot_of(Memory memory) {
 }
 
 template <class Kernel>
-__global__ void __launch_bounds__(kIndexThreads) each_index(const Kernel kernel, const Memory memory, unsigned count) {
+__global__ void __launch_bounds__(kIndexThreads, kLeastResidentBlocks)
+    each_index(const Kernel kernel, const Memory memory, unsigned count) {
   let_next_launch_start();
   wait_for_last_launch();
   const unsigned index = blockIdx.x * kIndexThreads + threadIdx.x;
@@ -21,7 +24,8 @@ __global__ void __launch_bounds__(kIndexThreads) each_index(const Kernel kernel,
 }
 
 template <class Kernel>
-__global__ void __launch_bounds__(kLanes* Kernel::kWarps) each_block(const Kernel kernel, const Memory memory) {
+__global__ void __launch_bounds__(kLanes* Kernel::kWarps, kLeastResidentBlocks)
+    each_block(const Kernel kernel, const Memory memory) {
   let_next_launch_start();
   GpuBlock block;
   kernel(own_slot_of(memory), block);

@@ -89,7 +89,7 @@ struct FusedSteps {
     if (residual.channels == 0) return;
     const Octet other = load_whole_octet(
         memory.arena + residual.offset_bytes + pixel * residual.pixel_bytes + first_channel * residual.value_bytes(),
-        residual.is_half);
+        residual.is_half, residual.scale);
     THIMBLE_UNROLL
     for (int i = 0; i < kOctet; ++i) octet.value[i] = most(octet.value[i] + other.value[i], floor);
   }
@@ -110,7 +110,8 @@ struct Convolve {
   int steps = 0;
   // Among the weights. Halves are [group][step][product][lane][8 terms], and floats [group][run][term][32 channels].
   std::ptrdiff_t weights = 0;
-  std::ptrdiff_t bias = 0;  // In the tables, in whole octets.
+  std::ptrdiff_t bias = 0;     // In the tables, in whole octets.
+  std::ptrdiff_t scales = -1;  // Likewise, if the sums are of levels.
   int in_height = 0;
   int in_width = 0;
   int stride_y = 1;
@@ -360,8 +361,10 @@ class ConvolveTiles {
     const int first_channel = (first_group + which % kGroups) * kGroupChannels + lane % 4 * kOctet;
     if (pixel >= layer_.pixels || first_channel >= layer_.output.channels) return;
     const Octet bias = load_floats(memory.table<float>(layer_.bias) + first_channel);
+    Octet scales{{1, 1, 1, 1, 1, 1, 1, 1}};
+    if (kTensorCores && layer_.scales >= 0) scales = load_floats(memory.table<float>(layer_.scales) + first_channel);
     THIMBLE_UNROLL
-    for (int i = 0; i < kOctet; ++i) octet.value[i] += bias.value[i];
+    for (int i = 0; i < kOctet; ++i) octet.value[i] = fmaf(octet.value[i], scales.value[i], bias.value[i]);
     layer_.fused.apply(memory, pixel, first_channel, octet);
     layer_.output.store(memory, pixel, first_channel, octet);
   }

@@ -19,12 +19,12 @@ struct Pixel {
 };
 
 // `at` is aligned.
-THIMBLE_DEVICE Octet load_whole_octet(const std::byte* at, bool is_half) {
+THIMBLE_DEVICE Octet load_whole_octet(const std::byte* at, bool is_half, float scale = 1) {
   Octet octet;
   const Vector first = load_vector(at);
   if (is_half) {
     THIMBLE_UNROLL
-    for (int i = 0; i < kOctet; ++i) octet.value[i] = widened(first.word[i / 2] >> (i % 2 * 16) & 0xffff);
+    for (int i = 0; i < kOctet; ++i) octet.value[i] = scale * widened(first.word[i / 2] >> (i % 2 * 16) & 0xffff);
     return octet;
   }
   const Vector second = load_vector(at + kVectorBytes);
@@ -48,7 +48,7 @@ struct Part {
            (at.image * image_bytes + (at.y >> shift_y) * row_bytes + (at.x >> shift_x) * pixel_bytes);
   }
   THIMBLE_DEVICE float value(const std::byte* pixel, int channel) const {
-    return is_half ? widened(reinterpret_cast<const std::uint16_t*>(pixel)[channel])
+    return is_half ? scale * widened(reinterpret_cast<const std::uint16_t*>(pixel)[channel])
                    : reinterpret_cast<const float*>(pixel)[channel];
   }
 
@@ -58,6 +58,7 @@ struct Part {
   int pixel_bytes = 0;
   int first_channel = 0;  // Among those of its view.
   int channels = 0;
+  float scale = 1;  // Of halves. They are whole numbers if it is not 1.
   std::uint8_t shift_y = 0;
   std::uint8_t shift_x = 0;
   bool is_half = false;
@@ -81,7 +82,7 @@ struct View {
       if (own <= -kOctet || own >= each.channels) continue;
       const std::byte* pixel = each.start_of(memory, at);
       if (each.is_aligned && own % kOctet == 0 && own + kOctet <= each.channels)
-        return load_whole_octet(pixel + own * each.value_bytes(), each.is_half);
+        return load_whole_octet(pixel + own * each.value_bytes(), each.is_half, each.scale);
       THIMBLE_UNROLL
       for (int i = 0; i < kOctet; ++i) {
         if (own + i >= 0 && own + i < each.channels) octet.value[i] = each.value(pixel, own + i);
@@ -113,6 +114,7 @@ struct Output {
       float largest = 0;
       THIMBLE_UNROLL
       for (int i = 0; i < kOctet; ++i) {
+        if (holds_levels) octet.value[i] = rintf(octet.value[i] * inverse_scale);
         octet.value[i] = i < count ? octet.value[i] : 0;
         largest = fmaxf(largest, fabsf(octet.value[i]));
       }
@@ -145,6 +147,8 @@ struct Output {
   int channels = 0;
   bool is_half = false;
   bool takes_octets = false;  // Each pixel is aligned, and has room for whole octets.
+  bool holds_levels = false;  // The values are on a grid, and its levels are what is stored.
+  float inverse_scale = 1;
 };
 
 // One axis of a sliding window.

@@ -14,16 +14,11 @@ namespace thimble::cuda {
 
 class Builder {
  public:
-  Builder(const program::Program& program, const Storage& storage, engine::PluginHost& host, bool uses_halves)
-      : program_(program),
-        storage_(storage),
-        host_(host),
-        uses_halves_(uses_halves),
-        offsets_(storage.buffers.size()) {}
+  Builder(const program::Program& program, const Storage& storage, engine::PluginHost& host)
+      : program_(program), storage_(storage), host_(host), offsets_(storage.buffers.size()) {}
 
   const graph::Graph& graph() const { return program_.graph; }
   engine::PluginHost& host() const { return host_; }
-  bool uses_halves() const { return uses_halves_; }
 
   // The arena.
   void place(int block);
@@ -57,7 +52,6 @@ class Builder {
   const program::Program& program_;
   const Storage& storage_;
   engine::PluginHost& host_;
-  const bool uses_halves_;
   plan::Placement placement_;
   std::vector<std::size_t> offsets_;
   std::vector<std::pair<std::size_t, std::size_t>> scratch_;  // Offsets and bytes.

@@ -40,7 +40,7 @@ void pack_dense(const WeightBlock& block, const WeightBlock::Source& source, std
     for (std::size_t term = 0; term < all_terms; ++term) {
       const int own = block.terms[term];
       if (own < 0) continue;
-      const float weight =
+      float weight =
           values[source.is_transposed ? own * filters + filter : filter * source.filters.floats_each() + own];
       if (block.layout == Layout::dense_floats) {
         const std::size_t index =
@@ -48,6 +48,7 @@ void pack_dense(const WeightBlock& block, const WeightBlock::Source& source, std
         reinterpret_cast<float*>(packed)[index] = weight;
         continue;
       }
+      if (!source.scales.empty() && weight != 0) weight = std::nearbyint(weight / source.scales[filter]);
       if (std::abs(weight) > kLargestHalf) fail("a weight of {} is too large for half precision; use full", weight);
       reinterpret_cast<std::uint16_t*>(packed)[half_index(output, term, all_terms)] = float_to_float16(weight);
     }

@@ -44,6 +44,7 @@ struct WeightBlock {
     conv::Filters filters;
     bool is_transposed = false;
     int first_output = 0;
+    std::vector<float> scales;  // If not empty, one for each filter, and what is packed is the levels.
 
     bool operator==(const Source&) const = default;
   };

@@ -83,18 +83,19 @@ std::size_t index_of(TileShape wanted) {
 
 }  // namespace
 
-bool DenseInput::is_readable(bool as_halves) const {
+bool DenseInput::is_readable(bool as_halves, float scale) const {
   return std::ranges::all_of(parts, [&](const Part& part) {
     const bool images_follow = images == 1 || (height % (1 << part.shift_y) == 0 &&
                                                part.image_bytes == (height >> part.shift_y) * part.row_bytes);
-    return part.is_half == as_halves && std::max(part.shift_y, part.shift_x) <= Run::kMostShift &&
-           part.pixel_bytes <= Run::kMostPixelBytes && images_follow;
+    return part.is_half == as_halves && part.scale == scale &&
+           std::max(part.shift_y, part.shift_x) <= Run::kMostShift && part.pixel_bytes <= Run::kMostPixelBytes &&
+           images_follow;
   });
 }
 
 DenseRuns::DenseRuns(const DenseInput& input, Slide y, Slide x, int out_height, int out_width) {
   const bool is_half = input.parts[0].is_half;
-  THIMBLE_CHECK(input.is_readable(is_half));
+  THIMBLE_CHECK(input.is_readable(is_half, input.parts[0].scale));
   const int pixels_each = is_paired(input) ? 2 : 1;
   THIMBLE_CHECK(input.width % pixels_each == 0 && x.stride % pixels_each == 0);
   if (is_paired(input)) {

@@ -14,7 +14,7 @@ inline constexpr int kPairedPixelBytes = kVectorBytes / 2;
 
 struct DenseInput {
   // Whether runs can point at it as it is. If not, it needs a copy first.
-  bool is_readable(bool as_halves) const;
+  bool is_readable(bool as_halves, float scale) const;
 
   std::vector<Part> parts;
   int images = 1;

@@ -27,14 +27,15 @@ struct Life {
 
 class Planner {
  public:
-  Planner(Plan& plan, engine::PluginHost& host, bool uses_halves)
+  Planner(Plan& plan, engine::PluginHost& host, TensorCores allowed)
       : plan_(plan),
         program_(plan.plain.program),
         flow_(program_),
         is_on_gpu_(stages_on_gpu(program_, flow_)),
-        storage_(program_, flow_, is_on_gpu_, uses_halves),
+        arithmetic_(program_, host, allowed),
+        storage_(program_, flow_, is_on_gpu_, arithmetic_),
         tasks_(order_tasks(program_, flow_, is_on_gpu_, storage_.leaders)),
-        builder_(program_, storage_, host, uses_halves) {}
+        builder_(program_, storage_, host) {}
 
   void run() {
     for (const Stored& stored : storage_.buffers) plan_.buffers.push_back({stored});
@@ -115,12 +116,15 @@ class Planner {
     const std::size_t earlier_weight_bytes = builder_.weights.bytes();
     std::vector<const program::Conv*> layers;
     for (const std::size_t stage : task.stages) layers.push_back(dense_convolution_of(program_.stages[stage]));
-    const std::string name = layers[0] != nullptr ? add_dense(builder_, layers) : add_stage(builder_, first);
+    const std::optional<IntegerSums>& integers = arithmetic_.integer_sums[task.stages[0]];
+    const std::string name = layers[0] != nullptr ? add_dense(builder_, layers, arithmetic_.uses_halves, integers)
+                                                  : add_stage(builder_, first);
     for (const std::size_t stage : task.stages) {
       const bool leads = stage == task.stages[0];
       engine::LayerReport& layer =
           describe(stage, leads ? name : "merged", leads ? builder_.weights.bytes() - earlier_weight_bytes : 0);
-      if (layers[0] != nullptr && builder_.uses_halves()) layer.types = "float16";
+      if (layers[0] != nullptr && arithmetic_.uses_halves) layer.types = "float16";
+      if (integers) layer.types = "int8";
     }
     if (const auto* fit = std::get_if<FitPicture>(&builder_.kernels.back())) return take_picture(*fit, *first.output());
 
@@ -187,6 +191,7 @@ class Planner {
   const program::Program& program_;
   const plan::Dataflow flow_;
   const std::vector<bool> is_on_gpu_;
+  const Arithmetic arithmetic_;
   const Storage storage_;
   const std::vector<Task> tasks_;
   Builder builder_;
@@ -194,10 +199,10 @@ class Planner {
 
 }  // namespace
 
-Plan::Plan(const program::Program& original, engine::PluginHost& host, bool uses_halves) : plain(original) {
+Plan::Plan(const program::Program& original, engine::PluginHost& host, TensorCores allowed) : plain(original) {
   for (const program::Stage& stage : original.stages)
     layers.push_back({.name = stage.name, .operators = stage.operators, .steps = 1, .types = "float32"});
-  Planner(*this, host, uses_halves).run();
+  Planner(*this, host, allowed).run();
 }
 
 }  // namespace thimble::cuda

@@ -1,10 +1,11 @@
 // A program as the GPU runs it, as data: kernels with offsets, the copies and CPU stages between them, and what they
 // need of memory. Making one touches no device.
 //
-//   forms     plainer stages, and which have kernels
-//   tasks     the side of each stage, and their order with the copies
-//   storage   each tensor's type and layout, and which convolutions are merged
-//   builder   offsets by the CPU's best fit, with whole tensors; then stage_kernels and node_kernels
+//   forms        plainer stages, and which have kernels
+//   tasks        the side of each stage, and their order with the copies
+//   arithmetic   float32, halves or integers, for each convolution
+//   storage      each tensor's type and layout, and which convolutions are merged
+//   builder      offsets by the CPU's best fit, with whole tensors; then stage_kernels and node_kernels
 //
 // A batch is several arenas, one after another, and each launch covers them all. So there is one plan for any number
 // of pictures.
@@ -31,7 +32,7 @@ struct Action {
 
 struct Plan {
   // Throws Error if the program is too large for the kernels.
-  Plan(const program::Program& original, engine::PluginHost& host, bool uses_halves);
+  Plan(const program::Program& original, engine::PluginHost& host, TensorCores allowed);
 
   struct Placed {
     Stored stored;

@@ -27,8 +27,10 @@ struct Packed {
             conv::View::whole(0, extents.batch, extents.height, extents.width, extents.channels).segments[0], 0,
             offset)) {}
 
-  static Packed scratch(Builder& builder, const conv::View& extents, bool is_half) {
-    const Stored stored = Stored::image(extents, is_half);
+  static Packed scratch(Builder& builder, const conv::View& extents, bool is_half,
+                        std::optional<float> scale = std::nullopt) {
+    Stored stored = Stored::image(extents, is_half);
+    stored.scale = scale;
     return {stored, extents, builder.take_scratch(stored.block_bytes)};
   }
   // A whole tensor with its channels last.
@@ -42,10 +44,10 @@ struct Packed {
   Part part;
 };
 
-DenseInput readable_input(Builder& builder, const conv::View& view) {
+DenseInput readable_input(Builder& builder, const conv::View& view, bool as_halves, std::optional<float> scale) {
   DenseInput input{builder.parts_of(view), view.batch, view.height, view.width};
-  if (input.is_readable(builder.uses_halves())) return input;
-  const Packed copy = Packed::scratch(builder, view, builder.uses_halves());
+  if (input.is_readable(as_halves, scale.value_or(1))) return input;
+  const Packed copy = Packed::scratch(builder, view, as_halves, scale);
   builder.kernels.emplace_back(Sample{builder.target(copy.output, view, {}), builder.view_of(view)});
   input.parts = {copy.part};
   return input;
@@ -203,10 +205,13 @@ class StageAdder {
 
 }  // namespace
 
-std::string add_dense(Builder& builder, std::span<const program::Conv* const> layers) {
+std::string add_dense(Builder& builder, std::span<const program::Conv* const> layers, bool uses_halves,
+                      const std::optional<IntegerSums>& integers) {
   const program::Conv& first = *layers[0];
-  DenseRuns dense(readable_input(builder, first.input), slide_of(first.y, first.filters.height),
-                  slide_of(first.x, first.filters.width), first.output.height, first.output.width);
+  const std::optional<float> scale = integers ? std::optional(integers->input_scale) : std::nullopt;
+  DenseRuns dense(readable_input(builder, first.input, uses_halves || integers, scale),
+                  slide_of(first.y, first.filters.height), slide_of(first.x, first.filters.width), first.output.height,
+                  first.output.width);
   Convolve& kernel = dense.layer;
   WeightBlock block{kernel.uses_tensor_cores ? WeightBlock::Layout::dense_halves : WeightBlock::Layout::dense_floats,
                     {},
@@ -217,6 +222,12 @@ std::string add_dense(Builder& builder, std::span<const program::Conv* const> la
     block.sources.push_back(source_of(builder, layer->weights, first_output));
     bias.resize(first_output);
     std::ranges::copy(Fusion(*layer).bias, std::back_inserter(bias));
+  }
+  if (integers) {
+    THIMBLE_CHECK(layers.size() == 1);
+    std::vector<float> scales = block.sources[0].scales = integers->filter_scales;
+    for (float& each : scales) each *= integers->input_scale;
+    kernel.scales = builder.tables.add_octets(scales);
   }
   Fusion fusion(first);
   if (const conv::View* addend = fusion.next_addend()) fusion.fuse_addend(builder.parts_of(*addend)[0], first.output);

@@ -9,7 +9,8 @@
 namespace thimble::cuda {
 
 // One dense convolution, or several that Storage has merged.
-std::string add_dense(Builder& builder, std::span<const program::Conv* const> layers);
+std::string add_dense(Builder& builder, std::span<const program::Conv* const> layers, bool uses_halves,
+                      const std::optional<IntegerSums>& integers);
 
 // Any other but a head. The picture's kernel has yet to be given a picture.
 std::string add_stage(Builder& builder, const program::Stage& stage);

@@ -22,6 +22,7 @@ struct Uses {
   const program::Stage* gpu_writer = nullptr;
   bool is_free = true;  // To be laid out otherwise than on the host.
   bool feeds_window = false;
+  bool feeds_integer_sums = false;
   bool is_read_in_pairs = true;
 };
 
@@ -37,7 +38,8 @@ bool reads_pairs(const program::Conv& layer, const Stored& stored) {
 }
 
 std::vector<Uses> find_uses(const program::Program& program, const plan::Dataflow& flow,
-                            const std::vector<bool>& is_on_gpu, const std::vector<Stored>& stored) {
+                            const std::vector<bool>& is_on_gpu, const Arithmetic& arithmetic,
+                            const std::vector<Stored>& stored) {
   std::vector<Uses> uses(stored.size());
   const auto uses_of = [&](int row) -> Uses& { return uses[program.buffers.index_of(row)]; };
   for (const program::Operand& output : program.outputs) uses_of(output.row).is_free = false;
@@ -60,6 +62,7 @@ std::vector<Uses> find_uses(const program::Program& program, const plan::Dataflo
         each.is_free = each.is_free && keeps_to_pixels(segment, image);
         if (view != views.front() || !is_on_gpu[index]) continue;
         each.feeds_window = each.feeds_window || is_window;
+        each.feeds_integer_sums = each.feeds_integer_sums || arithmetic.integer_sums[index];
         each.is_read_in_pairs = each.is_read_in_pairs && (dense == nullptr || reads_pairs(*dense, image));
       }
     }
@@ -68,9 +71,10 @@ std::vector<Uses> find_uses(const program::Program& program, const plan::Dataflo
   return uses;
 }
 
-void choose_layout(Stored& stored, const Uses& uses, bool uses_halves) {
+void choose_layout(Stored& stored, const Uses& uses, const Arithmetic& arithmetic) {
   if (!uses.is_free) return;
-  stored.is_half = uses_halves && uses.feeds_window;
+  if (uses.feeds_integer_sums) stored.scale = arithmetic.grids.of_buffer(stored.block).value().scale;
+  stored.is_half = stored.scale || (arithmetic.uses_halves && uses.feeds_window);
   if (stored.is_half || (dense_convolution_of(*uses.gpu_writer) != nullptr && stored.channels >= kLeastPaddedChannels))
     stored.pixel_bytes = round_up(stored.channels, kOctet) * stored.value_bytes();
   if (stored.is_half && uses.is_read_in_pairs &&
@@ -132,6 +136,7 @@ Part Stored::part(const conv::Segment& segment, int row, std::size_t block_offse
             .row_bytes = segment.row_step * stored_row_bytes,
             .pixel_bytes = checked_cast<int>(stride),
             .channels = segment.channels,
+            .scale = scale.value_or(1),
             .shift_y = checked_cast<std::uint8_t>(segment.shift_y),
             .shift_x = checked_cast<std::uint8_t>(segment.shift_x),
             .is_half = is_half};
@@ -140,12 +145,17 @@ Part Stored::part(const conv::Segment& segment, int row, std::size_t block_offse
 }
 
 Output Stored::output(std::size_t block_offset) const {
-  return {static_cast<std::ptrdiff_t>(block_offset) + first_channel * value_bytes(), pixel_bytes, channels, is_half,
-          pixel_bytes % (kOctet * value_bytes()) == 0};
+  return {static_cast<std::ptrdiff_t>(block_offset) + first_channel * value_bytes(),
+          pixel_bytes,
+          channels,
+          is_half,
+          pixel_bytes % (kOctet * value_bytes()) == 0,
+          scale.has_value(),
+          1 / scale.value_or(1)};
 }
 
 Storage::Storage(const program::Program& program, const plan::Dataflow& flow, const std::vector<bool>& is_on_gpu,
-                 bool uses_halves)
+                 const Arithmetic& arithmetic)
     : buffers(program.buffers.size()), leaders(program.stages.size()) {
   const auto buffer_of = [&](std::size_t stage) {
     return program.buffers.index_of(program.stages[stage].output()->segments[0].first_row);
@@ -162,17 +172,17 @@ Storage::Storage(const program::Program& program, const plan::Dataflow& flow, co
     if (const conv::View* output = program.stages[stage].output())
       buffers[buffer_of(stage)] = Stored::image(*output, false);
   }
-  const std::vector<Uses> uses = find_uses(program, flow, is_on_gpu, buffers);
+  const std::vector<Uses> uses = find_uses(program, flow, is_on_gpu, arithmetic, buffers);
   for (std::size_t index = 0; index < buffers.size(); ++index) {
     buffers[index].block = static_cast<int>(index);
-    choose_layout(buffers[index], uses[index], uses_halves);
+    choose_layout(buffers[index], uses[index], arithmetic);
   }
 
   std::iota(leaders.begin(), leaders.end(), 0);
   std::vector<std::size_t> candidates;
   for (std::size_t stage = 0; stage < program.stages.size(); ++stage) {
     const program::Conv* layer = dense_convolution_of(program.stages[stage]);
-    if (layer == nullptr || !uses[buffer_of(stage)].is_free) continue;
+    if (layer == nullptr || arithmetic.integer_sums[stage] || !uses[buffer_of(stage)].is_free) continue;
     Stored& own = buffers[buffer_of(stage)];
     const auto leader = std::ranges::find_if(candidates, [&](std::size_t other) {
       const program::Conv& first = *dense_convolution_of(program.stages[other]);

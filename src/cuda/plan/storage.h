@@ -5,6 +5,7 @@
 //
 // - In half precision it is halves, in whole octets, if a convolution or pool reads it. So a head's logits, what the
 //   CPU reads, and the arithmetic of a decoding stay in float32.
+// - It is halves too if it is on a grid and a layer sums its levels. Those are then what is stored.
 // - A picture takes four halves a pixel, if its convolutions can read two pixels as one.
 // - A convolution's floats are padded to whole octets, so that it can store vectors.
 // - Convolutions that read the same input in the same way are merged. They write one block, in which each one's image
@@ -14,6 +15,7 @@
 #include <vector>
 
 #include "cuda/kernels/images.h"
+#include "cuda/plan/arithmetic.h"
 #include "plan/dataflow.h"
 #include "program/program.h"
 
@@ -41,6 +43,7 @@ struct Stored {
   int width = 0;
   int channels = 0;
   bool is_half = false;
+  std::optional<float> scale;  // If the halves are levels.
   int pixel_bytes = 0;
   int first_channel = 0;  // Among the block's.
 };
@@ -48,7 +51,7 @@ struct Stored {
 struct Storage {
   // Throws Error if a tensor is too large for the kernels' indices.
   Storage(const program::Program& program, const plan::Dataflow& flow, const std::vector<bool>& is_on_gpu,
-          bool uses_halves);
+          const Arithmetic& arithmetic);
 
   std::vector<Stored> buffers;
   std::vector<std::size_t> leaders;  // For each stage: the first of those that it is merged with, or itself.

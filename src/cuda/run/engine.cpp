@@ -39,8 +39,8 @@ std::string name_of(const TileShape& tile) {
 
 class GpuExecutable final : public engine::Executable {
  public:
-  GpuExecutable(Residence& residence, program::Program program, bool uses_halves)
-      : residence_(residence), program_(std::move(program)), plan_(program_, residence.host, uses_halves) {}
+  GpuExecutable(Residence& residence, program::Program program, TensorCores allowed)
+      : residence_(residence), program_(std::move(program)), plan_(program_, residence.host, allowed) {}
 
   ~GpuExecutable() override {
     if (is_prepared()) residence_.release();
@@ -76,7 +76,9 @@ class GpuExecutable final : public engine::Executable {
       if (layer == nullptr) continue;
       const std::size_t tile = tile_of(option).value_or(tile_for(*layer, 1, traits.multiprocessors));
       std::string& algorithm = report.layers[plan_.kernel_origins[index]].algorithm;
-      algorithm.insert(std::min(algorithm.find(','), algorithm.size()), " " + name_of(kTileShapes[tile]));
+      const std::string shape = " " + name_of(kTileShapes[tile]);
+      if (algorithm.find(shape) == std::string::npos)
+        algorithm.insert(std::min(algorithm.find(','), algorithm.size()), shape);
     }
     return report;
   }
@@ -118,7 +120,7 @@ std::size_t context_bytes_of(Device& device) {
 class GpuEngine final : public engine::Engine {
  public:
   GpuEngine(std::unique_ptr<Device> device, engine::PluginHost& host, Precision precision)
-      : uses_halves_(precision == Precision::half && device->traits().has_tensor_cores),
+      : allowed_{device->traits().has_tensor_cores, device->traits().has_tensor_cores && precision == Precision::half},
         context_bytes_(context_bytes_of(*device)),
         residence_{std::move(device), host} {}
 
@@ -126,7 +128,7 @@ class GpuEngine final : public engine::Engine {
   std::optional<std::size_t> free_device_bytes() const override { return residence_.device->free_bytes(); }
 
   std::unique_ptr<engine::Executable> compile(program::Program program) override {
-    return std::make_unique<GpuExecutable>(residence_, std::move(program), uses_halves_);
+    return std::make_unique<GpuExecutable>(residence_, std::move(program), allowed_);
   }
 
   void allow_spare_bytes(std::size_t bytes) override { residence_.spare_bytes = bytes; }
@@ -146,7 +148,7 @@ class GpuEngine final : public engine::Engine {
   }
 
  private:
-  const bool uses_halves_;
+  const TensorCores allowed_;
   const std::size_t context_bytes_;
   Residence residence_;
 };

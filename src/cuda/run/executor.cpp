@@ -1,6 +1,7 @@
 #include "cuda/run/executor.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/stopwatch.h"
@@ -93,9 +94,8 @@ Picture Executor::upload_rows(RowSource& rows, std::byte* room) {
 
 void Executor::load(const engine::Run& run) {
   computed_slots_ = 0;
-  // Every run before this one has waited for its launches, unless it failed.
   if (run.slot == 0) {
-    device_.wait();
+    if (std::exchange(may_be_running_, true)) device_.wait();
     memory_of(0).mailbox->has_overflowed = 0;
   }
   host_side_.set_inputs(run.tensors);
@@ -190,6 +190,7 @@ void Executor::finish(const engine::Run& run) {
   } else {
     complete(device_, "run the network");
   }
+  may_be_running_ = false;
   require_no_overflow();
 }
 

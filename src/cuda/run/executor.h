@@ -80,6 +80,7 @@ class Executor {
   int computed_slots_ = 0;
   int finished_slot_ = 0;
   std::size_t resident_frames_ = 0;
+  bool may_be_running_ = false;  // The last run has not been waited for, as after a failure.
   bool is_recorded_ = false;
   bool is_timed_ = false;
   std::vector<std::uint8_t> rgb_;

@@ -49,11 +49,12 @@ void HostSide::download(const Stored& stored, const std::byte* block, std::byte*
   as_on_device_.resize(stored.block_bytes);
   device_.download(as_on_device_.data(), block, stored.block_bytes);
   complete(device_, "run the network");
+  const auto widen = [&](std::uint16_t half) { return stored.scale.value_or(1) * float16_to_float(half); };
   auto* next = reinterpret_cast<float*>(to);
   for (std::size_t pixel = 0; pixel < stored.pixels(); ++pixel) {
     const std::byte* values = &as_on_device_[pixel * stored.pixel_bytes + stored.first_channel * stored.value_bytes()];
     const auto* halves = reinterpret_cast<const std::uint16_t*>(values);
-    next = stored.is_half ? std::transform(halves, halves + stored.channels, next, float16_to_float)
+    next = stored.is_half ? std::transform(halves, halves + stored.channels, next, widen)
                           : std::copy_n(reinterpret_cast<const float*>(values), stored.channels, next);
   }
 }
