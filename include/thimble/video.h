@@ -65,7 +65,7 @@ struct VideoOptions {
   /// A camera is given up after so many new attempts in a row have failed. If unset, never, once any has worked.
   std::optional<int> retries = {};
   std::string transport = {};    ///< "tcp" or "udp". If empty, one and then the other.
-  std::string hwaccel = "auto";  ///< Or "none", "cuda", "vaapi", "drm" or "v4l2m2m".
+  std::string hwaccel = "auto";  ///< Or "none", "cuda", "vaapi", "drm", "v4l2m2m" or "jetson".
   /// Told of a lost camera, a damaged file or HDR, on the thread that reads. Passwords are masked.
   std::function<void(std::string_view)> on_warning = {};
   /// In place of the stream's tags: "bt601", "bt709", "bt2020", "smpte240" or "fcc", and "limited" or "full".
@@ -76,6 +76,9 @@ struct VideoOptions {
   double poll_seconds = 0.5;  ///< From one request to a snapshot address to the next.
   /// If set, frames in which nothing changes are skipped. Vehicles gets every frame while a plate is unsettled.
   std::optional<MotionOptions> motion = {};
+  /// FFmpeg's decoders to use and no others, as in "h264_nvmpi,hevc_nvmpi". The first for the codec that opens is
+  /// taken.
+  std::string decoder = {};
 };
 
 /// The frames of a video file, a pipe, or cameras. It needs the FFmpeg plug-in. A file or a pipe gives every frame. A

@@ -223,6 +223,7 @@ class Feed:
         sensitivity: float,
         heartbeat: float,
         hold: float,
+        decoder: bytes,
         /,
     ) -> None: ...
     def is_urgent(self) -> bool: ...

@@ -1,6 +1,6 @@
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from thimble._errors import Error, naming
 
 log = logging.getLogger("thimble")
 
-DECODING_DEVICES = ("auto", "none", "cuda", "vaapi", "drm", "v4l2m2m")
+DECODING_DEVICES = ("auto", "none", "cuda", "vaapi", "drm", "v4l2m2m", "jetson")
 COLOR_MATRICES = ("auto", "bt601", "bt709", "bt2020", "smpte240", "fcc")
 
 
@@ -59,7 +59,7 @@ class Video:
     it has worked, or `retries` times in a row. `budget` bounds the decoder and the frames that are still held.
     `color_matrix`, such as "bt709", and `color_range` stand in place of the stream's tags. An rtsps or https camera
     must have a certificate that is in `ca_file`, or signed by one there. A snapshot address is asked every `poll`
-    seconds.
+    seconds. `decoder` names FFmpeg's decoders to use and no others, as in ["h264_nvmpi", "hevc_nvmpi"].
 
     With `motion`, a frame is given only when the scene changes, for `motion_hold` seconds after that, and every
     `motion_heartbeat` seconds. Detector.track() and PlateReader.vehicles() also get all that they need to lose nothing.
@@ -88,6 +88,7 @@ class Video:
         motion_sensitivity: float = 0.5,
         motion_heartbeat: float = 2,
         motion_hold: float = 0.5,
+        decoder: str | Sequence[str] = (),
     ) -> None:
         address = path_bytes(source)
         self._name = _native.without_secrets(address) if b"://" in address else shown(address)
@@ -109,6 +110,7 @@ class Video:
                 real_number("motion_sensitivity", motion_sensitivity, 0, 1),
                 real_number("motion_heartbeat", motion_heartbeat, 0, 3600),
                 real_number("motion_hold", motion_hold, 0, 3600),
+                (decoder if isinstance(decoder, str) else ",".join(decoder)).encode(),
             )
         self._is_urgent = self._feed.is_urgent()
         self._is_unsettled = False  # Set by whatever follows objects through its frames.

@@ -23,6 +23,7 @@ streams::VideoOptions feed_options(const VideoOptions& options) {
           .retries = options.retries,
           .transport = options.transport,
           .hardware = options.hwaccel,
+          .decoder = options.decoder,
           .colour_matrix = options.color_matrix,
           .colour_range = options.color_range,
           .ca_file = options.ca_file,

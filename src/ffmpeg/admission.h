@@ -22,7 +22,8 @@ class Admission {
   video::Need need(const Reading& reading) const { return need_for(shape_.value(), reading); }
 
   // Whether the decoder may wait for the caller's frames, and how many buffers it may have before it does.
-  bool can_wait(const Shape& shape) const { return settings_.spare_frames && shape.is_lent; }
+  bool can_wait(const Shape& shape) const { return settings_.spare_frames && shape.is_lent && may_wait_; }
+  void forbid_waiting() { may_wait_ = false; }
   int most_buffers() const { return shape_.value().references + 1 + spare_frames_; }
 
   // Reserves as much as there is of what is useful. False if that is less than the least.
@@ -40,6 +41,7 @@ class Admission {
   Account& account_;
   std::optional<Shape> shape_;
   int spare_frames_ = 0;
+  bool may_wait_ = true;
 };
 
 }  // namespace thimble::ffmpeg

@@ -31,34 +31,35 @@ void attach_device(AVCodecContext& context, const video::DecoderSettings& settin
   }
 }
 
-int try_codec(const AVCodec& codec, const AVStream& stream, const video::DecoderSettings& settings,
-              FunctionRef<void(AVCodecContext&)> prepare, Owned<AVCodecContext>& context) {
-  context.reset(allocated(avcodec_alloc_context3(&codec)));
+}  // namespace
+
+Owned<AVCodecContext> new_context(const AVCodec& decoder, const AVStream& stream) {
+  Owned<AVCodecContext> context(allocated(avcodec_alloc_context3(&decoder)));
   check(avcodec_parameters_to_context(context.get(), stream.codecpar), "set up the decoder");
   context->pkt_timebase = stream.time_base;
   context->max_pixels = media::kMaxPicturePixels;
   // Each further thread would hold a frame and its own tables, and put a camera one more frame behind. Nor would it
   // have an account.
   context->thread_count = 1;
-  prepare(*context);
-  attach_device(*context, settings);
-  return avcodec_open2(context.get(), &codec, nullptr);
+  return context;
 }
 
-}  // namespace
-
-Owned<AVCodecContext> open_codec(const AVStream& stream, const video::DecoderSettings& settings,
-                                 FunctionRef<void(AVCodecContext&)> prepare) {
-  const char* name = avcodec_get_name(stream.codecpar->codec_id);
-  Owned<AVCodecContext> context;
-  if (settings.hardware == "v4l2m2m") {
-    const AVCodec* on_device = avcodec_find_decoder_by_name(format("{}_v4l2m2m", name).c_str());
-    if (on_device != nullptr && try_codec(*on_device, stream, settings, prepare, context) >= 0) return context;
+Owned<AVCodecContext> open_codec(const Decoders& decoders, const AVStream& stream,
+                                 const video::DecoderSettings& settings, FunctionRef<void(AVCodecContext&)> prepare) {
+  std::string failures;
+  for (const AVCodec* decoder : decoders) {
+    Owned<AVCodecContext> context = new_context(*decoder, stream);
+    prepare(*context);
+    std::string cause = objection_to(*decoder, context->pix_fmt);
+    if (cause.empty()) {
+      attach_device(*context, settings);
+      const int code = avcodec_open2(context.get(), decoder, nullptr);
+      if (code >= 0) return context;
+      cause = describe_error(code) + (wraps_driver(*decoder) ? " (its device or driver may be missing, or busy)" : "");
+    }
+    failures += format("{}{}: {}", failures.empty() ? "" : "; nor ", decoder->name, cause);
   }
-  const AVCodec* codec = avcodec_find_decoder(stream.codecpar->codec_id);
-  if (codec == nullptr) fail_unsupported(format("the installed FFmpeg has no decoder for {}", name));
-  check(try_codec(*codec, stream, settings, prepare, context), format("open the decoder for {}", name));
-  return context;
+  fail("cannot open the decoder {}", failures);
 }
 
 void parse_header(AVCodecContext& codec, const AVPacket& packet) {

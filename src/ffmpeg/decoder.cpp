@@ -10,10 +10,14 @@
 // decoded still come out, and then the refusal.
 //
 // A survey is the same decoder, stopped where it would reserve.
+//
+// A codec that wraps a driver is opened anew for each header that header_watch.h finds, after the last one has given up
+// its frames. Until the first, software stands in, and has nothing that it could decode.
 #include "ffmpeg/decoder.h"
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "base/byte_size.h"
 #include "base/error.h"
@@ -23,6 +27,7 @@
 #include "ffmpeg/demuxer.h"
 #include "ffmpeg/frame_layout.h"
 #include "ffmpeg/frame_pool.h"
+#include "ffmpeg/header_watch.h"
 #include "ffmpeg/hooks.h"
 #include "ffmpeg/readable_frames.h"
 #include "ffmpeg/recovery.h"
@@ -58,6 +63,7 @@ class StreamDecoder final : public video::Decoder {
       const double seconds = clock_.advance(decoded->best_effort_timestamp, *codec_, demuxer_->may_jump_in_time());
       frame = describe(readable_.from(std::move(decoded)), demuxer_->stream(), pool_->receipt());
       frame->is_still = demuxer_->is_still();
+      if (wraps_driver(*codec_->codec)) frame->driver = codec_->codec->name;
       frame->stated_rate = demuxer_->stated_rate(codec_->framerate);
       frame->stated_length = demuxer_->stated_length(frame->stated_rate);
       frame->number = frames_++;
@@ -110,22 +116,59 @@ class StreamDecoder final : public video::Decoder {
     opening_bytes_ = std::max(opening_bytes_, held - std::min<std::size_t>(held, std::size_t{2} * packet_->size));
     const std::size_t bytes = starting_bytes(*demuxer_->stream().codecpar);
     if (!account_.allowance().reserve(held + bytes)) throw admission_.refuse_block(bytes, false);
+    choose_decoders();
     start_codec();
-    if (asks_for_buffers(*codec_)) return;
+    if (asks_for_buffers(*codec_) || headers_) return;
     parse_header(*codec_, *packet_);
     if (codec_->width > 0) admit(present_shape());
   }
 
+  void choose_decoders() {
+    const AVCodecID codec = demuxer_->stream().codecpar->codec_id;
+    // Names are for the videos among a run's sources.
+    decoders_ = demuxer_->is_still() ? Decoders{&usual_decoder(codec)} : decoders_to_try(codec, settings_);
+    const auto is_driver = [](const AVCodec* each) { return wraps_driver(*each); };
+    if (std::ranges::none_of(decoders_, is_driver)) return;
+    if (is_survey_) {
+      // It loads no driver. Software may yet be the fallback, and this way the forecast holds for either.
+      decoders_ = {&usual_decoder(codec)};
+      admission_.forbid_waiting();
+    } else if (HeaderWatch::reads(codec)) {
+      headers_.emplace(demuxer_->stream()).changes_with(*packet_);
+    }
+  }
+
   void start_codec() {
-    codec_ = open_codec(demuxer_->stream(), settings_,
-                        [this](AVCodecContext& codec) { pool_->serve(codec, [this] { before_frame(); }); });
+    const AVStream& stream = demuxer_->stream();
+    const bool has_header = headers_ && headers_->is_known();
+    if (has_header) admit_header();
+    const auto prepare = [&](AVCodecContext& codec) {
+      if (has_header && wraps_driver(*codec.codec)) headers_->describe_to(codec);
+      if (!headers_ && wraps_driver(*codec.codec)) parse_header(codec, *packet_);
+      // A Jetson's decoder asks for a buffer while it is being opened, and does not say that it ever will.
+      if (asks_for_buffers(codec) || !wraps_driver(*codec.codec)) pool_->serve(codec, [this] { before_frame(); });
+    };
+    const bool needs_stand_in = headers_ && !has_header;
+    codec_ = open_codec(needs_stand_in ? Decoders{&usual_decoder(stream.codecpar->codec_id)} : decoders_, stream,
+                        settings_, prepare);
     if (codec_->codec_id == AV_CODEC_ID_RAWVIDEO) ReadableFrames::require_known(codec_->pix_fmt);
+  }
+
+  // Before any driver is opened, and before the frame that is decoded for its tags.
+  void admit_header() {
+    codec_ = new_context(*decoders_.front(), demuxer_->stream());
+    headers_->describe_to(*codec_);
+    admit(announced_shape(*codec_, *packet_, !admission_.shape()).value_or(present_shape()));
+    headers_->read_tags(*packet_);
   }
 
   // The container may still tell the size of its frames.
   void refuse_first_packet() {
     refused_packet_bytes_ = account_.refused_bytes();
-    if (demuxer_->has_stream() && !demuxer_->has_parser()) start_codec();
+    if (demuxer_->has_stream() && !demuxer_->has_parser()) {
+      decoders_ = {&usual_decoder(demuxer_->stream().codecpar->codec_id)};
+      start_codec();
+    }
     end();
   }
 
@@ -195,6 +238,8 @@ class StreamDecoder final : public video::Decoder {
       demuxer_->require_whole();
       if (!codec_) fail("the {} holds no video", settings_.pipe ? "pipe" : "file");
       if (frames_ == 0 && last_error_logged_by_this_thread().starts_with("Picture size")) fail_for_size();
+      if (frames_ == 0 && !settings_.decoders.empty())
+        fail("the decoder {} gave no frame; it may lack a device, or the data is damaged", codec_->codec->name);
       if (frames_ == 0) fail("the {} data is damaged, or of a kind that FFmpeg cannot decode", codec_->codec->name);
     }
     throw video::Outcome{video::Status::ended};
@@ -207,6 +252,10 @@ class StreamDecoder final : public video::Decoder {
     while (true) {
       const int code = avcodec_receive_frame(codec_.get(), frame.get());
       note_refusal();
+      if (code < 0 && std::exchange(awaits_new_codec_, false) && !refusal_) {
+        start_codec();
+        continue;
+      }
       if (code == AVERROR_EOF || (code < 0 && is_draining_) || (refusal_ && !has_sound_frames_left())) return nullptr;
       if (code < 0) {
         if (code != AVERROR(EAGAIN)) note_failure(code);
@@ -234,6 +283,11 @@ class StreamDecoder final : public video::Decoder {
       if (recovery_->skips((packet_->flags & AV_PKT_FLAG_KEY) != 0)) return;
       avcodec_flush_buffers(codec_.get());
     }
+    if (headers_ && headers_->changes_with(*packet_)) {
+      has_packet_ = awaits_new_codec_ = true;
+      avcodec_send_packet(codec_.get(), nullptr);
+      return;
+    }
     if (!admit_packet()) return;
     if (recovery_) recovery_->note_packet_sent();
     has_begun_frame_ = !asks_for_buffers(*codec_);
@@ -257,6 +311,8 @@ class StreamDecoder final : public video::Decoder {
   Admission admission_;
   std::optional<Demuxer> demuxer_;
   const Owned<AVPacket> packet_;
+  Decoders decoders_;
+  std::optional<HeaderWatch> headers_;
   Owned<AVCodecContext> codec_;
   ReadableFrames readable_;
   StreamClock clock_;
@@ -267,6 +323,7 @@ class StreamDecoder final : public video::Decoder {
   bool has_begun_frame_ = false;  // Or may have, with the last packet.
   bool has_decoded_ = false;
   bool is_draining_ = false;
+  bool awaits_new_codec_ = false;  // `packet_` does, while the last gives up its frames.
   bool met_damage_ = false;
   std::int64_t frames_ = 0;
 

@@ -47,6 +47,14 @@ constexpr Appetite kAppetites[] = {
 constexpr Appetite kOtherWithoutReferences{AV_CODEC_ID_NONE, 0, 0, 0.2, 0.5, 1.1, 1280 * kKiB};
 constexpr Appetite kOther{AV_CODEC_ID_NONE, 2, 0.3, 1, 0.5, 1.1, 1024 * kKiB};
 
+// What the decoders that can be named take beyond those.
+struct Surplus {
+  std::string_view decoder;
+  double pixel_bytes;
+  std::size_t state_bytes;
+};
+constexpr Surplus kSurpluses[] = {{"libaom-av1", 30, 3 * kMiB}, {"libvpx", 4, 256 * kKiB}};
+
 // For a stream whose first packet is too large to be looked into, and whose container does not say.
 constexpr AVPixelFormat kAssumedFormat = AV_PIX_FMT_YUV444P16;
 // Decoders round a frame's sides up to whole blocks, and add a row or two.
@@ -89,7 +97,7 @@ double frame_bytes(const Shape& shape) {
 
 Shape shape_of(const AVCodecContext& codec, const std::optional<Shape>& last) {
   if (codec.codec_id == AV_CODEC_ID_HEVC && last && last->size == vision::Size{codec.width, codec.height}) return *last;
-  const bool is_on_device = codec.hwaccel != nullptr;
+  const bool is_on_device = codec.hwaccel != nullptr || codec.hw_frames_ctx != nullptr;
   const Appetite& appetite = appetite_of(codec.codec_id, codec.pix_fmt);
   Shape shape{.codec = codec.codec_id,
               .size = {codec.width, codec.height},
@@ -97,6 +105,10 @@ Shape shape_of(const AVCodecContext& codec, const std::optional<Shape>& last) {
               .beside_frames = appetite.beside_frames,
               .references = appetite.references,
               .is_lent = asks_for_buffers(codec) && !is_on_device && is_readable(codec.pix_fmt)};
+  if (const auto* surplus = std::ranges::find(kSurpluses, codec.codec->name, &Surplus::decoder);
+      surplus != std::end(kSurpluses))
+    shape.surplus_bytes =
+        surplus->state_bytes + static_cast<std::size_t>(surplus->pixel_bytes * codec.width * codec.height);
   // With two references there may be B-frames, and then one more frame can be waiting for its turn to be shown.
   if (shape.codec == AV_CODEC_ID_H264)
     shape.references = std::max(codec.refs + (codec.refs > 1 ? 1 : 0), codec.has_b_frames + 1);
@@ -146,9 +158,9 @@ video::Need forecast(const Shape& shape, const Reading& reading, int kept_frames
   // Raw samples stay in their packet.
   const double frames = shape.codec == AV_CODEC_ID_RAWVIDEO && copy == 0 ? 0 : static_cast<double>(references + 1);
   const double kept = copy > 0 ? copy : frame;
-  const double held = static_cast<double>(reading.held_bytes + appetite.state_bytes) + appetite.tables * pixels +
-                      frames * (frame + shape.beside_frames * pixels) + appetite.scratch * samples + copy +
-                      kept_frames * kept;
+  const double held = static_cast<double>(reading.held_bytes + appetite.state_bytes + shape.surplus_bytes) +
+                      appetite.tables * pixels + frames * (frame + shape.beside_frames * pixels) +
+                      appetite.scratch * samples + copy + kept_frames * kept;
 
   const double copies = 1 + appetite.packet_copies + (reading.has_parser ? kParserCopies : 0);
   const auto seen = static_cast<double>(extent.largest_packet_bytes);

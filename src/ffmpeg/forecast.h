@@ -16,9 +16,10 @@ struct Shape {
   AVCodecID codec = AV_CODEC_ID_NONE;
   vision::Size size;
   int pixel_format = AV_PIX_FMT_NONE;
-  double beside_frames = 0;  // Bytes for each pixel of each frame, such as motion vectors.
-  int references = 0;        // The frames that the codec holds besides the one that it is making.
-  bool is_lent = false;      // The caller gets the very buffers that the codec had from get_buffer2(), not copies.
+  double beside_frames = 0;       // Bytes for each pixel of each frame, such as motion vectors.
+  int references = 0;             // The frames that the codec holds besides the one that it is making.
+  bool is_lent = false;           // The caller gets the very buffers that the codec had from get_buffer2(), not copies.
+  std::size_t surplus_bytes = 0;  // What its decoder takes beyond the usual one for its codec.
 
   bool operator==(const Shape&) const = default;
 };

@@ -17,13 +17,14 @@ class Feed {
   Feed(const nb::bytes& address, std::size_t budget_bytes, int stride, double timeout_seconds,
        std::optional<int> retries, const nb::bytes& transport, const nb::bytes& hardware, const nb::bytes& matrix,
        const nb::bytes& range, const nb::bytes& ca_file, double poll_seconds, bool gates, float sensitivity,
-       double heartbeat_seconds, double hold_seconds)
+       double heartbeat_seconds, double hold_seconds, const nb::bytes& decoder)
       : feed_([&, source = streams::source_at(string_of(address)),
                options = streams::VideoOptions{.stride = stride,
                                                .timeout_seconds = timeout_seconds,
                                                .retries = retries,
                                                .transport = string_of(transport),
                                                .hardware = string_of(hardware),
+                                               .decoder = string_of(decoder),
                                                .colour_matrix = string_of(matrix),
                                                .colour_range = string_of(range),
                                                .ca_file = string_of(ca_file),
@@ -83,9 +84,10 @@ void define_video(nb::module_& module) {
   nb::class_<KeptFrame>(module, "Frame").def("facts", facts_of).def("rgb", rgb_of);
   nb::class_<Feed>(module, "Feed")
       .def(nb::init<const nb::bytes&, std::size_t, int, double, std::optional<int>, const nb::bytes&, const nb::bytes&,
-                    const nb::bytes&, const nb::bytes&, const nb::bytes&, double, bool, float, double, double>(),
+                    const nb::bytes&, const nb::bytes&, const nb::bytes&, double, bool, float, double, double,
+                    const nb::bytes&>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
       .def("is_urgent", &Feed::is_urgent)
       .def("facts", &Feed::facts)
       .def("next", &Feed::next)

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/paths.h"
 #include "media/source_kind.h"
+#include "video/jetson.h"
 
 namespace thimble::streams {
 namespace {
@@ -44,6 +45,15 @@ void check(const VideoOptions& options) {
     fail("the colour range must be auto, limited or full, not \"{}\"", options.colour_range);
 }
 
+std::vector<std::string> decoder_names(std::string_view list) {
+  constexpr std::string_view kSeparators = ", ";
+  std::vector<std::string> names;
+  for (std::size_t start = 0; (start = list.find_first_not_of(kSeparators, start)) != std::string_view::npos;)
+    start += names.emplace_back(list.substr(start, list.find_first_of(kSeparators, start) - start)).size();
+  if (names.empty() && !list.empty()) fail("a decoder is named as in h264_nvmpi,hevc_nvmpi, not \"{}\"", list);
+  return names;
+}
+
 void force_colours(video::Frame& frame, const VideoOptions& options) {
   static_assert(kColourMatrices[static_cast<std::size_t>(video::Colours::bt601)] == "bt601" &&
                 kColourMatrices[static_cast<std::size_t>(video::Colours::fcc)] == "fcc");
@@ -53,11 +63,18 @@ void force_colours(video::Frame& frame, const VideoOptions& options) {
   if (options.colour_range != "auto") frame.is_full_range = options.colour_range == "full";
 }
 
-std::string decoding_hardware(const std::string& asked, const video::Allowance& allowance, bool keeps_on_gpu) {
-  if (asked != "auto") return asked;
-  if (keeps_on_gpu) return "cuda";
+bool needs_system_ffmpeg(std::string_view hardware) {
+  return hardware == "vaapi" || hardware == "drm" || hardware == "jetson";
+}
+
+void narrow_automatic_hardware(video::DecoderSettings& settings, bool is_bounded) {
+  if (settings.hardware != "auto") return;
+  const bool is_jetson = video::has_jetson_video_engine();
+  // The lean FFmpeg has no decoder for a Jetson, but a limit may have no room for the system's.
+  settings.prefers_system_ffmpeg = is_jetson && !is_bounded && settings.decoders.empty();
+  if (settings.keeps_on_gpu && !is_jetson) settings.hardware = "cuda";
   // A driver's memory can be neither measured beforehand nor capped, so a budget or a cgroup's limit rules it out.
-  return allowance.is_bounded() ? "none" : "auto";
+  if (!settings.keeps_on_gpu && is_bounded) settings.hardware = "none";
 }
 
 }  // namespace
@@ -84,8 +101,10 @@ video::DecoderSettings decoder_settings(std::string address, const VideoOptions&
           .poll_seconds = options.poll_seconds,
           .stride = options.stride,
           .transport = options.transport,
+          .hardware = options.hardware,
+          .decoders = decoder_names(options.decoder),
           .keeps_on_gpu = purpose.keeps_on_gpu,
-          .prefers_system_ffmpeg = options.hardware == "vaapi" || options.hardware == "drm",
+          .prefers_system_ffmpeg = needs_system_ffmpeg(options.hardware),
           .timeout_seconds = options.timeout_seconds,
           .stop = &stop,
           .kept_frames = is_live ? video::kLiveKeptFrames : (purpose.drops_frames ? 0 : 1),
@@ -111,7 +130,7 @@ FrameFeed::FrameFeed(std::vector<Source> sources, const VideoOptions& options, c
     if (!each.is_live && sources.size() > 1) fail("{} is no camera; only cameras can be watched together", source.name);
     if (!each.is_live && media::is_misread_by_ffmpeg(each.address))
       fail("this TIFF cannot be read as a video; give its path where a picture is asked for");
-    each.hardware = decoding_hardware(own.hardware, *budget.allowance(), purpose.keeps_on_gpu);
+    narrow_automatic_hardware(each, budget.allowance()->is_bounded());
     each.allowance = std::make_shared<video::Allowance>(budget.allowance());
     states_.push_back({.name = std::move(source.name), .options = own, .allowance = each.allowance});
     if (own.gates_on_motion) states_.back().gate = std::make_unique<MotionGate>(own.motion);
@@ -249,6 +268,10 @@ std::optional<Event> FrameFeed::frame_event(std::size_t source, video::FramePtr 
   if (event.frame->is_hdr && !std::exchange(state.has_shown_hdr, true)) {
     event.warning =
         format("{} is HDR, which is not tone-mapped; the network sees it dull, and may miss objects", state.name);
+  } else if (event.frame->driver != nullptr && budget_.allowance()->is_bounded() &&
+             !std::exchange(state.has_shown_driver, true)) {
+    event.warning = format("{} is decoded by {}, whose driver takes memory that the budget does not count", state.name,
+                           event.frame->driver);
   }
   return event;
 }

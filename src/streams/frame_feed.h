@@ -113,6 +113,7 @@ class FrameFeed {
     Phase phase = Phase::running;
     Tally tally;
     bool has_shown_hdr = false;
+    bool has_shown_driver = false;
     std::string loss;  // Its cause. Empty while frames come.
     std::shared_ptr<video::Allowance> allowance;
     std::size_t needed_bytes = 0;  // As far as is known.

@@ -17,7 +17,8 @@ constexpr std::size_t kCameraBytes = 4 * kMiB;
 
 video::Outcome survey_one(video::DecoderSettings settings, std::size_t room_bytes, std::size_t scan_bytes) {
   settings.allowance = std::make_shared<video::Allowance>(room_bytes);
-  settings.hardware = "none";
+  // These two choose other decoders, which change the forecast. The rest would only load a driver.
+  if (settings.hardware != "jetson" && settings.hardware != "v4l2m2m") settings.hardware = "none";
   const std::unique_ptr<video::Decoder> decoder(video::load_plugin().new_decoder(settings));
   return decoder ? decoder->survey(scan_bytes) : video::Outcome{video::Status::failed, "out of memory"};
 }

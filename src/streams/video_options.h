@@ -11,7 +11,8 @@
 namespace thimble::streams {
 
 inline constexpr std::array<std::string_view, 2> kTransports{"tcp", "udp"};
-inline constexpr std::array<std::string_view, 6> kHardwareDecoders{"auto", "none", "cuda", "vaapi", "drm", "v4l2m2m"};
+inline constexpr std::array<std::string_view, 7> kHardwareDecoders{"auto", "none",    "cuda",  "vaapi",
+                                                                   "drm",  "v4l2m2m", "jetson"};
 // After "auto", in the order of video::Colours.
 inline constexpr std::array<std::string_view, 6> kColourMatrices{"auto", "bt601", "bt709", "bt2020", "smpte240", "fcc"};
 inline constexpr std::array<std::string_view, 3> kColourRanges{"auto", "limited", "full"};
@@ -26,6 +27,8 @@ struct VideoOptions {
   std::optional<int> retries;
   std::string transport;  // Empty for TCP, and then UDP.
   std::string hardware = "auto";
+  // FFmpeg's names, with commas between. A video takes the first for its codec that opens, and none that is not here.
+  std::string decoder;
   // In place of what the stream says, or leaves unsaid.
   std::string colour_matrix = "auto";
   std::string colour_range = "auto";

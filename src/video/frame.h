@@ -54,6 +54,9 @@ struct Frame {
   bool is_overdue = false;   // A camera's newer frames are already waiting to be decoded.
   std::int64_t dropped = 0;  // A camera's frames so far that a newer one replaced before they were taken.
 
+  // FFmpeg's name for its decoder, if that wraps a driver, whose memory is in no allowance. It is never freed.
+  const char* driver = nullptr;
+
   // What the stream says of itself, which need not be true. 0 where it does not say.
   double stated_rate = 0;  // Frames a second.
   std::int64_t stated_length = 0;

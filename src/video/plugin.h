@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/byte_size.h"
 #include "base/format.h"
@@ -76,6 +77,7 @@ struct DecoderSettings {
   int stride = 1;                      // For Cameras. A decoder gives every frame.
   std::string transport;               // "tcp", "udp", or empty for one and then the other.
   std::string hardware = "none";       // Or "auto", or a kind of device. Software is always the fallback.
+  std::vector<std::string> decoders;   // FFmpeg's names. If there are any, no other is tried.
   bool keeps_on_gpu = false;           // Frames that NVDEC decodes are not fetched; see Frame::is_on_gpu.
   bool prefers_system_ffmpeg = false;  // For a device that the lean one lacks.
   double timeout_seconds = 5;          // For connecting to a camera, for each of its packets, and for one that decodes.

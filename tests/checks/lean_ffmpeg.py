@@ -50,6 +50,11 @@ def check_fallback(tally: Tally, runner: Runner) -> None:
         tally.check(len(own.frames) == frames and own.lines == system.lines, name, "falls back on the system's")
         tally.check(alone.status == 1 and "thimble-video" in alone.log, name, "the lean one alone says what reads it")
 
+    named = ["--decoder", "h264_cuvid,h264", "h264.mp4"]
+    own, alone = (run_with(build, runner, None, *named) for build in ("", "lean"))
+    holds = len(own.frames) == 8 and alone.status == 1 and 'no decoder named "h264_cuvid"' in alone.log
+    tally.check(holds, "--decoder", "a name that the lean one lacks goes to the system's")
+
     tight = run_with("", runner, LEAN_PEAK, "vp9.webm", "h264.mp4")
     holds = tight.status == OVER_BUDGET and len(tight.frames) == 8 and tight.peak <= LEAN_PEAK
     tally.check(holds, "no room for the system's", f"that file alone is refused, at {tight.peak:.1f} MiB")

@@ -100,6 +100,14 @@ class VideoTest(PythonCase):
         with self.assertRaisesRegex(ValueError, "color_matrix"):
             thimble.Video(path, color_matrix="709")
 
+    def test_a_decoder_can_be_named(self) -> None:
+        pixels = blotches(8, 8)
+        path = self.encode(pixels, "-pix_fmt rgb24")
+        for names in ("h264,rawvideo", ["h264", "rawvideo"]):
+            np.testing.assert_array_equal(next(thimble.Video(path, decoder=names)), pixels)
+        with self.assertRaisesRegex(thimble.Error, "the video is rawvideo, but h264 decodes h264"):
+            thimble.Video(path, decoder="h264")
+
     def test_shapes_are_in_stored_pixels_that_are_not_square(self) -> None:
         pixels = blotches(SIDE, SIDE)
         frame = next(thimble.Video(self.encode(pixels.repeat(2, axis=1), "-vf setsar=1/2")))

@@ -54,6 +54,11 @@ TEST_F(WatchConfig, SecretsComeFromFilesAndAreEncodedForAnAddress) {
   EXPECT_EQ(config.cameras.at(0).source, "rtsp://admin:p%40ss%2Fw%23rd@camera/stream");
 }
 
+TEST_F(WatchConfig, ADecoderIsANameOrAList) {
+  EXPECT_EQ(parse("    decoder: h264_nvmpi\n").cameras.at(0).video.decoder, "h264_nvmpi");
+  EXPECT_EQ(parse("    decoder: [h264_nvmpi, h264]\n").cameras.at(0).video.decoder, "h264_nvmpi,h264");
+}
+
 TEST_F(WatchConfig, OnlyLayoutsGatesRulesAndTheListChangeWithoutAFreshStart) {
   const std::string same = parse("").fingerprint;
   EXPECT_EQ(parse("    lines: {door: [[0, 0], [1, 1]]}\n    motion: off # for now\n").fingerprint, same);

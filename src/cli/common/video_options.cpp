@@ -18,6 +18,8 @@ void add_video_options(Command& command, streams::VideoOptions& options) {
       .shown_default("tcp, then udp");
   command.choice("--hwaccel", options.hardware, choices_of(streams::kHardwareDecoders),
                  "The device to decode on, if it can; auto is none under a budget");
+  command.option("--decoder", "NAMES", options.decoder,
+                 "FFmpeg's decoders to use and no others, such as h264_nvmpi,hevc_nvmpi");
   command.choice("--color-matrix", options.colour_matrix, choices_of(streams::kColourMatrices),
                  "How YUV becomes RGB; auto is as tagged, or else bt601");
   command.choice("--color-range", options.colour_range, choices_of(streams::kColourRanges),

@@ -160,9 +160,8 @@ std::string source_of(const Setting& source, const Setting& camera, Values& valu
 
 CameraConfig parse_camera(const Setting& camera, Values& values) {
   camera.require_keys(
-      "source read_source user password ca_file transport timeout stride poll hwaccel color_matrix color_range plates "
-      "detect "
-      "zones lines masks approach motion");
+      "source read_source user password ca_file transport timeout stride poll hwaccel decoder color_matrix color_range "
+      "plates detect zones lines masks approach motion");
   CameraConfig config{name_of(camera), source_of(required(camera, "source"), camera, values)};
   streams::VideoOptions& video = config.video;
   for (const Setting& item : camera.items) {
@@ -173,6 +172,8 @@ CameraConfig parse_camera(const Setting& camera, Values& values) {
     if (item.key == "poll") video.poll_seconds = item.number(streams::kLeastPollSeconds, streams::kMostTimeoutSeconds);
     if (item.key == "stride") video.stride = item.whole_number(1, 1000);
     if (item.key == "hwaccel") video.hardware = streams::kHardwareDecoders[item.choice(streams::kHardwareDecoders)];
+    for (const Setting& name : item.key == "decoder" ? item.list() : std::span<const Setting>())
+      video.decoder += (video.decoder.empty() ? "" : ",") + name.text();
     if (item.key == "color_matrix")
       video.colour_matrix = streams::kColourMatrices[item.choice(streams::kColourMatrices)];
     if (item.key == "color_range") video.colour_range = streams::kColourRanges[item.choice(streams::kColourRanges)];

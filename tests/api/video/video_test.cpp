@@ -133,6 +133,8 @@ TEST(VideoFile, BadFilesOptionsAndBudgetsAreRefusedAtOnce) {
   EXPECT_ERROR(Video("absent.mp4"), "absent.mp4");
   EXPECT_ERROR(Video(barrier(), {.stride = 0}), "stride");
   EXPECT_ERROR(Video(barrier(), {.hwaccel = "quick"}), "quick");
+  EXPECT_ERROR(Video(barrier(), {.decoder = "hevc"}), "the video is h264, but hevc decodes hevc");
+  EXPECT_TRUE(Video(barrier(), {.decoder = "hevc,h264"}).next());
   EXPECT_ERROR(Video::cameras({barrier(), barrier()}), "is no camera");
   EXPECT_ERROR(Video::cameras({}), "no cameras");
   std::size_t needed_bytes = 0;
