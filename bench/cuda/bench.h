@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "cuda/on_device.h"
 
 namespace thimble::bench {

@@ -1,23 +1,38 @@
 // From a decoded 1080p frame to boxes, one frame at a time, with the CPU time that it takes.
-#include <list>
-
 #include "base/byte_size.h"
-#include "base/system_limits.h"
+#include "base/paths.h"
 #include "bench.h"
-#include "cuda/detectors.h"
+#include "cuda/entry.h"
 #include "cuda/generated.h"
+#include "tasks/detect.h"
+#include "tasks/device.h"
 
 namespace thimble::bench {
 namespace {
 
-constexpr double kTurnMs = 150;
+constexpr double kTurnMs = 50;
 
 struct Setup {
   std::string name;
-  std::shared_ptr<testing::PlacedDetector> detector;
-  bool is_on_gpu = false;
+  const video::Frame* frame;
+  tasks::Settings settings;
+  std::unique_ptr<tasks::DetectTask> task;
   std::size_t boxes = 0;
 };
+
+std::unique_ptr<tasks::DetectTask> prepared(const model::NetworkPtr& network, const tasks::Settings& settings) {
+  const bool is_on_gpu = settings.device == Device::cuda;
+  auto task = std::make_unique<tasks::DetectTask>(
+      is_on_gpu ? tasks::context_on(thimble_cuda_plugin, settings) : tasks::Context(settings), network);
+  task->expect_usual_picture();
+  task->session().prepare();
+  return task;
+}
+
+std::size_t device_bytes(const tasks::Session& session) {
+  const engine::Usage usage = session.engine().usage();
+  return session.is_on_device() ? usage.weight_bytes + usage.arena_bytes : 0;
+}
 
 }  // namespace
 
@@ -29,41 +44,30 @@ void time_detector(cuda::Device& device, const std::string& model_path) {
   const testing::OnDevice<std::uint8_t> bytes(device, on_host.bytes);
   const video::Frame on_gpu = on_host.moved_to(bytes.data());
 
-  std::list<Setup> setups;
+  const tasks::Settings half{.threads = 1, .precision = Precision::half, .device = Device::cuda};
+  tasks::Settings smallest = half;
+  smallest.budget_bytes = device_bytes(prepared(network, half)->session());
+  Setup setups[] = {{"GPU, half, frame on the device", &on_gpu, half},
+                    {"GPU, half, frame uploaded", &on_host, half},
+                    {"GPU, half, smallest budget", &on_host, smallest},
+                    {"GPU, full, frame uploaded", &on_host, {.threads = 1, .device = Device::cuda}},
+                    {"CPU, 1 thread", &on_host, {.threads = 1}},
+                    {"CPU, 4 threads", &on_host, {.threads = 4}}};
   std::vector<std::function<void()>> runs;
-  const auto add = [&](const std::string& name, const video::Frame* frame, int threads, std::size_t budget_bytes) {
-    Setup setup{.name = name, .is_on_gpu = frame != nullptr};
-    if (setup.is_on_gpu) {
-      setup.detector = std::make_shared<testing::OnGpu>(network, testing::DetectOptions(), budget_bytes);
-    } else {
-      setup.detector = std::make_shared<testing::OnCpu>(network, testing::DetectOptions(), threads);
-    }
-    setup.detector->prepare();
-    runs.emplace_back([&on_host, frame, &added = setups.emplace_back(std::move(setup))] {
-      added.boxes = added.detector->find(frame != nullptr ? *frame : on_host).size();
-    });
-  };
-  add("GPU, frame on the device", &on_gpu, 1, 0);
-  add("GPU, frame uploaded", &on_host, 1, 0);
-  try {
-    add("", &on_host, 1, 1);
-  } catch (const BudgetError& error) {
-    add("GPU, uploaded, smallest budget", &on_host, 1, error.needed_bytes());
+  for (Setup& setup : setups) {
+    setup.task = prepared(network, setup.settings);
+    runs.emplace_back([&setup] { setup.boxes = setup.task->find(*setup.frame).size(); });
   }
-  add("CPU, 1 thread", nullptr, 1, 0);
-  add("CPU, 4 threads", nullptr, 4, 0);
 
   const std::vector<Timing> timings = time_in_turns(device, runs, kTurnMs);
   print_line(format("\n| {} | ms | CPU ms | Of a core at 30 fps | On the device | Boxes |\n|---|--:|--:|--:|--:|--:|",
-                    network->name));
+                    file_stem(network->name)));
   auto timing = timings.begin();
   for (const Setup& setup : setups) {
     print_line(format("| {} | {:.2f} | {:.2f} | {:.1f}% | {} | {} |", setup.name, timing->wall_ms, timing->cpu_ms,
-                      timing->cpu_ms * 3, format_byte_size(setup.is_on_gpu ? setup.detector->bytes() : 0),
-                      setup.boxes));
+                      timing->cpu_ms * 3, format_byte_size(device_bytes(setup.task->session())), setup.boxes));
     ++timing;
   }
-  print_line(format("\nPeak RSS, with CUDA's libraries: {}", format_byte_size(resident_set().peak_bytes)));
 }
 
 }  // namespace thimble::bench

@@ -1,11 +1,25 @@
 #include "cuda/generated.h"
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace thimble::testing {
 namespace {
 
-class Yolov5 : private RandomDetector {
+class YoloBlocks : public RandomDetector {
+ public:
+  Id unit(Id x, std::int64_t filters, int kernel, int stride = 1) { return silu(convolve(x, filters, kernel, stride)); }
+
+  Id pyramid(Id x) {
+    std::vector<Id> parts{unit(x, shape(x)[1] / 2, 1)};
+    while (parts.size() < 4)
+      parts.push_back(node("MaxPool", {parts.back()}, {{"kernel_shape", Integers{5, 5}}, {"pads", Integers(4, 2)}}));
+    return unit(concat(parts), shape(x)[1], 1);
+  }
+};
+
+class Yolov5 : private YoloBlocks {
  public:
   graph::Graph build(int side, std::int64_t c, int classes) {
     const Id stem = silu(convolve(input({1, 3, side, side}), c, 6, 2, {{"pads", Integers{2, 2, 2, 2}}}));
@@ -21,8 +35,6 @@ class Yolov5 : private RandomDetector {
   }
 
  private:
-  Id unit(Id x, std::int64_t filters, int kernel, int stride = 1) { return silu(convolve(x, filters, kernel, stride)); }
-
   Id c3(Id x, std::int64_t filters, int blocks, bool has_shortcuts) {
     Id deep = unit(x, filters / 2, 1);
     for (int block = 0; block < blocks; ++block) {
@@ -31,12 +43,81 @@ class Yolov5 : private RandomDetector {
     }
     return unit(concat({deep, unit(x, filters / 2, 1)}), filters, 1);
   }
+};
 
-  Id pyramid(Id x) {
-    std::vector<Id> parts{unit(x, shape(x)[1] / 2, 1)};
-    while (parts.size() < 4)
-      parts.push_back(node("MaxPool", {parts.back()}, {{"kernel_shape", Integers{5, 5}}, {"pads", Integers(4, 2)}}));
-    return unit(concat(parts), shape(x)[1], 1);
+class Yolov8 : private YoloBlocks {
+ public:
+  graph::Graph build(int side, std::int64_t c, int classes) {
+    const Id stem = unit(input({1, 3, side, side}), c, 3, 2);
+    const Id p2 = c2f(unit(stem, 2 * c, 3, 2), 2 * c, 1, true);
+    const Id p3 = c2f(unit(p2, 4 * c, 3, 2), 4 * c, 2, true);
+    const Id p4 = c2f(unit(p3, 8 * c, 3, 2), 8 * c, 2, true);
+    const Id p5 = pyramid(c2f(unit(p4, 16 * c, 3, 2), 16 * c, 1, true));
+    const Id middle = c2f(concat({resize(p5, 2, "nearest"), p4}), 8 * c, 1, false);
+    const Id small = c2f(concat({resize(middle, 2, "nearest"), p3}), 4 * c, 1, false);
+    const Id medium = c2f(concat({unit(small, 4 * c, 3, 2), middle}), 8 * c, 1, false);
+    const Id large = c2f(concat({unit(medium, 8 * c, 3, 2), p5}), 16 * c, 1, false);
+    output(decode({small, medium, large}, side, classes));
+    return std::move(graph);
+  }
+
+ private:
+  static constexpr std::int64_t kBins = 16;
+
+  std::vector<Id> split(Id x, const Integers& channels) {
+    return nodes("Split", 2, {x, list(channels)}, {{"axis", std::int64_t{1}}});
+  }
+  Id reshape(Id x, const Integers& sides) { return node("Reshape", {x, list(sides)}); }
+
+  Id c2f(Id x, std::int64_t filters, int blocks, bool has_shortcuts) {
+    std::vector<Id> parts = split(unit(x, filters, 1), {filters / 2, filters / 2});
+    for (int block = 0; block < blocks; ++block) {
+      const Id change = unit(unit(parts.back(), filters / 2, 3), filters / 2, 3);
+      parts.push_back(has_shortcuts ? node("Add", {parts.back(), change}) : change);
+    }
+    return unit(concat(parts), filters, 1);
+  }
+
+  Id branch(Id map, std::int64_t width, std::int64_t fields) {
+    return convolve(unit(unit(map, width, 3), width, 3), fields, 1);
+  }
+
+  // Each side of a box is the mean of a distribution over distances from its cell's centre.
+  Id decode(const std::array<Id, 3>& maps, int side, std::int64_t classes) {
+    const std::int64_t channels = shape(maps[0])[1];
+    std::vector<Id> levels;
+    Floats centres;
+    Floats centres_y;
+    Floats strides;
+    for (const Id map : maps) {
+      const Id sides = branch(map, std::max(channels / 4, 4 * kBins), 4 * kBins);
+      const Id scores = branch(map, std::max(channels, std::min<std::int64_t>(classes, 100)), classes);
+      levels.push_back(reshape(concat({sides, scores}), {1, 4 * kBins + classes, -1}));
+      const std::int64_t cells = shape(map)[2];
+      for (std::int64_t y = 0; y < cells; ++y) {
+        for (std::int64_t x = 0; x < cells; ++x) {
+          centres.push_back(static_cast<float>(x) + 0.5F);
+          centres_y.push_back(static_cast<float>(y) + 0.5F);
+          strides.push_back(static_cast<float>(side) / static_cast<float>(cells));
+        }
+      }
+    }
+    centres.insert(centres.end(), centres_y.begin(), centres_y.end());
+    Floats bins(kBins);
+    std::iota(bins.begin(), bins.end(), 0.0F);
+
+    const std::vector<Id> logits = split(node("Concat", levels, {{"axis", std::int64_t{2}}}), {4 * kBins, classes});
+    const Id by_bin = node("Transpose", {reshape(logits[0], {1, 4, kBins, -1})}, {{"perm", Integers{0, 2, 1, 3}}});
+    const Id shares = node("Softmax", {by_bin}, {{"axis", std::int64_t{1}}});
+    const Id means = node("Conv", {shares, constant(floats({1, kBins, 1, 1}, bins))});
+    const std::vector<Id> distances = split(reshape(means, {1, 4, -1}), {2, 2});
+    const Id origins = constant(floats({1, 2, std::ssize(strides)}, centres));
+    const Id low = node("Sub", {origins, distances[0]});
+    const Id high = node("Add", {origins, distances[1]});
+    const Id middles = node("Div", {node("Add", {low, high}), scalar(2)});
+    const Id in_cells = concat({middles, node("Sub", {high, low})});
+    const Id boxes = node("Mul", {in_cells, constant(floats({1, std::ssize(strides)}, strides))});
+    return concat({boxes, node("Sigmoid", {logits[1]})});
   }
 };
 
@@ -68,6 +149,10 @@ graph::Graph RandomDetector::finish(const std::array<Id, 3>& maps, int classes) 
 
 graph::Graph random_yolov5(int side, int stem_channels, int classes) {
   return Yolov5().build(side, stem_channels, classes);
+}
+
+graph::Graph random_yolov8(int side, int stem_channels, int classes) {
+  return Yolov8().build(side, stem_channels, classes);
 }
 
 RandomFrame::RandomFrame(vision::Size size, Layout layout) {

@@ -27,6 +27,8 @@ class RandomDetector : public TestGraph {
 
 // The layers of YOLOv5 6.0. With 16 `stem_channels` and 80 classes, it is as much work as YOLOv5n.
 graph::Graph random_yolov5(int side, int stem_channels, int classes);
+// The layers of YOLOv8 and the decoding that Ultralytics exports. The same two numbers make it YOLOv8n.
+graph::Graph random_yolov8(int side, int stem_channels, int classes);
 
 struct RandomFrame : video::Frame {
   enum class Layout { nv12, planar_420, p010, bottom_up_bgr, grey };
