@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "base/pages.h"
 #include "server/http_server.h"
 
@@ -10,7 +11,7 @@ namespace {
 
 // A result and its JSON, which libmicrohttpd copies.
 constexpr std::size_t kBytesPerBox = 384;
-// libzmq's threads, its inner sockets and the peers that are being turned away; and then each peer's queues.
+// libzmq's threads, its inner sockets and the peers that wait for a place; and then each peer's queues.
 constexpr std::size_t kZmqBytes = kMiB;
 constexpr std::size_t kZmqPeerBytes = 96 * kKiB;
 // Frigate reconnects after a timeout, and its old connection may still be closing.
@@ -33,7 +34,8 @@ ProtocolClaims::ProtocolClaims(tasks::Crew& crew, const Options& options)
       connections_(crew.ledger(), "connections", budget::Hold::standing,
                    options.most_connections() * (HttpServer::kBytesPerConnection + reply_bytes(crew))),
       spool_(crew.ledger(), "waiting pictures", budget::Hold::standing, kLeastSpoolBytes),
-      zmq_(crew.ledger(), "ZeroMQ tensors", budget::Hold::standing) {
+      zmq_(crew.ledger(), "ZeroMQ tensors", budget::Hold::standing),
+      buffer_bytes_(HttpServer::kLeastBufferBytes) {
   if (options.zmq_endpoint.empty()) return;
   const vision::Size input = crew.workers()[0].detectors[0].input_size();
   const std::size_t samples = std::size_t{3} * input.width * input.height;
@@ -45,6 +47,12 @@ ProtocolClaims::ProtocolClaims(tasks::Crew& crew, const Options& options)
 }
 
 void ProtocolClaims::grow() {
+  // In whole pages, as libmicrohttpd maps a larger buffer.
+  const std::size_t step_bytes = page_bytes();
+  buffer_bytes_ +=
+      step_bytes *
+      connections_.grow({.unit_bytes = options_.most_connections() * step_bytes,
+                         .most_units = divide_up(HttpServer::kMostBufferBytes - buffer_bytes_, step_bytes)});
   if (peers_ > 0) {
     peers_ += zmq_.grow(
         {.unit_bytes = kZmqPeerBytes + tensor_bytes_, .most_units = kMostZmqPeers - peers_, .one_part_in = 2});

@@ -117,7 +117,7 @@ void hang_up(Connection& connection) {
 
 class HttpServer::Loop {
  public:
-  Loop(Listener listener, Service& service);
+  Loop(Listener listener, Service& service, std::size_t buffer_bytes);
   ~Loop();
 
   void run(int stop_descriptor);
@@ -148,13 +148,13 @@ class HttpServer::Loop {
   MHD_Daemon* daemon_;
 };
 
-HttpServer::Loop::Loop(Listener listener, Service& service)
+HttpServer::Loop::Loop(Listener listener, Service& service, std::size_t buffer_bytes)
     : listener_(std::move(listener)),
       service_(service),
       // "Turbo" leaves the shutting down of sockets to us. Its own limit has room for connections that are closing.
       daemon_(MHD_start_daemon(
           MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO, 0, nullptr, nullptr, on_request, this,
-          MHD_OPTION_CONNECTION_MEMORY_LIMIT, kBufferBytes, MHD_OPTION_CONNECTION_LIMIT,
+          MHD_OPTION_CONNECTION_MEMORY_LIMIT, buffer_bytes, MHD_OPTION_CONNECTION_LIMIT,
           static_cast<unsigned>(2 * service.options.most_connections()), MHD_OPTION_NOTIFY_CONNECTION, on_connection,
           this, MHD_OPTION_NOTIFY_COMPLETED, on_completed, this, MHD_OPTION_END)) {
   if (daemon_ == nullptr) fail("libmicrohttpd does not start");
@@ -350,8 +350,8 @@ void HttpServer::Loop::begin_stopping() {
   }
 }
 
-HttpServer::HttpServer(Listener listener, Service& service)
-    : loop_(std::make_unique<Loop>(std::move(listener), service)) {}
+HttpServer::HttpServer(Listener listener, Service& service, std::size_t buffer_bytes)
+    : loop_(std::make_unique<Loop>(std::move(listener), service, buffer_bytes)) {}
 
 HttpServer::~HttpServer() = default;
 

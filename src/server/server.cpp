@@ -96,7 +96,7 @@ void serve(Models models, const Options& options, const tasks::Settings& setting
   Service service{
       options, catalogue, settings.budget_bytes, {claims.spool_bytes(), disk_bytes, media::scratch_folder()}};
   Addresses addresses{listener.url, "", claims.most_zmq_peers(), claims.most_tensor_bytes()};
-  HttpServer http(std::move(listener), service);
+  HttpServer http(std::move(listener), service, claims.http_buffer_bytes());
   std::optional<ZmqServer> zmq;
   if (!options.zmq_endpoint.empty()) {
     addresses.zmq = zmq.emplace(service, claims.most_tensor_bytes(), claims.most_zmq_peers()).endpoint();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdint>
 #include <utility>
 
 #include "base/paths.h"
@@ -15,6 +14,7 @@ namespace {
 using Rows = std::array<std::array<float, 6>, 20>;
 
 constexpr int kMostUnsentReplies = 64;
+constexpr int kTickMilliseconds = 250;
 
 Rows rows_of(const Job& job) {
   Rows rows{};
@@ -32,18 +32,19 @@ Rows rows_of(const Job& job) {
 struct ZmqServer::Sender {
   std::string identity;
   bool has_delimiter = false;  // The empty frame that a REQ socket puts first, and wants back.
-};
-
-struct ZmqServer::Detect final : Job {
-  bool is_abandoned() const override { return !has_gone || *has_gone; }
-
-  Sender sender;
   ZmqGate::HasGone has_gone;
 };
 
+struct ZmqServer::Detect final : Job {
+  bool is_abandoned() const override { return !sender.has_gone || *sender.has_gone; }
+
+  Sender sender;
+};
+
 ZmqServer::ZmqServer(Service& service, std::size_t most_tensor_bytes, int most_peers)
-    : service_(service), gate_(context_, most_peers, service.journal), socket_(context_, ZMQ_ROUTER) {
-  socket_.set(ZMQ_MAXMSGSIZE, static_cast<std::int64_t>(std::max(most_tensor_bytes, kMostFrigateHeaderBytes)));
+    : service_(service),
+      gate_(context_, most_peers, std::max(most_tensor_bytes, kMostFrigateHeaderBytes), service.journal),
+      socket_(context_, ZMQ_ROUTER) {
   socket_.set(ZMQ_RCVHWM, 1);
   socket_.set(ZMQ_SNDHWM, kMostUnsentReplies);
   // A peer that lost its power would otherwise keep its place for ever.
@@ -78,7 +79,7 @@ void ZmqServer::run() {
       reply(sender, {reinterpret_cast<const char*>(rows.data()), sizeof rows});
     }
     if (is_last_turn) return;
-    if (!is_stopping_) wait_for_input(items);
+    if (!is_stopping_) wait_for_input(items, gate_.has_waiting_peer() ? kTickMilliseconds : -1);
     gate_.attend();
     receive();
   }
@@ -91,6 +92,7 @@ void ZmqServer::receive() {
   socket_.receive(frame);
   sender.has_delimiter = frame.bytes().empty();
   if (sender.has_delimiter && frame.has_more()) socket_.receive(frame);
+  sender.has_gone = gate_.note_message(frame.connection());
   try {
     act_on(sender, frame);
   } catch (const std::exception& error) {
@@ -120,7 +122,6 @@ void ZmqServer::queue_detection(const Sender& sender, const TensorForm& form, Zm
     fail("a detection takes two frames: the header and the tensor");
   auto job = std::make_unique<Detect>();
   job->sender = sender;
-  job->has_gone = gate_.watch(frame.connection());
   job->reply_to = &mailbox_;
   job->detector = 0;
   job->is_raw = true;

@@ -124,8 +124,8 @@ void ZmqSocket::send(std::span<const std::string_view> frames) {
   }
 }
 
-void wait_for_input(std::span<zmq_pollitem_t> items) {
-  if (ZMQ_FUNCTION(zmq_poll)(items.data(), static_cast<int>(items.size()), -1) < 0 && errno != EINTR)
+void wait_for_input(std::span<zmq_pollitem_t> items, int most_milliseconds) {
+  if (ZMQ_FUNCTION(zmq_poll)(items.data(), static_cast<int>(items.size()), most_milliseconds) < 0 && errno != EINTR)
     fail_to("wait for ZeroMQ peers");
 }
 

@@ -74,6 +74,7 @@ class ZmqSocket {
   bool is_reporting_ = false;
 };
 
-void wait_for_input(std::span<zmq_pollitem_t> items);
+// For ever, with a time of -1.
+void wait_for_input(std::span<zmq_pollitem_t> items, int most_milliseconds);
 
 }  // namespace thimble::server

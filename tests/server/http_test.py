@@ -150,7 +150,7 @@ class RoutesTest(Case):
         self.assert_refused(curl(self.server.url + DETECTION), 405, "only POST")
         self.assert_refused(self.server.ask(b"HELLO\r\n\r\n"), 400, "not a whole HTTP request")
         self.assert_refused(self.server.ask(head("Transfer-Encoding: gzip")), 400, "chunked")
-        self.assertEqual(self.server.ask(head("Cookie: " + "c" * 20000))[0], 431)
+        self.assertEqual(self.server.ask(head("Cookie: " + "c" * 40000))[0], 431)
         with self.server.connect(post(PICTURE)[:5000]) as connection:
             connection.shutdown(socket.SHUT_WR)
             self.assert_refused(read_reply(connection), 400, "not a whole HTTP request")
@@ -173,6 +173,13 @@ class RoutesTest(Case):
 
 
 class LimitsTest(Case):
+    def test_16_kib_of_headers_may_be_cookies(self) -> None:
+        with Server("--no-plates") as server:
+            for count in 1, 100:
+                cookies = "; ".join(f"c{index:02}={'x' * (16000 // count - 6)}" for index in range(count))
+                reply = requests.post(server.url + DETECTION, PICTURE, headers={"Cookie": cookies}, timeout=60)
+                self.assertEqual(reply.status_code, 200)
+
     def test_the_key(self) -> None:
         with Server("--no-plates", environment={"THIMBLE_API_KEY": "sésame"}) as server:
             self.assertEqual(len(DeepstackObject("127.0.0.1", server.port, "sésame", 60, 0.25).detect(PICTURE)), 1)

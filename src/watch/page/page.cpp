@@ -13,7 +13,7 @@
 namespace thimble::watch {
 namespace {
 
-constexpr std::size_t kConnectionBytes = std::size_t{24} * 1024;
+constexpr std::size_t kConnectionBytes = std::size_t{40} * 1024;
 constexpr unsigned kIdleSeconds = 5;
 constexpr double kViewWantedSeconds = 3;
 constexpr int kEventsOnAPage = 50;
