@@ -21,6 +21,10 @@ constexpr std::size_t kMostBytesRun = 256 * kKiB;
 constexpr double kLongestRunNs = 2e5;
 const tasks::Settings kSettings{.budget_bytes = 64 * kMiB, .threads = 1};
 
+testing::YoloFamily family_of(char byte) {
+  return testing::kYoloFamilies[static_cast<std::uint8_t>(byte) % std::size(testing::kYoloFamilies)];
+}
+
 bool is_cheap(const tasks::Session& session) {
   session.context().ledger().choose();
   return session.option().bytes() <= kMostBytesRun && session.option().time_ns <= kLongestRunNs;
@@ -79,10 +83,24 @@ void packed_model(std::string_view input) {
   onnx_model(file);
 }
 
+// The first byte chooses a sound detector, and the rest describes its head, rightly or not.
+void head_description(std::string_view input) {
+  if (input.empty()) return;
+  const inspect::HeadChoice head = inspect::parse_head_description(input.substr(1), "head.yaml");
+  const testing::YoloSpec spec{.family = family_of(input[0]), .width = 64, .height = 64};
+  const auto side = [&](int vision::Size::* extent) {
+    return head.picture.input_size.value_or(vision::Size()).*extent;
+  };
+  if (std::int64_t{side(&vision::Size::width)} * side(&vision::Size::height) > kMostElementsPlanned) return;
+  tasks::DetectTask task(tasks::Context{kSettings}, model::make_network("model", testing::make_yolo_model(spec)),
+                         {.head = head});
+  task.find(testing::make_yolo_scene(spec).view());
+}
+
 // The first byte chooses a sound detector, and lines of KEY=VALUE are its metadata.
 void model_metadata(std::string_view input) {
   if (input.empty()) return;
-  const auto family = testing::kYoloFamilies[static_cast<std::uint8_t>(input[0]) % std::size(testing::kYoloFamilies)];
+  const testing::YoloFamily family = family_of(input[0]);
   input.remove_prefix(1);
   graph::Graph graph = testing::make_yolo_model({.family = family, .width = 64, .height = 64});
   graph.metadata.clear();

@@ -48,6 +48,46 @@ COCO_DATASET = {
     "annotations": [{"image_id": 1, "category_id": "c", "bbox": [0, 0, 2, 1.5], "iscrowd": 0, "segmentation": [[1]]}],
     "categories": [{"id": "c", "name": "car"}],
 }
+HEADS = (
+    "boxes: output0[0:4]\nobjectness: output0[4]\nscores: output0[5:]\ncoding: centres\nunits: fractions\n",
+    "boxes: output0[0:4, :]\nscores: output0[4:-1, :]\ncoding: corners\nfit: stretch\nmean: [1, 2, 3]\n",
+    "boxes: '*[0:4]'\nobjectness: '*[4]'\nscores: '*[5:]'\ncoding: darknet\n"
+    "anchors: [[1,2, 3,4, 5,6], [7,8, 9,10, 11,12], [13,14, 15,16, 17,18]]\n",
+    "boxes: '*[0:4]'\nscores: '*[4:6]'\nkey_points: '*[6:8]'\npoint_fields: 2\ncoding: yolox\n",
+)
+WATCH = """budget: 96M
+threads: 2
+precision: half
+cameras:
+  gate: &gate
+    source: rtsp://camera/main
+    read_source: http://camera/still.jpg
+    user: admin
+    password: {file: secret.txt}
+    plates: {pattern: fr, confidence: 0.3, unread_after: 2}
+    zones: {lane: {area: [[0.1, 0.3], [0.8, 0.3], [1, 1]], wait: 20}}
+    lines: {stop: [[0, 0.6], [1, 0.6]]}
+    masks: {road: [[0, 0], [1, 0], [1, 0.1]]}
+    approach: down
+    motion: {sensitivity: 0.5, heartbeat: 2}
+  yard: {source: clip.mp4, detect: {model: yolo.onnx, classes: [person, 2], imgsz: 320}, decoder: h264, stride: 2}
+allow_list: {file: allowed.csv, forgive: 1}
+outputs:
+  relay: {command: [echo, "{text}"], retries: 1}
+  office: {webhook: "https://example.org/hook", headers: {Authorization: {file: secret.txt}}, timeout: 2}
+  home: {mqtt: "mqtts://broker:8883", user: thimble, password: {file: secret.txt}, discovery: false}
+rules:
+  - {when: {allowed: true, zone: lane}, to: relay}
+  - {when: {event: [waiting, camera_lost], camera: gate}, to: office}
+record: {file: events.db, keep_days: 14, max_size: 500M}
+page: {key: a-long-enough-key, port: 8971}
+"""
+ALLOWED = """plate,name,from,until,days,hours
+TH 482 MB,"The ""old"" van",,,,
+# Couriers
+KX7351R,Deliveries,2027-01-01,31.12.2027 18:00,Mon-Fri,07:00-12:00
+AB1,Night,31 Mar 2027,03/04/2028,"Sat,Sun",22:00-06:00
+"""
 
 
 def run(*command: object, folder: Path | None = None, check: bool = True) -> None:
@@ -168,6 +208,13 @@ def main(build: Path, folder: Path) -> None:
             *in_each_encoding("path: x\nval: [a, b]\nkpt_shape: [1, 3]\nnames: [a]\n", b"y"),
             b"t0 0.5 0.5 0.8 0.8\r\n2 0 0 1 0 1e-1 1\n",
             b"k1 0.5 0.5 0.8 0.8 0.1 0.1 2\n",
+        ],
+        "head": [bytes([family]) + text.encode() for family in range(7) for text in HEADS],
+        "watch": [WATCH.encode(), b"cameras: {gate: {source: a.mp4, plates: {}}}"],
+        "allowed": [
+            *in_each_encoding(ALLOWED, b"\0"),
+            b"\1" + ALLOWED.replace(",", ";").encode(),
+            b"\2TH482M8\tA name\r\n",
         ],
         "elf": list(elf_files()),
         "ltrace": in_each_encoding(LTRACE),

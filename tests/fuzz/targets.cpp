@@ -15,10 +15,11 @@ namespace thimble::fuzz {
 
 Target find_target(std::string_view name) {
   const std::pair<std::string_view, Target> targets[] = {
-      {"onnx", onnx_model},        {"packed", packed_model}, {"metadata", model_metadata},
-      {"npy", npy_file},           {"picture", picture},     {"labels", label_file},
-      {"elf", elf_file},           {"ltrace", ltrace_log},   {"heap", heap_record},
-      {"request", server_request}, {"dataset", dataset},     {"pipe", piped_pictures},
+      {"onnx", onnx_model},        {"packed", packed_model},  {"metadata", model_metadata},
+      {"npy", npy_file},           {"picture", picture},      {"labels", label_file},
+      {"elf", elf_file},           {"ltrace", ltrace_log},    {"heap", heap_record},
+      {"request", server_request}, {"dataset", dataset},      {"pipe", piped_pictures},
+      {"head", head_description},  {"watch", watch_settings}, {"allowed", allow_list},
   };
   for (const auto& [known, target] : targets) {
     if (known == name) return target;
