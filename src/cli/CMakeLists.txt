@@ -33,6 +33,6 @@ add_library(thimble_command_parts STATIC ${sources})
 target_link_libraries(thimble_command_parts PUBLIC thimble_command_line thimble_streams)
 
 # The commands that are not named here are part of `thimble` itself.
-foreach(program thimble plates dense val quantize serve watch fetch decode mem cow)
+foreach(program thimble plates dense val quantize serve watch fetch decode mem cow doctor)
   add_subdirectory(${program})
 endforeach()

@@ -16,7 +16,7 @@ void check_once(const engine::Plugin& plugin, Precision precision, budget::Scope
   static std::set<Precision> passed;
   const std::scoped_lock lock(mutex);
   if (passed.contains(precision)) return;
-  check_device(context_on(plugin, {.scope = scope, .threads = 1, .precision = precision}));
+  check_engine(context_on(plugin, {.scope = scope, .threads = 1, .precision = precision}));
   passed.insert(precision);
 }
 

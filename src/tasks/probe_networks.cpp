@@ -1,5 +1,6 @@
 #include "tasks/probe_networks.h"
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 
@@ -11,6 +12,11 @@ namespace {
 using Id = graph::TensorId;
 using Integers = std::vector<std::int64_t>;
 using Attributes = decltype(graph::Node::attributes);
+
+// No tile divides these, and they give each warp of a split tile some steps.
+constexpr std::int64_t kChannels = 40;
+constexpr std::int64_t kHeight = 9;
+constexpr std::int64_t kWidth = 11;
 
 class Sketch {
  public:
@@ -63,10 +69,6 @@ std::vector<float> scattered_values(std::int64_t count, std::uint32_t seed) {
 }
 
 graph::Graph probe_layers() {
-  // No tile divides these, and they give each warp of a split tile some steps.
-  constexpr std::int64_t kChannels = 40;
-  constexpr std::int64_t kHeight = 9;
-  constexpr std::int64_t kWidth = 11;
   Sketch s({1, kChannels, kHeight, kWidth});
   const Id x = s.input();
   const Id turned =
@@ -87,6 +89,21 @@ graph::Graph probe_layers() {
   const Id block = s.node("Add", {s.node("Mul", {sums, s.node("Sigmoid", {sums})}), x});
   s.output("convolution", block);
   s.output("convolution", s.convolve(s.node("Concat", {block, x}, {{"axis", std::int64_t{1}}}), 70, 1));
+  return std::move(s.graph);
+}
+
+// The weights reach both ends of their range, where a kernel that saturates would show.
+graph::Graph probe_quantised_layers() {
+  Sketch s({1, kChannels, kHeight, kWidth});
+  const Id scale = s.constant(DataType::float32, {}, std::vector{1.0F / 128});
+  const Id middle = s.constant(DataType::uint8, {}, std::vector<std::uint8_t>{128});
+  const Id x = s.node("DequantizeLinear", {s.node("QuantizeLinear", {s.input(), scale, middle}), scale, middle});
+  const graph::Shape shape{kChannels, kChannels, 3, 3};
+  std::vector<std::int8_t> levels(shape.element_count());
+  std::ranges::transform(scattered_values(shape.element_count(), 0), levels.begin(),
+                         [](float value) { return static_cast<std::int8_t>(127 * value); });
+  const Id weights = s.node("DequantizeLinear", {s.constant(DataType::int8, shape, levels), scale});
+  s.output("8-bit convolution", s.node("Conv", {x, weights}, {{"pads", Integers(4, 1)}}));
   return std::move(s.graph);
 }
 

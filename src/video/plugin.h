@@ -127,6 +127,7 @@ struct Plugin {
   const char* version;  // It must be the program's: this interface is private, and changes.
   Decoder* (*new_decoder)(const DecoderSettings&) noexcept;
   Encoder* (*new_encoder)(const EncoderSettings&) noexcept;
+  const char* (*ffmpeg_version)();
 };
 
 // Loads it on the first call; builds.h says which. Throws if it or FFmpeg is missing.

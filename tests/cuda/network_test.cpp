@@ -252,7 +252,7 @@ TEST_F(CudaNetwork, RefusesValuesThatHalvesCannotHold) {
 
 TEST_F(CudaNetwork, PassesItsOwnCheck) {
   for (const Precision precision : {Precision::full, Precision::half})
-    EXPECT_NO_THROW(tasks::check_device(on_gpu(precision)));
+    EXPECT_NO_THROW(tasks::check_engine(on_gpu(precision)));
 }
 
 }  // namespace

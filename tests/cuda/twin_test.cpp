@@ -129,7 +129,7 @@ bool is(const cuda::Kernel& kernel, const cuda::Launch& /*launch*/) {
 TEST_F(CudaTwin, TheCheckAtLoadNamesAKernelThatFails) {
   const auto check_without = [](const decltype(twin::Controls::skips)& skips) {
     twin::controls().skips = skips;
-    tasks::check_device(on_gpu(Precision::half));
+    tasks::check_engine(on_gpu(Precision::half));
   };
   EXPECT_ERROR(check_without(is<cuda::Rearrange>), "kernel for rearranging");
   EXPECT_ERROR(check_without(is<cuda::Combine>), "kernel for broadcasting");
@@ -147,6 +147,11 @@ TEST_F(CudaTwin, TheCheckAtLoadNamesAKernelThatFails) {
                  return is<cuda::Convolve>(kernel, launch) && launch.tile == 3;
                }),
                "kernel for convolution (tensor cores 32x64)");
+  EXPECT_ERROR(check_without([](const cuda::Kernel& kernel, const cuda::Launch& /*launch*/) {
+                 const auto* layer = std::get_if<cuda::Convolve>(&kernel);
+                 return layer != nullptr && layer->scales >= 0;
+               }),
+               "kernel for 8-bit convolution");
 }
 
 }  // namespace

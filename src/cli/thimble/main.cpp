@@ -47,6 +47,7 @@ void define_thimble(Command& program) {
   add_helper(program, "watch", "Watch cameras as a service: zones, an allow-list, outputs and a record");
   add_helper(program, "mem", "Measure the heap and the resident set of any process");
   add_helper(program, "cow", "Count the copy-on-write bytes of objects, libraries and programs");
+  add_helper(program, "doctor", "Check this machine, and print what a bug report needs");
 }
 
 }  // namespace

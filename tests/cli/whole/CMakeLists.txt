@@ -4,7 +4,7 @@ target_compile_options(faulty_disk PRIVATE -fvisibility=default)
 
 set(environment "THIMBLE_PROGRAM=$<TARGET_FILE:thimble_cli>" "FAULTY_DISK=$<TARGET_FILE:faulty_disk>"
                 "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/video:${PROJECT_SOURCE_DIR}/tests/support")
-foreach(topic faults floor limits names pinned refusals)
+foreach(topic doctor faults floor limits names pinned refusals)
   add_test(NAME Commands.${topic} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${topic}_test.py)
   set_tests_properties(Commands.${topic} PROPERTIES LABELS system ENVIRONMENT "${environment}")
 endforeach()

@@ -89,6 +89,7 @@ class InterfaceTest(CommandCase):
             "bench --image": ["bench", *detector, "--runs", "1", "--image", "a.png", "--json"],
             "cow": ["cow", "v.o", "v.so", "--processes", "2", "--json"],
             "cow --diff": ["cow", "--diff", "v.o", "v.so", "--json"],
+            "doctor": ["doctor", "--json"],
             "mem ledger": ["mem", "ledger", str(sleeper.pid), "--json"],
         }
         for name, words in (commands | self.commands_beyond_boxes()).items():
