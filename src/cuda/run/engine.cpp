@@ -40,7 +40,10 @@ std::string name_of(const TileShape& tile) {
 class GpuExecutable final : public engine::Executable {
  public:
   GpuExecutable(Residence& residence, program::Program program, TensorCores allowed)
-      : residence_(residence), program_(std::move(program)), plan_(program_, residence.host, allowed) {}
+      : residence_(residence), program_(std::move(program)), plan_(program_, residence.host, allowed) {
+    // Weights that another engine has uploaded are then in usage(), and no ledger looks for room for them again.
+    if (!residence_.weights) residence_.weights = find_weights(plan_.weights);
+  }
 
   ~GpuExecutable() override {
     if (is_prepared()) residence_.release();

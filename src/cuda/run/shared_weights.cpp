@@ -26,18 +26,35 @@ std::shared_ptr<const SharedWeights> upload(const Weights& description, engine::
   return weights;
 }
 
+struct Uploads {
+  std::shared_ptr<const SharedWeights> find(const Weights& description) {
+    std::erase_if(all, [](const auto& each) { return each.expired(); });
+    for (const auto& each : all) {
+      if (auto weights = each.lock(); weights && weights->description == description) return weights;
+    }
+    return nullptr;
+  }
+
+  std::mutex mutex;
+  std::vector<std::weak_ptr<const SharedWeights>> all;
+};
+
+Uploads& uploads() {
+  static Uploads uploads;
+  return uploads;
+}
+
 }  // namespace
 
+std::shared_ptr<const SharedWeights> find_weights(const Weights& description) {
+  const std::scoped_lock lock(uploads().mutex);
+  return uploads().find(description);
+}
+
 std::shared_ptr<const SharedWeights> acquire_weights(const Weights& description, engine::PluginHost& host) {
-  static std::mutex mutex;
-  static std::vector<std::weak_ptr<const SharedWeights>> uploaded;
-  const std::scoped_lock lock(mutex);
-  std::erase_if(uploaded, [](const auto& each) { return each.expired(); });
-  for (const auto& each : uploaded) {
-    if (auto weights = each.lock(); weights && weights->description == description) return weights;
-  }
-  std::shared_ptr<const SharedWeights> weights = upload(description, host);
-  uploaded.push_back(weights);
+  const std::scoped_lock lock(uploads().mutex);
+  std::shared_ptr<const SharedWeights> weights = uploads().find(description);
+  if (!weights) uploads().all.push_back(weights = upload(description, host));
   return weights;
 }
 

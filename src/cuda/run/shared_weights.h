@@ -15,6 +15,8 @@ struct SharedWeights {
   DeviceMemory memory;
 };
 
+// Null unless someone holds them. Safe for many threads.
+std::shared_ptr<const SharedWeights> find_weights(const Weights& description);
 // Uploads them, unless someone holds them already. Safe for many threads.
 std::shared_ptr<const SharedWeights> acquire_weights(const Weights& description, engine::PluginHost& host);
 
