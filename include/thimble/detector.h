@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -54,6 +55,9 @@ class THIMBLE_API Detector {
   std::span<const Detection> detect_encoded(std::span<const std::byte> bytes);
   /// From a Video, with no RGB copy.
   std::span<const Detection> detect_frame(const Frame& frame);
+  /// Calls `take` with the index and the detections of each frame in turn. On a GPU they go as one batch.
+  void detect_frames(std::span<const Frame> frames,
+                     const std::function<void(std::size_t, std::span<const Detection>)>& take);
 
   /// What the model gives for the last picture's detection number `index`, besides its box. Each is empty if the model
   /// gives no such thing. They throw if there is no such detection.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "thimble/data_type.h"
+#include "thimble/device.h"
 #include "thimble/error.h"
 #include "thimble/export.h"
 #include "thimble/precision.h"
@@ -60,6 +61,11 @@ class THIMBLE_API Model {
   /// The same two in a precision, which also holds for every share(), Detector and Classifier made from the model.
   Model(const std::string& path, const Resources& resources, Precision precision);
   static Model from_memory(std::span<const std::byte> content, const Resources& resources, Precision precision);
+  /// And on a device, which holds for them too. It is opened at the first run, or when such an object is made. All that
+  /// come from one Model share its weights there.
+  Model(const std::string& path, const Resources& resources, Precision precision, Device device);
+  static Model from_memory(std::span<const std::byte> content, const Resources& resources, Precision precision,
+                           Device device);
   Model(Model&&) noexcept;
   Model& operator=(Model&&) noexcept;
   ~Model();

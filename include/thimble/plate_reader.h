@@ -43,6 +43,9 @@ class THIMBLE_API PlateReader {
   /// The precision holds for both networks.
   PlateReader(const PlateReaderOptions& options, const Resources& resources, const ModelOptions& about_detector,
               Precision precision);
+  /// So does the device.
+  PlateReader(const PlateReaderOptions& options, const Resources& resources, const ModelOptions& about_detector,
+              Precision precision, Device device);
   PlateReader(PlateReader&&) noexcept;
   PlateReader& operator=(PlateReader&&) noexcept;
   ~PlateReader();

@@ -97,6 +97,9 @@ class THIMBLE_API Video {
   /// Waits for a frame, and gives nothing once every source has ended. A source that fails throws Error or BudgetError,
   /// once and with its name; other cameras go on at the next call.
   std::optional<Frame> next();
+  /// The same, with the frames that the other cameras have by then, for Detector::detect_frames(). No camera gives
+  /// two, and a file gives one at a time. Empty at the end.
+  std::vector<Frame> next_of_each();
 
   /// Frames a second, and their number, as a file states them before any stride. 0 if it does not, and for cameras.
   double rate() const;

@@ -14,6 +14,7 @@ Path: TypeAlias = str | os.PathLike[str]
 ModelSource: TypeAlias = Path | bytes
 Size: TypeAlias = int | str
 Precision: TypeAlias = Literal["full", "half"]
+Device: TypeAlias = Literal["cpu", "cuda", "auto"]
 
 MOST_THREADS = 256
 MOST_INT = 2**31 - 1
@@ -72,8 +73,15 @@ def native_precision(precision: Precision) -> _native.Precision:
     return _native.Precision[one_of("precision", precision, ("full", "half"))]
 
 
+def native_device(device: Device) -> _native.Device:
+    return _native.Device[one_of("device", device, ("cpu", "cuda", "auto"))]
+
+
 def native_settings(options: Mapping[str, Any]) -> _native.Settings:
-    """From an object's `budget`, `threads` and `precision`."""
+    """From an object's `budget`, `threads`, `precision` and `device`."""
     return _native.Settings.make(
-        budget_bytes(options["budget"]), thread_count(options["threads"]), native_precision(options["precision"])
+        budget_bytes(options["budget"]),
+        thread_count(options["threads"]),
+        native_precision(options["precision"]),
+        native_device(options["device"]),
     )

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thimble import _native
-from thimble._arguments import ModelSource, Precision, Size, native_settings, whole_number
+from thimble._arguments import Device, ModelSource, Precision, Size, native_settings, whole_number
 from thimble._errors import naming, warn_of
 from thimble._loading import Reloadable, network_at, portable
 from thimble._model_options import InputSize, Labels, Preprocessing, checked_input_size, checked_labels, native_options
@@ -41,6 +41,7 @@ class Classifier(Reloadable[_native.Classify]):
         labels: Labels | None = None,
         preprocessing: Preprocessing | None = None,
         precision: Precision = "full",
+        device: Device = "cpu",
     ) -> None:
         super().__init__(
             model=portable(model),
@@ -51,6 +52,7 @@ class Classifier(Reloadable[_native.Classify]):
             labels=checked_labels(labels),
             preprocessing=preprocessing,
             precision=precision,
+            device=device,
         )
         warn_of(self._engine.warnings())
 

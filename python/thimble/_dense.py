@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thimble import _native
-from thimble._arguments import ModelSource, Path, Precision, Size, native_settings, one_of, path_bytes
+from thimble._arguments import Device, ModelSource, Path, Precision, Size, native_settings, one_of, path_bytes
 from thimble._errors import naming, warn_of
 from thimble._loading import Reloadable, network_at, portable
 from thimble._model_options import InputSize, Preprocessing, checked_input_size, native_options
@@ -29,6 +29,7 @@ class DenseModel(Reloadable[_native.Dense]):
         input_size: InputSize | None = None,
         preprocessing: Preprocessing | None = None,
         precision: Precision = "full",
+        device: Device = "cpu",
     ) -> None:
         super().__init__(
             model=portable(model),
@@ -39,6 +40,7 @@ class DenseModel(Reloadable[_native.Dense]):
             input_size=checked_input_size(input_size),
             preprocessing=preprocessing,
             precision=precision,
+            device=device,
         )
         warn_of(self._engine.warnings())
 

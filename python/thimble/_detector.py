@@ -1,3 +1,4 @@
+import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -6,8 +7,8 @@ from typing import Any, TypeAlias, overload
 import numpy as np
 
 from thimble import _native
-from thimble._arguments import ModelSource, Precision, Size, native_settings, real_number, whole_number
-from thimble._errors import naming, warn_of
+from thimble._arguments import Device, ModelSource, Precision, Size, native_settings, real_number, whole_number
+from thimble._errors import Error, naming, warn_of
 from thimble._loading import Reloadable, network_at, portable
 from thimble._model_options import InputSize, Labels, Preprocessing, checked_input_size, checked_labels, native_options
 from thimble._pictures import Channels, Picture, holds_many, prepare
@@ -38,7 +39,8 @@ class Detector(Reloadable[_native.Detect]):
     names. `input_size` is one side, or the height and width. With `tile`, a larger picture is also looked at in
     overlapping tiles of so many pixels. `head` says how to read outputs that are not recognised: a layout such as
     "yolov8", "output:NAME", or the path of a description in YAML. `labels` are the class names, or a file of them.
-    With `precision="half"`, float layers run in the CPU's best 16-bit form.
+    With `precision="half"`, float layers run in the device's best 16-bit form. `device` is "cpu", "cuda" or "auto"; on
+    a GPU, `budget` bounds what is allocated there instead.
 
     Threads that share a detector take turns. Detectors of the same file share its weights.
     """
@@ -64,6 +66,7 @@ class Detector(Reloadable[_native.Detect]):
         agnostic_nms: bool = False,
         precision: Precision = "full",
         tile: int | None = None,
+        device: Device = "cpu",
     ) -> None:
         options = checked_detect_options(
             confidence,
@@ -79,7 +82,7 @@ class Detector(Reloadable[_native.Detect]):
             tile,
         )
         source = portable(default_model() if model is None else model)
-        super().__init__(model=source, budget=budget, threads=threads, precision=precision, **options)
+        super().__init__(model=source, budget=budget, threads=threads, precision=precision, device=device, **options)
         warn_of(self._engine.warnings())
 
     @property
@@ -94,13 +97,47 @@ class Detector(Reloadable[_native.Detect]):
 
         The thresholds hold for this call alone.
         """
-        least_score = self._options["confidence"] if confidence is None else real_number("confidence", confidence, 0, 1)
-        most_overlap = self._options["iou"] if iou is None else real_number("iou", iou, 0, 1)
+        thresholds = self._thresholds(confidence, iou)
         source, pixel_format, name = prepare(picture, channels)
         with naming(name):
-            boxes, scores, classes, width, height, points, runs, ends = self._engine.find(
-                source, pixel_format, least_score, most_overlap
-            )
+            found = self._engine.find(source, pixel_format, *thresholds)
+        return self._detections(found, picture, channels, name)
+
+    def _thresholds(self, confidence: float | None, iou: float | None) -> tuple[float, float]:
+        return (
+            self._options["confidence"] if confidence is None else real_number("confidence", confidence, 0, 1),
+            self._options["iou"] if iou is None else real_number("iou", iou, 0, 1),
+        )
+
+    def _detect_batch(
+        self,
+        pictures: list[Picture],
+        *,
+        channels: Channels = "rgb",
+        confidence: float | None = None,
+        iou: float | None = None,
+    ) -> list[Detections]:
+        """The results for as many of the first pictures as go together. One that is at fault is left to detect()."""
+        prepared = []
+        with contextlib.suppress(Error, TypeError, ValueError):
+            for picture in pictures:
+                prepared.append(prepare(picture, channels))
+        sources = [(each.source, each.pixel_format) for each in prepared]
+        batch = self._engine.find_batch(sources, *self._thresholds(confidence, iou))
+        return [self._detections(found, pictures[at], channels, prepared[at].name) for at, found in enumerate(batch)]
+
+    def _detect_all(self, pictures: list[Picture], **options: Any) -> Iterator[Detections]:
+        ahead: list[Detections] = []
+        settings = self._options
+        for index, picture in enumerate(pictures):
+            # An attribute that is set between two results holds for the second.
+            if not ahead or settings is not self._options:
+                ahead = self._detect_batch(pictures[index:], **options) if index + 1 < len(pictures) else []
+                settings = self._options
+            yield ahead.pop(0) if ahead else self.detect(picture, **options)
+
+    def _detections(self, found: "_native.Found", picture: Picture, channels: Channels, name: str | None) -> Detections:
+        boxes, scores, classes, width, height, points, runs, ends = found
         known = self._labels
         labels = tuple([known[index] if 0 <= index < len(known) else str(index) for index in classes.tolist()])
         more: dict[str, Any] = {"source": name, "_origin": Origin(picture, channels)}
@@ -124,7 +161,10 @@ class Detector(Reloadable[_native.Detect]):
         confidence: float | None = None,
         iou: float | None = None,
     ) -> Iterator[Detections]:
-        """The results for each picture of a list, folder, video or camera, each found only when it is asked for."""
+        """The results for each picture of a list, folder, video or camera, each found only when it is asked for.
+
+        On a GPU, the pictures of a list or a folder are found in batches.
+        """
         for found, _, _ in self._results(sources, stride, channels=channels, confidence=confidence, iou=iou):
             yield found
 
@@ -146,11 +186,11 @@ class Detector(Reloadable[_native.Detect]):
         self, sources: Sources, stride: int = 1, **options: Any
     ) -> Iterator[tuple[Detections, Video | None, float]]:
         """Each with its Video, and the seconds before it that a motion gate has skipped."""
-        for picture, video in pictures_in(sources, whole_number("stride", stride, 1)):
-            found = self.detect(picture, **options)
-            still_seconds = picture._still_seconds if isinstance(picture, Frame) else 0
-            yield found if video is None else replace(found, source=video._name), video, still_seconds
-            del picture  # A frame would be charged beside the next.
+        for pictures, video in pictures_in(sources, whole_number("stride", stride, 1), self._engine.most_in_batch()):
+            still_times = [each._still_seconds if isinstance(each, Frame) else 0 for each in pictures]
+            for found, still_seconds in zip(self._detect_all(pictures, **options), still_times, strict=True):
+                yield found if video is None else replace(found, source=video._name), video, still_seconds
+            del pictures  # A frame would be charged beside the next.
 
     @overload
     def __call__(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from thimble import _native
-from thimble._arguments import ModelSource, Precision, Size, native_settings
+from thimble._arguments import Device, ModelSource, Precision, Size, native_settings
 from thimble._errors import Error
 from thimble._loading import Reloadable, network_at, portable
 
@@ -39,8 +39,8 @@ class Input:
 class Model(Reloadable[_native.Tensors]):
     """Any supported network, from the path or the content of an ONNX or `.thimble` file: tensors in, tensors out.
 
-    `budget` bounds the weights and the arena, not the arrays that are given and returned. `precision` is as for
-    Detector.
+    `budget` bounds the weights and the arena, not the arrays that are given and returned. `precision` and
+    `device` are as for Detector.
     """
 
     def __init__(
@@ -50,8 +50,9 @@ class Model(Reloadable[_native.Tensors]):
         budget: Size | None = None,
         threads: int | None = None,
         precision: Precision = "full",
+        device: Device = "cpu",
     ) -> None:
-        super().__init__(model=portable(model), budget=budget, threads=threads, precision=precision)
+        super().__init__(model=portable(model), budget=budget, threads=threads, precision=precision, device=device)
 
     @property
     def inputs(self) -> tuple[Input, ...]:

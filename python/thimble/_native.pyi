@@ -9,6 +9,7 @@ Source: TypeAlias = bytes | NDArray[np.uint8] | Frame
 Floats: TypeAlias = NDArray[np.float32]
 Tensor: TypeAlias = tuple[int, list[int], NDArray[np.uint8]]
 PlateFacts: TypeAlias = tuple[str, float, float, tuple[float, float, float, float]]
+Found: TypeAlias = tuple[Floats, Floats, NDArray[np.int32], int, int, Floats, NDArray[np.uint32], NDArray[np.int64]]
 VehicleFacts: TypeAlias = tuple[PlateFacts, int, float, float, int]
 
 version: str
@@ -51,10 +52,15 @@ class Precision(enum.Enum):
     full = 0
     half = 1
 
+class Device(enum.Enum):
+    cpu = 0
+    cuda = 1
+    auto = 2
+
 @final
 class Settings:
     @staticmethod
-    def make(budget: int, threads: int, precision: Precision, /) -> Settings: ...
+    def make(budget: int, threads: int, precision: Precision, device: Device, /) -> Settings: ...
 
 @final
 class Network:
@@ -126,9 +132,11 @@ class Detect:
     def labels(self) -> list[str]: ...
     def warnings(self) -> list[str]: ...
     def shapes(self) -> tuple[Shapes, int]: ...
-    def find(
-        self, source: Source, pixel_format: PixelFormat, confidence: float, iou: float, /
-    ) -> tuple[Floats, Floats, NDArray[np.int32], int, int, Floats, NDArray[np.uint32], NDArray[np.int64]]: ...
+    def find(self, source: Source, pixel_format: PixelFormat, confidence: float, iou: float, /) -> Found: ...
+    def most_in_batch(self) -> int: ...
+    def find_batch(
+        self, sources: list[tuple[Source, PixelFormat]], confidence: float, iou: float, /
+    ) -> list[Found]: ...
 
 @final
 class Tracker:

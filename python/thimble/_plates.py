@@ -3,7 +3,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from thimble import _native
-from thimble._arguments import ModelSource, Precision, Size, native_settings, real_number
+from thimble._arguments import Device, ModelSource, Precision, Size, native_settings, real_number
 from thimble._errors import Error, naming, warn_of
 from thimble._loading import Reloadable, network_at, portable
 from thimble._pictures import Channels, Picture, prepare
@@ -36,8 +36,8 @@ class Vehicle:
 class PlateReader(Reloadable[_native.Plates]):
     """Finds licence plates and reads them, with the built-in models unless `detector` or `reader` names another.
 
-    `budget` and `precision` cover both networks. `pattern` is such as "@@###@@" or "fr|de". `alphabet` is for a reader
-    that does not name its own.
+    `budget`, `precision` and `device` cover both networks. `pattern` is such as "@@###@@" or "fr|de". `alphabet` is for
+    a reader that does not name its own.
     """
 
     def __init__(
@@ -51,6 +51,7 @@ class PlateReader(Reloadable[_native.Plates]):
         pattern: str | None = None,
         alphabet: str | None = None,
         precision: Precision = "full",
+        device: Device = "cpu",
     ) -> None:
         super().__init__(
             detector=None if detector is None else portable(detector),
@@ -61,6 +62,7 @@ class PlateReader(Reloadable[_native.Plates]):
             pattern=pattern,
             alphabet=alphabet,
             precision=precision,
+            device=device,
         )
         warn_of(self._engine.warnings())
 

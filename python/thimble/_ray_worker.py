@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
 import tempfile
 from collections.abc import Iterator
@@ -15,7 +16,9 @@ from thimble import _native
 from thimble._arguments import Precision, native_precision, path_bytes, shown
 from thimble._detector import Detector
 from thimble._errors import Error
-from thimble._video import Frame, Video
+from thimble._results import Detections
+from thimble._sources import is_one_picture
+from thimble._video import Video
 
 SCHEMA = pyarrow.schema(
     [
@@ -38,6 +41,7 @@ SHAPE_COLUMNS = {
     _native.Shapes.corners: [("corners", POINTS)],
 }
 PACKED_SIGNATURE = b"\x89THIMBLE"
+TASK_COLUMN = "thimble_task"
 ROWS_AT_A_TIME = 10_000
 MOST_ATTEMPTS = 3
 
@@ -91,6 +95,11 @@ def attempt(job: str, source: str) -> Iterator[None]:
         tally.unlink(missing_ok=True)
 
 
+def as_one_row(files: "pyarrow.Table") -> "pyarrow.Table":
+    """A Worker takes the result as it would the table itself."""
+    return pyarrow.table({TASK_COLUMN: [files.to_pylist()]})
+
+
 class Worker:
     """Gives the same rows in the same order for the same files, which is what makes Ray's retries safe."""
 
@@ -107,20 +116,41 @@ class Worker:
         self.schema = pyarrow.schema([*SCHEMA, *SHAPE_COLUMNS.get(self.detector._shapes[0], [])])
 
     def __call__(self, files: "pyarrow.Table") -> Iterator["pyarrow.Table"]:
+        if files.column_names == [TASK_COLUMN]:
+            files = pyarrow.Table.from_pylist([file for task in files[TASK_COLUMN].to_pylist() for file in task])
         columns = set(files.column_names)
         if "path" not in columns or not columns & {"location", "bytes"}:
             raise Error("the dataset needs the columns path and bytes; use read_binary_files(include_paths=True)")
         rows = []
+        ahead: list[Detections] = []
         for index in range(len(files)):
-            for row in self.rows_of(files.slice(index, 1).to_pylist()[0]):
+            ahead = ahead or self.batch_at(files, index)
+            file = files.slice(index, 1).to_pylist()[0]
+            for row in self.rows_of(file, ahead.pop(0) if ahead else None):
                 rows.append(row)
                 if len(rows) == ROWS_AT_A_TIME:
                     yield pyarrow.Table.from_pylist(rows, self.schema)
                     rows = []
         yield pyarrow.Table.from_pylist(rows, self.schema)
 
-    def rows_of(self, file: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    def batch_at(self, files: "pyarrow.Table", first: int) -> list[Detections]:
+        """The results for the pictures from there on that go together on a GPU. Any other file is left to its turn."""
+        most = self.detector._engine.most_in_batch()
+        if most == 1 or "bytes" in files.column_names:
+            return []
+        paths = map(os.fsdecode, files.slice(first, most)["location"].to_pylist())
+        pictures: list[Any] = list(itertools.takewhile(is_one_picture, paths))
+        try:
+            with attempt(self.job, repr(pictures)):
+                return self.detector._detect_batch(pictures)
+        except (Error, MemoryError):
+            return []
+
+    def rows_of(self, file: dict[str, Any], found: Detections | None = None) -> Iterator[dict[str, Any]]:
         source = file["path"]
+        if found is not None:
+            yield from ({"source": source, **row} for row in self.objects_in(found, 0, None))
+            return
         with readable(file) as location:
             try:
                 with attempt(self.job, source):
@@ -133,14 +163,14 @@ class Worker:
     def results_of(self, location: bytes) -> Iterator[dict[str, Any]]:
         path = os.fsdecode(location)
         if not _native.needs_ffmpeg(location):
-            yield from self.objects_in(path, 0, None)
+            yield from self.objects_in(self.detector.detect(path), 0, None)
             return
         with Video(path, stride=self.stride, hwaccel="none") as video:
             for frame in video:
-                yield from self.objects_in(frame, frame.number, None if frame._is_still else frame.time)
+                time = None if frame._is_still else frame.time
+                yield from self.objects_in(self.detector.detect(frame), frame.number, time)
 
-    def objects_in(self, picture: str | Frame, frame: int, time: float | None) -> Iterator[dict[str, Any]]:
-        found = self.detector.detect(picture)
+    def objects_in(self, found: Detections, frame: int, time: float | None) -> Iterator[dict[str, Any]]:
         common = {"frame": frame, "time": time, "width": found.width, "height": found.height}
         if not found:
             yield common

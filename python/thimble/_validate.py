@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from thimble import _native
-from thimble._arguments import ModelSource, Path, Precision, Size, native_settings, path_bytes
+from thimble._arguments import Device, ModelSource, Path, Precision, Size, native_settings, path_bytes
 from thimble._detector import ClassChoice, checked_detect_options, native_detect_options
 from thimble._errors import warn_of
 from thimble._loading import network_at, portable
@@ -62,6 +62,7 @@ def validate(
     agnostic_nms: bool = False,
     precision: Precision = "full",
     tile: int | None = None,
+    device: Device = "cpu",
 ) -> Accuracy:
     """Scores a detector on `data`: a COCO `.json`, whose pictures may be in `images`, or a YOLO `data.yaml`.
 
@@ -89,7 +90,7 @@ def validate(
     map50, map50_95, pictures, instances, by_class, warnings, shapes = _native.validate(
         network_at(portable(model)),
         None if against is None else network_at(portable(against)),
-        native_settings({"budget": budget, "threads": threads, "precision": precision}),
+        native_settings({"budget": budget, "threads": threads, "precision": precision, "device": device}),
         native_detect_options(options),
         [path_bytes(source) for source in sources],
         b"" if images is None else path_bytes(images),

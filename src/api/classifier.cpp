@@ -19,7 +19,7 @@ tasks::ClassifyOptions task_options(const ClassifierOptions& options, const Mode
 
 struct Classifier::State {
   State(const Model::State& model, tasks::ClassifyOptions options)
-      : task(tasks::Context(model.settings), model.network, std::move(options)) {}
+      : task(tasks::open_context(model.settings), model.network, std::move(options)) {}
 
   tasks::ClassifyTask task;
 };

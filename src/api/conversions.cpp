@@ -4,8 +4,9 @@
 
 namespace thimble::api {
 
-tasks::Settings settings_of(const Resources& resources, Precision precision) {
-  return {.budget_bytes = resources.budget_bytes, .threads = resources.threads, .precision = precision};
+tasks::Settings settings_of(const Resources& resources, Precision precision, Device device) {
+  return {
+      .budget_bytes = resources.budget_bytes, .threads = resources.threads, .precision = precision, .device = device};
 }
 
 inspect::PictureOptions picture_options(const Preprocessing& preprocessing, int input_width, int input_height) {

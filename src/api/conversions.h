@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tasks/detect.h"
+#include "tasks/device.h"
 #include "tasks/plates/sighting.h"
 #include "thimble/detector.h"
 #include "thimble/model.h"
@@ -10,7 +11,7 @@
 
 namespace thimble::api {
 
-tasks::Settings settings_of(const Resources& resources, Precision precision = Precision::full);
+tasks::Settings settings_of(const Resources& resources, Precision precision, Device device);
 
 // An input of 0 by 0 is one that the caller leaves open.
 inspect::PictureOptions picture_options(const Preprocessing& preprocessing, int input_width, int input_height);

@@ -8,7 +8,7 @@ namespace thimble {
 
 struct __attribute__((visibility("hidden"))) DenseModel::State {
   State(const Model::State& model, const tasks::DenseOptions& options)
-      : task(tasks::Context(model.settings), model.network, options) {}
+      : task(tasks::open_context(model.settings), model.network, options) {}
 
   void map(const tasks::PictureSource& source, const TakeRow& take) {
     const auto [width, height] = task.result_size(source.size());

@@ -9,7 +9,7 @@ namespace thimble {
 
 struct __attribute__((visibility("hidden"))) Detector::State {
   State(const Model::State& model, const tasks::DetectOptions& options)
-      : task(tasks::Context(model.settings), model.network, options) {}
+      : task(tasks::open_context(model.settings), model.network, options) {}
 
   std::span<const Detection> find(const tasks::PictureSource& source) { return task.find(source, confidence, iou); }
 
@@ -52,6 +52,14 @@ std::span<const Detection> Detector::detect_encoded(std::span<const std::byte> b
 
 std::span<const Detection> Detector::detect_frame(const Frame& frame) {
   return state_->find(*frame.state_->kept.decoded);
+}
+
+void Detector::detect_frames(std::span<const Frame> frames,
+                             const std::function<void(std::size_t, std::span<const Detection>)>& take) {
+  std::vector<tasks::PictureSource> sources;
+  sources.reserve(frames.size());
+  for (const Frame& frame : frames) sources.emplace_back(*frame.state_->kept.decoded);
+  state_->task.run_in_batches(sources, [&](std::size_t index) { take(index, state_->find(sources[index])); });
 }
 
 Mask Detector::mask(std::size_t index) const { return state_->shapes_with(index).stored_mask(index); }

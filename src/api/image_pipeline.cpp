@@ -101,8 +101,8 @@ constexpr program::Boundary kPictureToRows{
 }  // namespace
 
 struct ImagePipeline::State {
-  State(const Image& image, const Resources& resources)
-      : session(tasks::Context(api::settings_of(resources)),
+  State(const Image& image, const Resources& resources, Device device)
+      : session(tasks::open_context(api::settings_of(resources, Precision::full, device)),
                 model::make_network("the image pipeline", Image::Graph::ending_at(image))),
         codecs_claim(session.context().ledger(), "decoding and encoding", budget::Hold::standing),
         input(session.network().graph.tensor(session.network().graph.inputs[0].tensor).shape),
@@ -156,7 +156,10 @@ Size picture_size(const std::string& path) {
 }
 
 ImagePipeline::ImagePipeline(const Image& result, const Resources& resources)
-    : state_(std::make_unique<State>(result, resources)) {}
+    : ImagePipeline(result, resources, Device::cpu) {}
+
+ImagePipeline::ImagePipeline(const Image& result, const Resources& resources, Device device)
+    : state_(std::make_unique<State>(result, resources, device)) {}
 
 ImagePipeline::ImagePipeline(ImagePipeline&&) noexcept = default;
 ImagePipeline& ImagePipeline::operator=(ImagePipeline&&) noexcept = default;

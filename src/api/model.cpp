@@ -10,15 +10,23 @@ Model::Model(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Model::Model(const std::string& path, const Resources& resources) : Model(path, resources, Precision::full) {}
 
 Model::Model(const std::string& path, const Resources& resources, Precision precision)
-    : state_(std::make_unique<State>(model::load_network(path), api::settings_of(resources, precision))) {}
+    : Model(path, resources, precision, Device::cpu) {}
+
+Model::Model(const std::string& path, const Resources& resources, Precision precision, Device device)
+    : state_(std::make_unique<State>(model::load_network(path), api::settings_of(resources, precision, device))) {}
 
 Model Model::from_memory(std::span<const std::byte> content, const Resources& resources) {
   return from_memory(content, resources, Precision::full);
 }
 
 Model Model::from_memory(std::span<const std::byte> content, const Resources& resources, Precision precision) {
-  return Model(
-      std::make_unique<State>(model::load_network(content, "the model"), api::settings_of(resources, precision)));
+  return from_memory(content, resources, precision, Device::cpu);
+}
+
+Model Model::from_memory(std::span<const std::byte> content, const Resources& resources, Precision precision,
+                         Device device) {
+  return Model(std::make_unique<State>(model::load_network(content, "the model"),
+                                       api::settings_of(resources, precision, device)));
 }
 
 Model::Model(Model&&) noexcept = default;
@@ -49,7 +57,7 @@ std::optional<std::string> Model::metadata(std::string_view key) const {
 }
 
 std::span<const TensorView> Model::run(std::span<const TensorView> inputs) {
-  if (!state_->task) state_->task.emplace(tasks::Context(state_->settings), state_->network);
+  if (!state_->task) state_->task.emplace(tasks::open_context(state_->settings), state_->network);
   return state_->task->run(inputs);
 }
 

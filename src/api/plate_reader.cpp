@@ -21,7 +21,7 @@ tasks::PlateOptions task_options(const PlateReaderOptions& options, const ModelO
 
 PlateReader::State::State(const PlateReaderOptions& options, const tasks::Settings& settings,
                           const ModelOptions& about_detector)
-    : task(tasks::Context(settings),
+    : task(tasks::open_context(settings),
            tasks::load_plate_networks(unless_empty(options.detector_path), unless_empty(options.reader_path)),
            task_options(options, about_detector)) {}
 
@@ -40,7 +40,11 @@ PlateReader::PlateReader(const PlateReaderOptions& options, const Resources& res
 
 PlateReader::PlateReader(const PlateReaderOptions& options, const Resources& resources,
                          const ModelOptions& about_detector, Precision precision)
-    : state_(std::make_unique<State>(options, api::settings_of(resources, precision), about_detector)) {}
+    : PlateReader(options, resources, about_detector, precision, Device::cpu) {}
+
+PlateReader::PlateReader(const PlateReaderOptions& options, const Resources& resources,
+                         const ModelOptions& about_detector, Precision precision, Device device)
+    : state_(std::make_unique<State>(options, api::settings_of(resources, precision, device), about_detector)) {}
 
 PlateReader::PlateReader(PlateReader&&) noexcept = default;
 PlateReader& PlateReader::operator=(PlateReader&&) noexcept = default;

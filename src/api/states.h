@@ -2,6 +2,7 @@
 // unless it says otherwise.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 #include <string_view>
@@ -41,14 +42,19 @@ struct Frame::State {
 struct __attribute__((visibility("hidden"))) Video::State {
   State(const std::vector<std::string>& addresses, const VideoOptions& options);
 
-  // Waits for an event, and passes its warning on. Nothing once the feed is over.
-  std::optional<streams::Event> next_event();
-  // If the event has an error, throws it with the source's name.
-  void throw_any_error(const streams::Event& event) const;
+  // Waits for events, as many as streams::FrameFeed::next_round() gives, and passes their warnings on. Empty once the
+  // feed is over.
+  std::vector<streams::Event> next_round(std::size_t most);
+  // Throws the oldest of the errors that rounds have brought, if any, with its source's name.
+  void throw_any_error();
+  // The frames of the next round that has any. Empty once the feed is over.
+  std::vector<streams::Event> next_frames(std::size_t most);
 
   const std::vector<streams::Source> sources;
   const std::function<void(std::string_view)> on_warning;
   streams::OwnFeed feed;
+  // Each with its source. They wait until what came with them has been given.
+  std::deque<std::pair<std::size_t, std::exception_ptr>> errors;
 };
 
 }  // namespace thimble

@@ -9,7 +9,7 @@ namespace thimble {
 
 struct ModelAccess {
   static const model::NetworkPtr& network(const Model& model) { return model.state_->network; }
-  static tasks::Context context(const Model& model) { return tasks::Context(model.state_->settings); }
+  static tasks::Context context(const Model& model) { return tasks::open_context(model.state_->settings); }
 };
 
 namespace {

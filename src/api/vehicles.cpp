@@ -5,6 +5,7 @@
 
 #include "api/conversions.h"
 #include "api/states.h"
+#include "streams/round.h"
 #include "streams/vehicle_watch.h"
 
 namespace thimble {
@@ -18,7 +19,7 @@ struct Vehicles::State {
     while (watches.size() < video.sources.size()) watches.emplace_back(wanted, video.feed.is_urgent());
   }
 
-  void take(streams::Event event) {
+  void take(const streams::Event& event, const tasks::PictureSource* picture) {
     const auto report = [&](const streams::Vehicle& vehicle) {
       due.push_back({event.source, api::plate_of(vehicle.best, vehicle.plate), vehicle.best_seen.frame,
                      vehicle.first_seen.seconds, vehicle.last_seen.seconds, vehicle.sightings});
@@ -26,18 +27,16 @@ struct Vehicles::State {
     streams::VehicleWatch& watch = watches[event.source];
     if (event.frame) {
       if (event.still_seconds > 0) watch.pass_still_time(event.still_seconds);
-      watch.add_frame(*event.frame, task.find(*event.frame), report);
+      watch.add_frame(*event.frame, task.find(*picture), report);
       return video.feed.set_unsettled(event.source, watch.is_unsettled());
     }
     watch.finish(report);
-    last_break = std::move(event);
   }
 
   tasks::PlateTask& task;
   Video::State& video;
   std::deque<streams::VehicleWatch> watches;
   std::deque<Vehicle> due;
-  streams::Event last_break;  // Its error waits until the vehicles before it have been given.
 };
 
 Vehicles::Vehicles(PlateReader& reader, Video& video, const VehicleOptions& options)
@@ -49,10 +48,13 @@ Vehicles::~Vehicles() = default;
 
 std::optional<Vehicle> Vehicles::next() {
   while (state_->due.empty()) {
-    state_->video.throw_any_error(std::exchange(state_->last_break, {}));
-    std::optional<streams::Event> event = state_->video.next_event();
-    if (!event) return std::nullopt;
-    state_->take(std::move(*event));
+    state_->video.throw_any_error();
+    tasks::DetectTask& detector = state_->task.detect_task();
+    std::vector<streams::Event> round = state_->video.next_round(detector.most_ahead());
+    if (round.empty()) return std::nullopt;
+    streams::take_round(detector, round, [&](const streams::Event& event, const tasks::PictureSource* picture) {
+      state_->take(event, picture);
+    });
   }
   Vehicle vehicle = std::move(state_->due.front());
   state_->due.pop_front();

@@ -53,19 +53,34 @@ Video::State::State(const std::vector<std::string>& addresses, const VideoOption
       on_warning(options.on_warning),
       feed(sources, feed_options(options), options.budget_bytes) {}
 
-std::optional<streams::Event> Video::State::next_event() {
-  std::optional<streams::Event> event;
-  while (!event && !feed.is_over()) event = feed.next();
-  if (event && !event->warning.empty() && on_warning) on_warning(event->warning);
-  return event;
+std::vector<streams::Event> Video::State::next_round(std::size_t most) {
+  std::vector<streams::Event> round;
+  while (round.empty() && !feed.is_over()) round = feed.next_round(most);
+  for (const streams::Event& event : round) {
+    if (event.error) errors.emplace_back(event.source, event.error);
+    if (!event.warning.empty() && on_warning) on_warning(event.warning);
+  }
+  return round;
 }
 
-void Video::State::throw_any_error(const streams::Event& event) const {
-  if (!event.error) return;
+void Video::State::throw_any_error() {
+  if (errors.empty()) return;
+  const auto [source, error] = std::move(errors.front());
+  errors.pop_front();
   try {
-    std::rethrow_exception(event.error);
+    std::rethrow_exception(error);
   } catch (const Error&) {
-    rethrow_naming(sources[event.source].name);
+    rethrow_naming(sources[source].name);
+  }
+}
+
+std::vector<streams::Event> Video::State::next_frames(std::size_t most) {
+  while (true) {
+    throw_any_error();
+    std::vector<streams::Event> round = next_round(most);
+    if (round.empty()) return round;
+    std::erase_if(round, [](const streams::Event& event) { return !event.frame; });
+    if (!round.empty()) return round;
   }
 }
 
@@ -88,12 +103,16 @@ Video& Video::operator=(Video&&) noexcept = default;
 Video::~Video() = default;
 
 std::optional<Frame> Video::next() {
-  while (std::optional<streams::Event> event = state_->next_event()) {
-    if (event->frame)
-      return Frame(std::make_unique<Frame::State>(Frame::State{streams::OwnFeed::keep(*event), event->source}));
-    state_->throw_any_error(*event);
-  }
-  return std::nullopt;
+  std::vector<streams::Event> events = state_->next_frames(1);
+  if (events.empty()) return std::nullopt;
+  return Frame(std::make_unique<Frame::State>(Frame::State{streams::OwnFeed::keep(events[0]), events[0].source}));
+}
+
+std::vector<Frame> Video::next_of_each() {
+  std::vector<Frame> frames;
+  for (streams::Event& event : state_->next_frames(state_->sources.size()))
+    frames.push_back(Frame(std::make_unique<Frame::State>(Frame::State{streams::OwnFeed::keep(event), event.source})));
+  return frames;
 }
 
 double Video::rate() const { return state_->feed.stated_rate(); }

@@ -1,4 +1,5 @@
 // The tasks that take a picture to boxes or to classes.
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include "python/options.h"
@@ -41,6 +42,13 @@ struct Results {
     run_ends.push_back(static_cast<std::int64_t>(runs.size()));
   }
 
+  nb::tuple as_tuple() && {
+    return nb::make_tuple(array_of(std::move(boxes)), array_of(std::move(scores)), array_of(std::move(classes)),
+                          size.width, size.height, array_of(std::move(points)), array_of(std::move(runs)),
+                          array_of(std::move(run_ends)));
+  }
+
+  vision::Size size;
   std::vector<float> boxes;
   std::vector<float> scores;
   std::vector<std::int32_t> classes;
@@ -48,6 +56,35 @@ struct Results {
   std::vector<std::uint32_t> runs;
   std::vector<std::int64_t> run_ends;  // For each mask.
 };
+
+Results find_in(tasks::DetectTask& task, const tasks::PictureSource& picture, float confidence, float iou) {
+  Results results{picture.size()};
+  for (const Detection& found : task.find(picture, confidence, iou)) results.add(found, task.shapes());
+  return results;
+}
+
+// Those of the first pictures, as far as they go as one batch. It stops before one that fails, whose own call says why.
+std::vector<Results> find_in_batch(tasks::DetectTask& task, std::span<const PictureArgument> pictures, float confidence,
+                                   float iou) {
+  std::vector<std::optional<media::Picture>> headers(pictures.size());
+  std::vector<tasks::PictureSource> sources;
+  std::vector<Results> results;
+  const auto until_error = [](FunctionRef<void()> work) {
+    try {
+      work();
+    } catch (const Error&) {
+      return;
+    }
+  };
+  until_error([&] {
+    for (const PictureArgument& picture : pictures) sources.push_back(picture.source(headers[sources.size()]));
+  });
+  until_error([&] {
+    for (const tasks::PictureSource& source : std::span(sources).first(task.run_ahead(sources)))
+      results.push_back(find_in(task, source, confidence, iou));
+  });
+  return results;
+}
 
 class Detect {
  public:
@@ -59,16 +96,27 @@ class Detect {
 
   nb::tuple find(nb::handle source, PixelFormat format, float confidence, float iou) {
     const PictureArgument picture(source, format);
-    Results results;
-    const vision::Size size = task_.use([&](tasks::DetectTask& task) {
-      return picture.open([&](const tasks::PictureSource& opened) {
-        for (const Detection& found : task.find(opened, confidence, iou)) results.add(found, task.shapes());
-      });
-    });
-    return nb::make_tuple(array_of(std::move(results.boxes)), array_of(std::move(results.scores)),
-                          array_of(std::move(results.classes)), size.width, size.height,
-                          array_of(std::move(results.points)), array_of(std::move(results.runs)),
-                          array_of(std::move(results.run_ends)));
+    return task_
+        .use([&](tasks::DetectTask& task) {
+          std::optional<media::Picture> header;
+          return find_in(task, picture.source(header), confidence, iou);
+        })
+        .as_tuple();
+  }
+
+  std::size_t most_in_batch() {
+    return task_.use([](const tasks::DetectTask& task) { return task.most_ahead(); });
+  }
+
+  nb::list find_batch(const std::vector<std::pair<nb::object, PixelFormat>>& sources, float confidence, float iou) {
+    std::vector<PictureArgument> pictures;
+    pictures.reserve(sources.size());
+    for (const auto& [source, format] : sources) pictures.emplace_back(source, format);
+    nb::list list;
+    for (Results& results :
+         task_.use([&](tasks::DetectTask& task) { return find_in_batch(task, pictures, confidence, iou); }))
+      list.append(std::move(results).as_tuple());
+    return list;
   }
 
   // The kind, and the number of key points.
@@ -134,7 +182,9 @@ void define_detector(nb::module_& module) {
       .def("labels", &Detect::labels)
       .def("warnings", &Detect::warnings)
       .def("shapes", &Detect::shapes)
-      .def("find", &Detect::find);
+      .def("find", &Detect::find)
+      .def("most_in_batch", &Detect::most_in_batch)
+      .def("find_batch", &Detect::find_batch);
   nb::class_<Classify>(module, "Classify")
       .def(nb::init<const Network&, const tasks::Settings&, const ModelOptions&, std::size_t>())
       .def("labels", &Classify::labels)

@@ -33,8 +33,8 @@ Network load_content(const nb::bytes& content) {
   return {model::load_network(std::as_bytes(bytes), "the model")};
 }
 
-tasks::Settings make_settings(std::size_t budget_bytes, int threads, Precision precision) {
-  return {.budget_bytes = budget_bytes, .threads = threads, .precision = precision};
+tasks::Settings make_settings(std::size_t budget_bytes, int threads, Precision precision, Device device) {
+  return {.budget_bytes = budget_bytes, .threads = threads, .precision = precision, .device = device};
 }
 
 ModelOptions model_options(const std::vector<nb::bytes>& labels, const nb::bytes& labels_path,
@@ -80,7 +80,7 @@ nb::dict metadata_of(const Network& network) {
 class Tensors {
  public:
   Tensors(const Network& network, const tasks::Settings& settings)
-      : task_([&] { return new tasks::TensorTask(tasks::Context(settings), network.loaded); }) {}
+      : task_([&] { return new tasks::TensorTask(tasks::open_context(settings), network.loaded); }) {}
 
   nb::list run(const std::vector<Input>& inputs) {
     std::vector<TensorView> views;
@@ -111,6 +111,7 @@ class Tensors {
 
 void define_model(nb::module_& module) {
   nb::enum_<Precision>(module, "Precision").value("full", Precision::full).value("half", Precision::half);
+  nb::enum_<Device>(module, "Device").value("cpu", Device::cpu).value("cuda", Device::cuda).value("auto", Device::any);
   nb::class_<tasks::Settings>(module, "Settings").def_static("make", make_settings);
   nb::class_<Network>(module, "Network", nb::is_weak_referenceable())
       .def_static("load", load)

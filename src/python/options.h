@@ -8,7 +8,7 @@
 #include "inspect/preprocessing.h"
 #include "model/network.h"
 #include "python/binding.h"
-#include "tasks/context.h"
+#include "tasks/device.h"
 
 namespace thimble::python {
 
@@ -24,7 +24,7 @@ struct ModelOptions {
 // Refuses a budget that cannot work, unless the input size is still to be seen.
 template <class Task, class Options>
 Task* new_prepared(const Network& network, const tasks::Settings& settings, const Options& options) {
-  auto task = std::make_unique<Task>(tasks::Context(settings), network.loaded, options);
+  auto task = std::make_unique<Task>(tasks::open_context(settings), network.loaded, options);
   task->prepare_if_size_is_known();
   return task.release();
 }

@@ -1,6 +1,8 @@
 // A picture as Python hands it over, read in place.
 #pragma once
 
+#include <optional>
+
 #include "base/arithmetic.h"
 #include "python/binding.h"
 #include "streams/own_feed.h"
@@ -13,16 +15,20 @@ class PictureArgument {
   // Takes a path as bytes, a flat array of encoded bytes, a frame, or rows by columns by channels in `format`.
   PictureArgument(nb::handle source, PixelFormat format);
 
-  // Calls `use` with a tasks::PictureSource, and returns its size. It needs no GIL.
+  // An encoded picture's header is read into `header`, which the result borrows. It needs no GIL.
+  tasks::PictureSource source(std::optional<media::Picture>& header) const {
+    if (frame_ != nullptr) return *frame_;
+    if (pixels_.width > 0) return pixels_;
+    return array_.is_valid() ? header.emplace(encoded_) : header.emplace(path_);
+  }
+
+  // Calls `use` with that, and returns its size.
   template <class Use>
   vision::Size open(Use use) const {
-    const auto with = [&](const tasks::PictureSource& source) {
-      use(source);
-      return source.size();
-    };
-    if (frame_ != nullptr) return with(*frame_);
-    if (pixels_.width > 0) return with(pixels_);
-    return with(array_.is_valid() ? media::Picture(encoded_) : media::Picture(path_));
+    std::optional<media::Picture> header;
+    const tasks::PictureSource opened = source(header);
+    use(opened);
+    return opened.size();
   }
 
  private:

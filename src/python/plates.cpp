@@ -26,7 +26,7 @@ class Plates {
           tasks::PlateOptions options{.detect = {.confidence = confidence}};
           options.text.alphabet = symbols;
           if (!forms.empty()) options.text.pattern = tasks::PlatePattern(forms);
-          return new tasks::PlateTask(tasks::Context(settings), {detector.loaded, reader.loaded}, options);
+          return new tasks::PlateTask(tasks::open_context(settings), {detector.loaded, reader.loaded}, options);
         }) {}
 
   nb::list warnings() const { return texts(task_.fixed_part().warnings()); }

@@ -24,7 +24,7 @@ nb::tuple validate(const Network& network, const Network* other, const tasks::Se
   Accuracy accuracy;
   {
     const WithoutGil released;
-    const tasks::Context context(settings);
+    const tasks::Context context = tasks::open_context(settings);
     const auto progress = &look_for_signals;
     accuracy = other != nullptr
                    ? tasks::measure_agreement(context, network.loaded, other->loaded, options, paths, progress)

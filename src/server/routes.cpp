@@ -68,6 +68,22 @@ Reply model_list(const Catalogue& catalogue) {
   return reply;
 }
 
+void write_budget(report::JsonWriter& json, std::size_t bytes) {
+  bytes > 0 ? json.key("budget_bytes").value(bytes) : json.key("budget_bytes").null();
+}
+
+void write_gpu(report::JsonWriter& json, const Service& service) {
+  const auto [use, tally] = service.gpu.total();
+  if (use.is_empty()) {
+    json.null();
+    return;
+  }
+  json.begin_object().field("name", use.name()).field("weight_bytes", use.weight_bytes());
+  json.field("arena_bytes", use.arena_bytes()).field("context_bytes", use.context_bytes());
+  write_budget(json, service.gpu_budget_bytes);
+  json.field("batches", tally.batches).field("batched_requests", tally.pictures).end_object();
+}
+
 Reply health(const Service& service) {
   const ResidentSet resident = resident_set();
   Reply reply;
@@ -77,8 +93,9 @@ Reply health(const Service& service) {
   json.field("plates", service.catalogue.has_plates).field("needs_api_key", !service.options.api_key.empty());
   json.field("workers", service.options.workers).field("waiting", service.queue.waiting());
   json.field("answered", service.journal.answered()).field("refused", service.journal.refused());
-  json.field("rss_bytes", resident.current_bytes).field("peak_rss_bytes", resident.peak_bytes).key("budget_bytes");
-  service.budget_bytes > 0 ? json.value(service.budget_bytes) : json.null();
+  json.field("rss_bytes", resident.current_bytes).field("peak_rss_bytes", resident.peak_bytes);
+  write_budget(json, service.budget_bytes);
+  write_gpu(json.key("gpu"), service);
   json.end_object();
   return reply;
 }

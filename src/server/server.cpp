@@ -13,6 +13,7 @@
 #include "server/http_server.h"
 #include "server/worker.h"
 #include "server/zmq_server.h"
+#include "tasks/device.h"
 
 namespace thimble::server {
 namespace {
@@ -37,18 +38,20 @@ FileDescriptor catch_stop_signals() {
 // The workers' threads, which end before anything that their jobs refer to.
 class WorkerThreads {
  public:
-  explicit WorkerThreads(JobQueue& queue) : queue_(queue) {}
+  explicit WorkerThreads(Service& service) : service_(service) {}
   ~WorkerThreads() {
-    queue_.close();
+    service_.queue.close();
     for (std::thread& thread : threads_) thread.join();
   }
 
   void start(tasks::Worker& worker, std::size_t decoding_bytes) {
-    threads_.emplace_back([this, &worker, decoding_bytes] { work_on(queue_, worker, decoding_bytes); });
+    const std::size_t number = threads_.size();
+    post_gpu_use(service_, worker, number);
+    threads_.emplace_back([=, this, &worker] { work_on(service_, worker, number, decoding_bytes); });
   }
 
  private:
-  JobQueue& queue_;
+  Service& service_;
   std::vector<std::thread> threads_;
 };
 
@@ -86,15 +89,19 @@ void serve(Models models, const Options& options, const tasks::Settings& setting
 
   tasks::Crew crew(settings, std::move(models.lineup), options.workers);
   const Catalogue catalogue = catalogue_of(crew.workers()[0], models.names, options);
-  crew.ledger().describe_job("the server", catalogue.has_plates ? "it needs less with --no-plates" : "");
+  crew.describe_job("the server", catalogue.has_plates ? "it needs less with --no-plates" : "");
   ProtocolClaims claims(crew, options);
   crew.share_out();
   claims.grow();
   crew.start();
 
   const std::uint64_t disk_bytes = std::max(kLeastDiskBytes, kBodiesOnDisk * options.most_body_bytes);
-  Service service{
-      options, catalogue, settings.budget_bytes, {claims.spool_bytes(), disk_bytes, media::scratch_folder()}};
+  const std::size_t host_budget_bytes = tasks::host_budget_bytes(settings);
+  Service service{options,
+                  catalogue,
+                  host_budget_bytes,
+                  settings.budget_bytes - host_budget_bytes,
+                  {claims.spool_bytes(), disk_bytes, media::scratch_folder()}};
   Addresses addresses{listener.url, "", claims.most_zmq_peers(), claims.most_tensor_bytes()};
   HttpServer http(std::move(listener), service);
   std::optional<ZmqServer> zmq;
@@ -103,7 +110,7 @@ void serve(Models models, const Options& options, const tasks::Settings& setting
     if (!is_local(addresses.zmq))
       options.warn("Frigate's ZeroMQ protocol has no key, so anyone who can reach that port can use it");
   }
-  WorkerThreads threads(service.queue);
+  WorkerThreads threads(service);
   for (tasks::Worker& worker : crew.workers()) threads.start(worker, crew.decoding_bytes());
   on_ready(addresses);
   http.run(stop.get());

@@ -6,9 +6,13 @@
 #include <mutex>
 #include <optional>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "server/intake/jobs.h"
 #include "server/options.h"
+#include "tasks/gpu_use.h"
+#include "tasks/picture_task.h"
 
 namespace thimble::server {
 
@@ -40,13 +44,44 @@ class Journal {
   std::optional<Clock::time_point> last_logged_;
 };
 
+// What the workers have on a GPU, each as of its last job. Safe for many threads.
+class GpuBoard {
+ public:
+  struct Entry {
+    tasks::GpuUse use;
+    tasks::BatchTally tally;
+  };
+
+  void post(std::size_t worker, Entry entry) {
+    const std::lock_guard lock(mutex_);
+    if (worker >= entries_.size()) entries_.resize(worker + 1);
+    entries_[worker] = std::move(entry);
+  }
+
+  Entry total() const {
+    const std::lock_guard lock(mutex_);
+    Entry sum;
+    for (const Entry& entry : entries_) {
+      sum.use.add(entry.use);
+      sum.tally += entry.tally;
+    }
+    return sum;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::vector<Entry> entries_;
+};
+
 struct Service {
   const Options& options;
   const Catalogue& catalogue;
-  const std::size_t budget_bytes;
+  const std::size_t budget_bytes;      // Of the process. 0 for none.
+  const std::size_t gpu_budget_bytes;  // Likewise of what it allocates on a GPU.
   SpoolSpace space;
   JobQueue queue{options.queue_length};
   Journal journal{options};
+  GpuBoard gpu;
 };
 
 }  // namespace thimble::server

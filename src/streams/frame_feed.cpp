@@ -217,13 +217,30 @@ void FrameFeed::end(std::size_t source) {
   if (states_[source].phase == State::Phase::running) states_[source].phase = State::Phase::ending;
 }
 
-std::optional<Event> FrameFeed::next(std::chrono::milliseconds patience) {
+std::optional<Event> FrameFeed::next_end() {
   for (std::size_t source = 0; source < states_.size(); ++source) {
     if (stop_) end(source);
     if (states_[source].phase == State::Phase::ending) return end_event(source, states_[source].verdict);
   }
-  if (is_over()) return std::nullopt;
-  return is_live() ? next_from_cameras(patience) : next_from_file();
+  return std::nullopt;
+}
+
+std::optional<Event> FrameFeed::next(std::chrono::milliseconds patience) {
+  if (std::optional<Event> end = next_end(); end || is_over()) return end;
+  if (!is_live()) return next_from_file();
+  std::optional<video::CameraEvent> event = cameras_->next(patience);
+  return event ? camera_event(std::move(*event)) : std::nullopt;
+}
+
+std::vector<Event> FrameFeed::next_round(std::size_t most, std::chrono::milliseconds patience) {
+  std::vector<Event> round;
+  const auto add = [&](std::optional<Event> event) {
+    if (event) round.push_back(std::move(*event));
+  };
+  add(is_live() ? next_end() : next(patience));
+  if (!is_live() || !round.empty() || is_over()) return round;
+  for (video::CameraEvent& event : cameras_->next_round(most, patience)) add(camera_event(std::move(event)));
+  return round;
 }
 
 std::optional<Event> FrameFeed::next_from_file() {
@@ -234,16 +251,14 @@ std::optional<Event> FrameFeed::next_from_file() {
   return frame_event(0, std::move(frame));
 }
 
-std::optional<Event> FrameFeed::next_from_cameras(std::chrono::milliseconds patience) {
-  std::optional<video::CameraEvent> event = cameras_->next(patience);
-  if (!event) return std::nullopt;
-  const std::size_t source = camera_sources_[event->camera];
-  if (event->frame) return frame_event(source, std::move(event->frame));
-  if (event->kind == video::CameraEvent::Kind::given_up) return end_event(source, event->outcome);
+std::optional<Event> FrameFeed::camera_event(video::CameraEvent event) {
+  const std::size_t source = camera_sources_[event.camera];
+  if (event.frame) return frame_event(source, std::move(event.frame));
+  if (event.kind == video::CameraEvent::Kind::given_up) return end_event(source, event.outcome);
   State& state = states_[source];
-  if (event->outcome.cause == state.loss) return std::nullopt;
-  state.loss = event->outcome.cause;
-  const bool is_too_large = event->outcome.status == video::Status::over_budget;
+  if (event.outcome.cause == state.loss) return std::nullopt;
+  state.loss = event.outcome.cause;
+  const bool is_too_large = event.outcome.status == video::Status::over_budget;
   return Event{.kind = Event::Kind::interruption,
                .source = source,
                .warning = format("{}: {}{}; trying again", state.name, state.loss,

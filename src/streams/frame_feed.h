@@ -99,6 +99,9 @@ class FrameFeed {
   // Gives nothing after a frame that the stride skips, or a short wait for cameras, so that the caller can look for
   // signals. Drop each frame before asking for the next, or the budget is charged for both.
   std::optional<Event> next(std::chrono::milliseconds patience = kPatience);
+  // The same, with the events that other cameras have waiting by then, for a caller that gains by batches. No source
+  // has two of them, so what is said about one after its frame still holds for its next.
+  std::vector<Event> next_round(std::size_t most, std::chrono::milliseconds patience = kPatience);
   // The source's next event is its end.
   void end(std::size_t source);
   // While it is set, the source's motion gate holds no frame back.
@@ -127,7 +130,8 @@ class FrameFeed {
 
   void set_aside(std::span<const Source> sources, std::span<video::DecoderSettings> settings);
   std::optional<Event> next_from_file();
-  std::optional<Event> next_from_cameras(std::chrono::milliseconds patience);
+  std::optional<Event> next_end();
+  std::optional<Event> camera_event(video::CameraEvent event);
   std::optional<Event> frame_event(std::size_t source, video::FramePtr frame);
   Event end_event(std::size_t source, const video::Outcome& outcome = {});
 

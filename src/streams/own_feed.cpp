@@ -58,6 +58,13 @@ std::optional<Event> OwnFeed::next() {
   return feed_ ? feed_->next() : std::nullopt;
 }
 
+std::vector<Event> OwnFeed::next_round(std::size_t most) {
+  if (is_live_ && feed_) return feed_->next_round(most);
+  std::vector<Event> round;
+  if (std::optional<Event> event = next()) round.push_back(std::move(*event));
+  return round;
+}
+
 void OwnFeed::set_unsettled(std::size_t source, bool is_unsettled) {
   if (feed_) feed_->set_unsettled(source, is_unsettled);
 }

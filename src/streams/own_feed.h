@@ -36,8 +36,9 @@ class OwnFeed {
   double stated_rate() const { return stated_rate_; }
   std::int64_t stated_length() const { return stated_length_; }
   bool is_over() const { return !first_ && (!feed_ || feed_->is_over()); }
-  // As FrameFeed::next().
+  // As FrameFeed's.
   std::optional<Event> next();
+  std::vector<Event> next_round(std::size_t most);
   static KeptFrame keep(Event& event) { return {std::move(event.frame), event.still_seconds}; }
   // As FrameFeed's.
   void set_unsettled(std::size_t source, bool is_unsettled);

@@ -6,6 +6,7 @@
 #include "base/format.h"
 #include "media/source_kind.h"
 #include "report/text.h"
+#include "streams/round.h"
 #include "streams/survey.h"
 #include "tasks/drawing.h"
 
@@ -28,7 +29,7 @@ Player::Player(tasks::PictureTask& task, const SourceList& sources, tasks::Batch
 }
 
 FeedPurpose Player::purpose() const {
-  return {.keeps_on_gpu = task_.session().context().has_device(), .drops_frames = true, .reads_pipes_whole = true};
+  return {.keeps_on_gpu = task_.session().is_on_device(), .drops_frames = true, .reads_pipes_whole = true};
 }
 
 // Files come one at a time, and then all cameras together.
@@ -123,16 +124,19 @@ void Player::run(std::vector<Source> sources, std::span<const std::string> stems
     lanes.push_back(
         {handlers_.open({feed.name(lanes.size()), stem, feed.is_live(), is_piped, feed.allowance(lanes.size())})});
   while (!feed.is_over()) {
-    if (const std::optional<Event> event = feed.next()) deliver(*event, feed, lanes[event->source]);
+    std::vector<Event> round = feed.next_round(task_.most_ahead());
+    take_round(task_, round, [&](const Event& event, const tasks::PictureSource* picture) {
+      deliver(event, picture, feed, lanes[event.source]);
+    });
   }
   const std::size_t stream_bytes = budget_->allowance()->peak_bytes();
   expected_peak_bytes_ = std::max(expected_peak_bytes_, budget_->expected_peak_bytes(stream_bytes));
 }
 
-void Player::handle(const Event& event, const FrameFeed& feed, Lane& lane) {
+void Player::handle(const Event& event, const tasks::PictureSource* picture, const FrameFeed& feed, Lane& lane) {
   try {
     if (event.still_seconds > 0) lane.handler->pass_still_time(event.still_seconds);
-    event.frame ? lane.handler->add_frame(*event.frame) : lane.handler->finish();
+    event.frame ? lane.handler->add_frame(*event.frame, *picture) : lane.handler->finish();
     lane.has_worked |= event.frame != nullptr;
   } catch (const video::AllowanceError& error) {
     if (!feed.is_live() || !lane.has_worked) return feed.require(event.source, error.outcome);
@@ -142,10 +146,10 @@ void Player::handle(const Event& event, const FrameFeed& feed, Lane& lane) {
   }
 }
 
-void Player::deliver(const Event& event, FrameFeed& feed, Lane& lane) {
+void Player::deliver(const Event& event, const tasks::PictureSource* picture, FrameFeed& feed, Lane& lane) {
   const std::string& name = feed.name(event.source);
   if (event.is_reconnection) reporter_.note(format("{}: connected", name));
-  if (!reporter_.attempt(name, [&] { handle(event, feed, lane); })) feed.end(event.source);
+  if (!reporter_.attempt(name, [&] { handle(event, picture, feed, lane); })) feed.end(event.source);
   feed.set_unsettled(event.source, lane.handler->is_unsettled());
   if (event.frame && !feed.is_live() && !event.frame->is_still)
     reporter_.show_frame(event.frame->number, event.frame->stated_length);

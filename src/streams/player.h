@@ -24,7 +24,8 @@ class FrameHandler {
   virtual ~FrameHandler() = default;
 
   // An Error ends this source alone, but for a camera that has worked, an AllowanceError is only a warning.
-  virtual void add_frame(const video::Frame& frame) = 0;
+  // `picture` is the same frame, to be given to the Player's task, which may have begun on it.
+  virtual void add_frame(const video::Frame& frame, const tasks::PictureSource& picture) = 0;
   // The source has ended or failed, or the camera is lost for now. After a loss, more frames may follow.
   virtual void finish() = 0;
 
@@ -81,8 +82,8 @@ class Player {
   void claim_for_pictures();
   void count_pictures_in();
   void run(std::vector<Source> sources, std::span<const std::string> stems);
-  void deliver(const Event& event, FrameFeed& feed, Lane& lane);
-  void handle(const Event& event, const FrameFeed& feed, Lane& lane);
+  void deliver(const Event& event, const tasks::PictureSource* picture, FrameFeed& feed, Lane& lane);
+  void handle(const Event& event, const tasks::PictureSource* picture, const FrameFeed& feed, Lane& lane);
 
   tasks::PictureTask& task_;
   const SourceList& sources_;

@@ -51,13 +51,22 @@ std::vector<DetectTask*> Worker::all_detectors() {
   return all;
 }
 
+GpuUse Worker::gpu_use() {
+  GpuUse use;
+  for (const DetectTask* detector : all_detectors()) use.add(detector->session());
+  if (plates) use.add(plates->text_task().session());
+  return use;
+}
+
 Crew::Crew(const Settings& settings, Lineup lineup, int workers)
     : context_(open_context(for_one_worker(settings, workers))),
       lineup_(std::move(lineup)),
       count_(workers),
       workers_claim_(ledger(), "workers", budget::Hold::standing, kWorkerBytes),
       decoding_claim_(ledger(), "decoding", budget::Hold::standing) {
-  for (const DetectTask* detector : workers_.emplace_back(context_, lineup_).all_detectors()) {
+  workers_.emplace_back(context_, lineup_);
+  if (context_.has_device()) claim_device();
+  for (const DetectTask* detector : workers_[0].all_detectors()) {
     const vision::Size input = detector->input_size();
     workers_claim_.resize(workers_claim_.bytes() + vision::LetterboxRows::memory_bytes(input.width) +
                           detector->names().heap_bytes());
@@ -66,7 +75,27 @@ Crew::Crew(const Settings& settings, Lineup lineup, int workers)
         std::max(decoding_bytes(), media::usual_decoding_bytes(input) + media::turning_bytes(input)));
   }
   ledger().expect_copies(workers);
-  if (context_.has_device()) context_.device_ledger()->expect_copies(workers);
+}
+
+// A session knows only whether one worker fits.
+void Crew::claim_device() {
+  context_.device_ledger()->expect_copies(count_);
+  try {
+    context_.device_ledger()->choose();
+  } catch (const BudgetError&) {
+    const auto take_off = [&](const model::NetworkPtr& network) { return context_.take_off_device(network); };
+    // Where the GPU is a must, share_out() refuses.
+    if (!std::ranges::all_of(lineup_.detectors, take_off, &Lineup::Detector::network)) return;
+    if (lineup_.plates && !(take_off(lineup_.plates->networks.detector) && take_off(lineup_.plates->networks.reader)))
+      return;
+    workers_.clear();
+    workers_.emplace_back(context_, lineup_);
+  }
+}
+
+void Crew::describe_job(const std::string& subject, const std::string& advice) {
+  ledger().describe_job(subject, advice);
+  if (context_.has_device()) context_.device_ledger()->describe_job(subject, advice);
 }
 
 std::size_t Crew::most_detections() {

@@ -14,8 +14,10 @@
 #include <cstddef>
 #include <deque>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "tasks/gpu_use.h"
 #include "tasks/plates/plates.h"
 
 namespace thimble::tasks {
@@ -42,6 +44,7 @@ struct Worker {
 
   // The tasks that take whole pictures.
   std::vector<DetectTask*> all_detectors();
+  GpuUse gpu_use();
 
   std::deque<DetectTask> detectors;
   std::optional<PlateTask> plates;
@@ -53,6 +56,8 @@ class Crew {
   Crew(const Settings& settings, Lineup lineup, int workers);
 
   budget::Ledger& ledger() const { return context_.ledger(); }
+  // As Ledger's, for the GPU's too.
+  void describe_job(const std::string& subject, const std::string& advice);
   // Only the first until start().
   std::deque<Worker>& workers() { return workers_; }
   // The most results of one picture.
@@ -67,6 +72,8 @@ class Crew {
   std::size_t decoding_bytes() const { return decoding_claim_.bytes(); }
 
  private:
+  void claim_device();
+
   const Context context_;
   const Lineup lineup_;
   const int count_;

@@ -14,6 +14,11 @@ inline bool tries_gpu(const Settings& settings) {
   return settings.device == Device::cuda || (settings.device == Device::any && settings.budget_bytes == 0);
 }
 
+// The part of Settings::budget_bytes that bounds the host: all or none of it.
+inline std::size_t host_budget_bytes(const Settings& settings) {
+  return tries_gpu(settings) ? 0 : settings.budget_bytes;
+}
+
 // A context whose networks run where Settings::device says. A GPU is first checked against the CPU, once in a process.
 // If it is missing or wrong, Device::cuda throws, and Device::any gives the CPU's context.
 Context open_context(const Settings& settings);

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/error.h"
 #include "tasks/classify.h"
 #include "tasks/tensors.h"
 
@@ -9,10 +10,13 @@ namespace thimble::tasks {
 namespace {
 
 Forecast forecast(Session& session, TaskKind kind) {
-  budget::Ledger& ledger = session.context().ledger();
+  const Context& context = session.context();
+  budget::Ledger& ledger = session.is_on_device() ? *context.device_ledger() : context.ledger();
   ledger.choose();
   const engine::Executable& executable = session.executable();
   Forecast result{executable.report(session.option()), kind};
+  result.is_on_gpu = session.is_on_device();
+  result.context_bytes = session.engine().usage().context_bytes;
   result.code_bytes = ledger.expected_code_bytes() + result.bookkeeping_bytes;
   result.buffer_bytes = ledger.claimed_bytes();
   result.predicted_peak_bytes = ledger.expected_peak_bytes();
@@ -65,6 +69,7 @@ Forecast forecast_tensors(const Context& context, const model::NetworkPtr& netwo
 }
 
 void close_as_for_detecting(const Context& context, const model::NetworkPtr& network, const DetectOptions& options) {
+  THIMBLE_CHECK(!context.has_device());
   std::optional<DetectTask> task;
   try {
     task.emplace(context, network, options);

@@ -28,6 +28,10 @@ struct Forecast : engine::PlanReport {
   std::size_t predicted_peak_bytes = 0;
   std::size_t smallest_budget_bytes = 0;
   std::vector<Tradeoff> tradeoffs;  // The curve of time against budget, smallest first.
+
+  // If it is, all of these figures are of the GPU's memory, and the only code is the plan's tables.
+  bool is_on_gpu = false;
+  std::size_t context_bytes = 0;  // As engine::Usage's. It is no part of the peak.
 };
 
 // As `kind`, or else as the first of a detector and a classifier that the model is. If it is neither, that throws
@@ -42,6 +46,7 @@ Forecast forecast_tensors(const Context& context, const model::NetworkPtr& netwo
 
 // If the model is a detector, closes the ledger with the option that detecting a usual picture would get. A benchmark
 // from tensor to tensor can then time that, though its whole input and output would take most of the budget.
+// It is for the CPU, since a GPU has one plan.
 void close_as_for_detecting(const Context& context, const model::NetworkPtr& network, const DetectOptions& options);
 
 }  // namespace thimble::tasks

@@ -169,9 +169,24 @@ std::size_t PictureTask::run_ahead(std::span<PictureSource> sources) {
   } catch (const Error&) {
     return 0;  // One picture may be at fault, and the others must not fail with it.
   }
-  batch_share_ = {total.input_ns / count, (total.network_ns + computing.elapsed_ns()) / count};
+  batch_share_ = {total.input_ns / count, (total.network_ns + computing.elapsed_ns()) / count, count};
+  ++batch_tally_.batches;
   for (int slot = 0; slot < count; ++slot) sources[slot].ticket = first_ticket_ + slot;
   return count;
+}
+
+void PictureTask::run_in_batches(std::span<PictureSource> sources, FunctionRef<void(std::size_t)> finish) {
+  const auto run_ahead_from = [&](std::size_t first) -> std::size_t {
+    try {
+      return run_ahead(sources.subspan(first));
+    } catch (const std::exception&) {
+      return 0;
+    }
+  };
+  for (std::size_t index = 0, ahead_end = 0; index < sources.size(); ++index) {
+    if (index >= ahead_end) ahead_end = index + run_ahead_from(index);
+    finish(index);
+  }
 }
 
 vision::Letterbox PictureTask::run(const PictureSource& source, engine::Run request) {
@@ -182,7 +197,8 @@ vision::Letterbox PictureTask::run(const PictureSource& source, engine::Run requ
     request.part = engine::Run::Part::finish;
     request.slot = static_cast<int>(slot);
     session_.run(request);
-    times_ = {batch_share_.input_ns, batch_share_.network_ns + running.elapsed_ns()};
+    times_ = {batch_share_.input_ns, batch_share_.network_ns + running.elapsed_ns(), batch_share_.batch_size};
+    ++batch_tally_.pictures;
     return box;
   }
   std::unique_ptr<RowSource> decoder;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "inspect/picture_model.h"
 #include "tasks/picture_source.h"
 #include "tasks/session.h"
@@ -18,6 +19,16 @@ namespace thimble::tasks {
 struct PictureTimes {
   double input_ns = 0;  // Decoding and resizing, which are interleaved with the network.
   double network_ns = 0;
+  int batch_size = 1;  // If it went with others, the times are its share.
+};
+
+struct BatchTally {
+  BatchTally& operator+=(const BatchTally& other) {
+    return *this = {batches + other.batches, pictures + other.pictures};
+  }
+
+  std::uint64_t batches = 0;
+  std::uint64_t pictures = 0;  // Those that have been finished from one.
 };
 
 // How a program is to turn 8-bit samples into this model's input.
@@ -69,8 +80,12 @@ class PictureTask {
   // Results never depend on it: a source whose ticket has lapsed, because the network has run since, is simply read
   // and run again. So a RowSource must be one that can start again from its first row. Throws BudgetError.
   std::size_t run_ahead(std::span<PictureSource> sources);
+  // Calls `finish` with the index of each source in turn, having run as many of them ahead as will go together. What is
+  // wrong with one of them is left for its own call to throw.
+  void run_in_batches(std::span<PictureSource> sources, FunctionRef<void(std::size_t)> finish);
 
   const PictureTimes& times() const { return times_; }
+  const BatchTally& batch_tally() const { return batch_tally_; }
 
  protected:
   // Takes all but the graph from `model`. The subclass lowers that, and passes it to adopt().
@@ -109,6 +124,7 @@ class PictureTask {
   PictureTimes times_;
   std::uint64_t first_ticket_ = 1;  // Of the last batch.
   PictureTimes batch_share_;        // Each picture's part of that batch's times.
+  BatchTally batch_tally_;
 };
 
 }  // namespace thimble::tasks

@@ -35,7 +35,9 @@ bool Session::recall(std::span<const graph::Shape> input_shapes) {
 void Session::adopt(std::span<const graph::Shape> input_shapes, program::Program program) {
   THIMBLE_CHECK(!has_current_);
   compiled_.push_back({{input_shapes.begin(), input_shapes.end()}, place_.engine->compile(std::move(program))});
-  if (is_on_device() && compiled_.back().executable->smallest().bytes() > place_.engine->free_device_bytes() &&
+  // The ledger's figure leaves out what the job's other networks will take, which may not have been loaded yet.
+  if (is_on_device() && !place_.ledger->is_closed() &&
+      compiled_.back().executable->smallest().bytes() > place_.ledger->spare_bytes() &&
       context_.take_off_device(network_)) {
     move_to_cpu();
   }

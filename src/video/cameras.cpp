@@ -145,11 +145,11 @@ void Cameras::note_silence(Camera& camera) {
   camera.is_newest_before_loss = true;
 }
 
-std::optional<CameraEvent> Cameras::take_event() {
+std::optional<CameraEvent> Cameras::take_event(std::span<const CameraEvent> taken) {
   for (std::size_t tried = 0; tried < cameras_.size(); ++tried) {
     const std::size_t index = std::exchange(turn_, (turn_ + 1) % cameras_.size());
     Camera& camera = *cameras_[index];
-    if (camera.stop) continue;
+    if (camera.stop || std::ranges::count(taken, index, &CameraEvent::camera) > 0) continue;
     if (camera.settings.pipe) note_silence(camera);
     if (camera.newest && (!camera.loss || camera.is_newest_before_loss)) {
       return CameraEvent{CameraEvent::Kind::frame, index, std::move(camera.newest)};
@@ -169,6 +169,18 @@ std::optional<CameraEvent> Cameras::next(std::chrono::milliseconds patience) {
     return event.has_value();
   });
   return event;
+}
+
+// A decoder has room for one frame of its own to be out at a time.
+std::vector<CameraEvent> Cameras::next_round(std::size_t most, std::chrono::milliseconds patience) {
+  std::vector<CameraEvent> round;
+  for (std::optional<CameraEvent> event = next(patience); event;) {
+    round.push_back(std::move(*event));
+    if (round.size() >= most) break;
+    const std::lock_guard lock(mutex_);
+    event = take_event(round);
+  }
+  return round;
 }
 
 }  // namespace thimble::video

@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "video/plugin.h"
@@ -48,6 +49,8 @@ class Cameras {
 
   // The cameras take turns. Empty if nothing happens within `patience`.
   std::optional<CameraEvent> next(std::chrono::milliseconds patience);
+  // The same, with what the other cameras have by then: at most one event of each, and `most` in all.
+  std::vector<CameraEvent> next_round(std::size_t most, std::chrono::milliseconds patience);
 
   // Nothing more comes from it.
   void stop(std::size_t index);
@@ -61,7 +64,7 @@ class Cameras {
   void offer(Camera& camera, FramePtr frame);
   bool is_hopeless(const Camera& camera, const Outcome& outcome) const;
   static void note_silence(Camera& camera);
-  std::optional<CameraEvent> take_event();
+  std::optional<CameraEvent> take_event(std::span<const CameraEvent> taken = {});
 
   const CameraPolicy policy_;
   const MakeDecoder make_decoder_;

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "tasks/gpu_use.h"
+#include "tasks/picture_task.h"
 #include "watch/event.h"
 
 namespace thimble::watch {
@@ -33,6 +35,8 @@ struct Board {
   std::mutex mutex;
   std::vector<CameraStatus> cameras;  // Their number and names never change.
   std::string list_problem;
+  tasks::GpuUse gpu;
+  tasks::BatchTally batches;
   Clock::time_point last_turn = Clock::now();  // Of the frame loop.
 };
 

@@ -1,15 +1,18 @@
 #include "watch/eyes.h"
 
 #include "base/paths.h"
+#include "tasks/plates/built_in.h"
 
 namespace thimble::watch {
 
-Eyes::Eyes(const tasks::Context& context, const ModelConfig& config, bool reads_plates)
+Eyes::Eyes(const tasks::Context& context, const ModelConfig& config, bool reads_plates, LoadNetwork load)
     : fingerprint_(config.fingerprint) {
   if (reads_plates) {
-    plates_.emplace(context, tasks::load_plate_networks(config.detector, config.reader), config.options);
+    const tasks::PlateNetworks networks{load(config.detector ? *config.detector : tasks::built_in_plate_detector()),
+                                        load(config.reader ? *config.reader : tasks::built_in_plate_reader())};
+    plates_.emplace(context, networks, config.options);
   } else {
-    objects_.emplace(context, model::load_network(config.detector.value()), config.options.detect);
+    objects_.emplace(context, load(config.detector.value()), config.options.detect);
   }
 }
 
@@ -22,7 +25,12 @@ bool Eyes::can_see(const std::string& label) const {
   return classes == 0;
 }
 
-std::span<const Seen> Eyes::look(const video::Frame& frame, vision::Tracker& tracker, double seconds) {
+void Eyes::add_to(tasks::GpuUse& use) {
+  use.add(task().session());
+  if (plates_) use.add(plates_->text_task().session());
+}
+
+std::span<const Seen> Eyes::look(const tasks::PictureSource& frame, vision::Tracker& tracker, double seconds) {
   const auto width = static_cast<float>(frame.size().width);
   const auto height = static_cast<float>(frame.size().height);
   const auto in_fractions = [&](const auto& box) {

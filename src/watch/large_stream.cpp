@@ -16,8 +16,7 @@ constexpr double kMostAgeSeconds = 0.5;
 video::FramePtr LargeStream::take() {
   wanted_ = Clock::now();
   if (!feed_) {
-    feed_.emplace(std::vector{source_}, source_.options.value(), budget_, stop_,
-                  streams::FeedPurpose{.drops_frames = true, .never_gives_up = true});
+    feed_.emplace(std::vector{source_}, source_.options.value(), budget_, stop_, purpose_);
   }
   std::optional<streams::Event> event = feed_->next(std::chrono::milliseconds(0));
   if (!event) return nullptr;

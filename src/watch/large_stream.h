@@ -14,9 +14,9 @@ namespace thimble::watch {
 class LargeStream {
  public:
   // It borrows `budget` and `stop`.
-  LargeStream(streams::Source source, const streams::StreamBudget& budget, const std::atomic<bool>& stop,
-              const Log& log)
-      : source_(std::move(source)), budget_(budget), stop_(stop), log_(log) {}
+  LargeStream(streams::Source source, streams::FeedPurpose purpose, const streams::StreamBudget& budget,
+              const std::atomic<bool>& stop, const Log& log)
+      : source_(std::move(source)), purpose_(purpose), budget_(budget), stop_(stop), log_(log) {}
 
   // Its newest frame, if one has come since the last call. It connects if need be, and never waits.
   video::FramePtr take();
@@ -27,6 +27,7 @@ class LargeStream {
 
  private:
   const streams::Source source_;
+  const streams::FeedPurpose purpose_;
   const streams::StreamBudget& budget_;
   const std::atomic<bool>& stop_;
   const Log log_;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/error.h"
 #include "base/format.h"
 #include "watch/page/views.h"
 #include "watch/snapshots.h"
@@ -89,10 +90,12 @@ void Lookout::tell_of_subject(Event event, const Subject& subject) {
   tell(std::move(event));
 }
 
-void Lookout::look_at(const video::Frame& frame) {
+void Lookout::look_at(const tasks::PictureSource& sight) {
+  THIMBLE_CHECK(sight.frame != nullptr);
+  const video::Frame& frame = *sight.frame;
   stamp(frame);
   const std::span<const Seen> seen =
-      eyes_.look(frame, tracker_, std::max(seconds_ - std::exchange(looked_seconds_, seconds_), 0.0));
+      eyes_.look(sight, tracker_, std::max(seconds_ - std::exchange(looked_seconds_, seconds_), 0.0));
   seen_ = &frame;
   narrator_.add(seen, seconds_, aspect_);
   seen_ = nullptr;
@@ -140,7 +143,7 @@ void Lookout::show(const video::Frame& frame) {
   status.view_made = Clock::now();
 }
 
-void Lookout::add_frame(const video::Frame& frame) {
+const video::Frame* Lookout::begin_frame(const video::Frame& frame) {
   stamp(frame);
   seconds_ = std::max(seconds_, frame.seconds);
   size_ = frame.size();
@@ -153,12 +156,16 @@ void Lookout::add_frame(const video::Frame& frame) {
   // A heartbeat alone is no reason to open the large stream.
   const bool is_busy = is_unsettled || std::exchange(was_wanted_, is_wanted);
   if (large_ && is_wanted && is_busy) {
-    const video::FramePtr large = large_->take();
-    if (large || !large_->is_flowing()) look_at(large ? *large : frame);
-  } else {
-    if (large_) large_->rest();
-    if (is_wanted) look_at(frame);
+    large_frame_ = large_->take();
+    return large_frame_ || large_->is_flowing() ? large_frame_.get() : &frame;
   }
+  if (large_) large_->rest();
+  return is_wanted ? &frame : nullptr;
+}
+
+void Lookout::finish_frame(const video::Frame& frame, const tasks::PictureSource* sight) {
+  if (sight != nullptr) look_at(*sight);
+  large_frame_.reset();
   if (frame.unix_seconds > 0) follow_lag();
   show(frame);
 }
@@ -177,6 +184,7 @@ void Lookout::note_loss(const std::string& cause) {
 
 void Lookout::finish() {
   narrator_.interrupt(true);
+  large_frame_.reset();
   large_.reset();
   last_frame_.reset();
   const std::lock_guard lock(office_.board.mutex);

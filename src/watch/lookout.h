@@ -34,14 +34,19 @@ class Lookout {
   void reconfigure(const CameraConfig& config);
   void set_large_stream(std::unique_ptr<LargeStream> stream) { large_ = std::move(stream); }
 
-  void add_frame(const video::Frame& frame);
+  Eyes& eyes() const { return eyes_; }
+
+  // A frame is taken in two steps, so that those of several cameras can go through a network together. The first gives
+  // what its eyes are to look at, if anything: that frame, or one of the large stream. The second gets the same back.
+  const video::Frame* begin_frame(const video::Frame& frame);
+  void finish_frame(const video::Frame& frame, const tasks::PictureSource* sight);
   void note_loss(const std::string& cause);
   // Call it now and then, for a camera whose frames are all too late to be shown.
   void check_silence();
   void finish();
 
  private:
-  void look_at(const video::Frame& frame);
+  void look_at(const tasks::PictureSource& sight);
   void stamp(const video::Frame& frame);
   void tell(Event event);
   void tell_of_subject(Event event, const Subject& subject);
@@ -57,6 +62,7 @@ class Lookout {
   std::optional<streams::MotionGate> gate_;
   vision::Tracker tracker_;
   std::unique_ptr<LargeStream> large_;
+  video::FramePtr large_frame_;  // Between the two steps.
 
   Event now_;                           // With the camera and the times of the last frame.
   const video::Frame* seen_ = nullptr;  // While the network's frame is at hand.

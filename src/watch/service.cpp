@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/error.h"
 #include "base/system_limits.h"
 #include "media/source_kind.h"
 #include "streams/survey.h"
+#include "tasks/device.h"
 #include "watch/snapshots.h"
 #include "watch/systemd.h"
 
@@ -19,11 +21,11 @@ constexpr double kChoreSeconds = 0.25;
 constexpr streams::FeedPurpose kPurpose{.drops_frames = true, .never_gives_up = true};
 
 Eyes& eyes_for(const CameraConfig& camera, const Config& config, const tasks::Context& context,
-               std::vector<std::unique_ptr<Eyes>>& all) {
+               std::vector<std::unique_ptr<Eyes>>& all, LoadNetwork load) {
   const auto same = std::ranges::find(all, camera.model.fingerprint, &Eyes::fingerprint);
   if (same != all.end()) return **same;
   try {
-    return *all.emplace_back(std::make_unique<Eyes>(context, camera.model, camera.narration.reads_plates));
+    return *all.emplace_back(std::make_unique<Eyes>(context, camera.model, camera.narration.reads_plates, load));
   } catch (const BudgetError&) {
     throw;
   } catch (const Error& error) {
@@ -60,7 +62,7 @@ std::vector<std::string> check_config(const Config& config, const Log& log) {
   std::vector<std::unique_ptr<Eyes>> all;
   const std::atomic<bool> never = false;
   for (const CameraConfig& camera : config.cameras) {
-    eyes_for(camera, config, context, all);
+    eyes_for(camera, config, context, all, [](const std::string& path) { return model::load_network(path); });
     streams::decoder_settings(camera.source, camera.video, never, kPurpose);
   }
   check_labels(config, all);
@@ -76,7 +78,7 @@ Service::Service(Config config, const Log& log, const std::atomic<bool>& stop)
     : config_(std::move(config)),
       log_(log),
       stop_(stop),
-      context_(config_.settings),
+      context_(tasks::open_context(config_.settings)),
       board_(board_for(config_)),
       cameras_claim_(context_.ledger(), "tracks", budget::Hold::standing),
       outputs_claim_(context_.ledger(), "outputs", budget::Hold::standing, PostOffice::memory_bytes(config_)),
@@ -106,8 +108,9 @@ Service::Service(Config config, const Log& log, const std::atomic<bool>& stop)
   for (const auto& eyes : eyes_) eyes->task().session().prepare();
   for (Camera& camera : cameras_) {
     if (camera.large)
-      camera.lookout->set_large_stream(std::make_unique<LargeStream>(*camera.large, *budget_, stop_, log_));
+      camera.lookout->set_large_stream(std::make_unique<LargeStream>(*camera.large, purpose(), *budget_, stop_, log_));
   }
+  post_gpu_use();
   if (page_) log_.note(format("the page is at {}", page_->url()));
 }
 
@@ -115,8 +118,15 @@ Service::~Service() = default;
 
 void Service::open_cameras() {
   std::size_t bytes = config_.page || office_.takes_pictures ? kSnapshotWorkBytes : 0;
+  // Cameras that differ only in their options share weights on a GPU. The host's ledger would measure those twice.
+  std::map<std::string, model::NetworkPtr> shared;
+  const auto load = [&](const std::string& path) {
+    model::NetworkPtr& network = shared[path];
+    if (!network || !context_.has_device()) network = model::load_network(path);
+    return network;
+  };
   for (const CameraConfig& camera : config_.cameras) {
-    Eyes& eyes = eyes_for(camera, config_, context_, eyes_);
+    Eyes& eyes = eyes_for(camera, config_, context_, eyes_, load);
     cameras_.push_back({source_for(camera.source, camera), std::nullopt, media::is_live_source(camera.source),
                         std::make_unique<Lookout>(camera, cameras_.size(), eyes, office_)});
     if (!camera.read_source.empty()) {
@@ -133,6 +143,13 @@ void Service::open_cameras() {
   }
 }
 
+streams::FeedPurpose Service::purpose() const {
+  streams::FeedPurpose purpose = kPurpose;
+  purpose.keeps_on_gpu =
+      std::ranges::all_of(eyes_, [](const auto& eyes) { return eyes->task().session().is_on_device(); });
+  return purpose;
+}
+
 streams::StreamJob Service::survey() {
   const std::size_t room_bytes = streams::survey_room_bytes(context_.ledger());
   if (room_bytes == 0) return {};
@@ -142,7 +159,7 @@ streams::StreamJob Service::survey() {
     if (camera.large) sources.push_back(&*camera.large);
   }
   const auto settings_at = [&](std::size_t at) {
-    return streams::decoder_settings(sources[at]->address, sources[at]->options.value(), stop_, kPurpose);
+    return streams::decoder_settings(sources[at]->address, sources[at]->options.value(), stop_, purpose());
   };
   const std::vector<video::Outcome> outcomes = streams::survey(sources.size(), settings_at, room_bytes);
   std::size_t largest_file = 0;
@@ -177,20 +194,35 @@ bool Service::reconfigure(const Config& config) {
   return true;
 }
 
+void Service::post_gpu_use() {
+  if (!context_.has_device()) return;
+  tasks::GpuUse use;
+  tasks::BatchTally tally;
+  for (const auto& eyes : eyes_) {
+    eyes->add_to(use);
+    tally += eyes->task().batch_tally();
+  }
+  const std::lock_guard lock(board_->mutex);
+  board_->gpu = std::move(use);
+  board_->batches = tally;
+}
+
 void Service::do_chores() {
   next_chores_ = after_seconds(kChoreSeconds);
   if (list_) list_->follow();
   for (const Camera& camera : cameras_) camera.lookout->check_silence();
   notify_systemd("WATCHDOG=1");
+  post_gpu_use();
   const std::lock_guard lock(board_->mutex);
   board_->last_turn = Clock::now();
   board_->list_problem = list_ ? list_->problem() : "";
 }
 
+// All but its frame.
 void Service::handle(const streams::Event& event, Camera& camera) {
   if (!event.warning.empty()) log_.warn(event.warning);
   if (event.is_reconnection) log_.note(format("{}: connected", camera.source.name));
-  if (event.frame) return camera.lookout->add_frame(*event.frame);
+  if (event.frame) return;
   if (event.kind == streams::Event::Kind::interruption)
     return camera.lookout->note_loss(
         event.warning.substr(std::min(camera.source.name.size() + 2, event.warning.size())));
@@ -205,14 +237,46 @@ void Service::handle(const streams::Event& event, Camera& camera) {
   }
 }
 
+void Service::take_round(std::span<const streams::Event> round, const std::vector<std::size_t>& cameras) {
+  struct Look {
+    Lookout* lookout;
+    const video::Frame* frame;
+    const video::Frame* sight;
+  };
+  std::vector<Look> looks;
+  for (const streams::Event& event : round) {
+    Camera& camera = cameras_[cameras[event.source]];
+    handle(event, camera);
+    if (!event.frame) continue;
+    if (const video::Frame* sight = camera.lookout->begin_frame(*event.frame)) {
+      looks.push_back({camera.lookout.get(), event.frame.get(), sight});
+    } else {
+      camera.lookout->finish_frame(*event.frame, nullptr);
+    }
+  }
+  for (const auto& eyes : eyes_) {
+    std::vector<const Look*> own;
+    std::vector<tasks::PictureSource> sights;
+    for (const Look& look : looks) {
+      if (&look.lookout->eyes() != eyes.get()) continue;
+      own.push_back(&look);
+      sights.emplace_back(*look.sight);
+    }
+    eyes->task().run_in_batches(
+        sights, [&](std::size_t index) { own[index]->lookout->finish_frame(*own[index]->frame, &sights[index]); });
+  }
+}
+
 bool Service::play(const std::vector<std::size_t>& cameras, FunctionRef<bool()> goes_on) {
   std::vector<streams::Source> sources;
   sources.reserve(cameras.size());
   for (const std::size_t index : cameras) sources.push_back(cameras_[index].source);
   const streams::VideoOptions options = sources[0].options.value();
-  streams::FrameFeed feed(std::move(sources), options, budget_.value(), stop_, kPurpose);
+  streams::FrameFeed feed(std::move(sources), options, budget_.value(), stop_, purpose());
+  std::size_t most_ahead = 1;
+  for (const auto& eyes : eyes_) most_ahead = std::max(most_ahead, eyes->task().most_ahead());
   while (!feed.is_over()) {
-    if (const std::optional<streams::Event> event = feed.next()) handle(*event, cameras_[cameras[event->source]]);
+    take_round(feed.next_round(most_ahead), cameras);
     if (!feed.is_live()) post_.value().wait_for_room();
     if (Clock::now() < next_chores_) continue;
     do_chores();

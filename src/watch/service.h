@@ -10,6 +10,7 @@
 
 #include <atomic>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "watch/config/allow_list.h"
@@ -51,9 +52,12 @@ class Service {
   };
 
   void open_cameras();
+  streams::FeedPurpose purpose() const;
   streams::StreamJob survey();
   bool play(const std::vector<std::size_t>& cameras, FunctionRef<bool()> goes_on);
+  void take_round(std::span<const streams::Event> round, const std::vector<std::size_t>& cameras);
   void handle(const streams::Event& event, Camera& camera);
+  void post_gpu_use();
   void do_chores();
 
   Config config_;

@@ -257,13 +257,6 @@ TEST_F(Detect, ShowsATableAndProgressOnATerminalAndStatsOnRequest) {
   EXPECT_HOLDS(stats, "float32 in ");
 }
 
-TEST_F(Detect, KeepsHalfPrecisionOnTheCpu) {
-  const ProgramResult refused = detect({"a.png", "--precision=half", "--device=cuda"});
-  EXPECT_EQ(refused.status, 1);
-  EXPECT_HOLDS(refused.err, "the GPU has no half precision");
-  EXPECT_EQ(detect({"a.png", "--precision=half", "--device=auto"}).status, 0);
-}
-
 TEST_F(Detect, KeepsTheNamedBudgetWhileSavingATurned48MegapixelPicture) {
   const Bytes row(std::size_t{3} * 8000, 128);
   folder_.write("big.jpg", encode_jpeg(row, 8000, 6000, {.orientation = 6}));

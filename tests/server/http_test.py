@@ -82,7 +82,7 @@ class RoutesTest(Case):
         self.assertEqual(
             " ".join(self.server.health()),
             "success status version models plates needs_api_key workers waiting answered refused rss_bytes "
-            "peak_rss_bytes budget_bytes",
+            "peak_rss_bytes budget_bytes gpu",
         )
 
     def test_deepstack_python_sets_the_confidence_for_its_own_request(self) -> None:

@@ -25,6 +25,8 @@ class THIMBLE_API ImagePipeline {
   using RowHandler = std::function<void(int y, std::span<const float> row)>;
 
   explicit ImagePipeline(const Image& result, const Resources& resources = {});
+  /// A GPU holds each image whole.
+  ImagePipeline(const Image& result, const Resources& resources, Device device);
   ImagePipeline(ImagePipeline&&) noexcept;
   ImagePipeline& operator=(ImagePipeline&&) noexcept;
   ~ImagePipeline();

@@ -10,6 +10,7 @@
 #include "cli/bench/workload.h"
 #include "cli/common/layer_types.h"
 #include "cli/common/model_options.h"
+#include "cli/thimble/edition.h"
 #include "cli/thimble/static_twin.h"
 #include "report/table.h"
 
@@ -33,6 +34,8 @@ struct Measurement {
   double least_ms = 0;
   double median_ms = 0;
   double median_cpu_ms = 0;
+  std::optional<double> median_gpu_ms;  // By its own clock, if the network runs on one.
+  std::size_t context_bytes = 0;
   ResidentSet memory;
   engine::PlanReport plan;
   std::vector<double> layer_ms;  // The mean of each of the plan's layers; empty without --profile.
@@ -67,24 +70,32 @@ Measurement measure(Workload& workload, const BenchArguments& arguments, double 
 
   std::vector<double> wall_ms(arguments.runs);
   std::vector<double> cpu_ms(arguments.runs);
+  std::vector<double> gpu_ms;
+  const tasks::Session& session = workload.session();
   for (int run = 0; run < arguments.runs; ++run) {
     const double cpu_before = now_ms(CLOCK_PROCESS_CPUTIME_ID);
     const double before = now_ms();
     workload.run();
     wall_ms[run] = now_ms() - before;
     cpu_ms[run] = now_ms(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
+    if (session.is_on_device()) gpu_ms.push_back(session.engine().usage().device_ns / 1e6);
   }
+  if (!gpu_ms.empty()) result.median_gpu_ms = median(std::move(gpu_ms));
+  result.context_bytes = session.engine().usage().context_bytes;
   result.memory = resident_set();
   result.least_ms = std::ranges::min(wall_ms);
   result.median_ms = median(std::move(wall_ms));
   result.median_cpu_ms = median(std::move(cpu_ms));
   if (arguments.profiles) result.layer_ms = profile(workload, arguments.runs);
-  result.plan = workload.session().executable().report(workload.session().option());
+  result.plan = session.executable().report(session.option());
   return result;
 }
 
 // Counts the direct algorithm's operations, so Winograd can appear to exceed the processor's peak.
-double gigaflops(double multiply_adds, double milliseconds) { return 2 * multiply_adds / milliseconds / 1e6; }
+// A layer that a GPU has merged into another has no time of its own.
+double gigaflops(double multiply_adds, double milliseconds) {
+  return milliseconds > 0 ? 2 * multiply_adds / milliseconds / 1e6 : 0;
+}
 
 std::string as_json(const Workload& workload, const Measurement& result, int runs) {
   std::string text;
@@ -94,6 +105,9 @@ std::string as_json(const Workload& workload, const Measurement& result, int run
   json.key("first_result_ms").fixed(result.first_result_ms, 1);
   json.field("peak_rss_bytes", result.memory.peak_bytes).field("anon_bytes", result.memory.anonymous_bytes);
   json.key("cpu_ms_median").fixed(result.median_cpu_ms, 3);
+  json.field("device", result.median_gpu_ms ? "cuda" : "cpu");
+  if (result.median_gpu_ms)
+    json.key("gpu_ms_median").fixed(*result.median_gpu_ms, 3).field("context_bytes", result.context_bytes);
   workload.write_result(json);
   json.field("runs", runs).field("threads", result.plan.threads).field("target", result.plan.target);
   json.field("arena_bytes", result.plan.arena_bytes).field("weight_bytes", result.plan.weight_bytes);
@@ -120,7 +134,7 @@ std::string profile_table(const Measurement& result) {
   const auto add_row = [&](const engine::LayerReport& layer, double ms) {
     table.add_row({layer.name, layer.operators, layer.algorithm, layer.types, format("{:.3f}", ms),
                    format("{:.1f}%", 100 * ms / total_ms),
-                   layer.multiply_adds > 0 ? format("{:.1f}", gigaflops(layer.multiply_adds, ms)) : ""});
+                   layer.multiply_adds > 0 && ms > 0 ? format("{:.1f}", gigaflops(layer.multiply_adds, ms)) : ""});
   };
   engine::LayerReport total{.name = "total"};
   for (std::size_t i = 0; i < result.layer_ms.size(); ++i) {
@@ -135,19 +149,30 @@ std::string profile_table(const Measurement& result) {
 std::string as_text(const Workload& workload, const Measurement& result, int runs) {
   report::Table table({{""}, {""}});
   table.add_row({"work", workload.description()});
-  table.add_row({"threads", format("{}, with {}", result.plan.threads, result.plan.target)});
+  if (result.median_gpu_ms) {
+    table.add_row({"device", result.plan.target});
+  } else {
+    table.add_row({"threads", format("{}, with {}", result.plan.threads, result.plan.target)});
+  }
   table.add_row({"types", types_in_use(result.plan)});
   table.add_row(
       {"time", format("{:.2f} ms median, {:.2f} ms least, of {} runs", result.median_ms, result.least_ms, runs)});
   table.add_row({"processor time", format("{:.2f} ms median", result.median_cpu_ms)});
   table.add_row({"first result", format("{:.1f} ms after the start", result.first_result_ms)});
-  table.add_row(
-      {"peak RSS", format("{}, with weights of {} and an arena of {}", format_byte_size(result.memory.peak_bytes),
-                          format_byte_size(result.plan.weight_bytes), format_byte_size(result.plan.arena_bytes))});
+  const std::string peak = format_byte_size(result.memory.peak_bytes);
+  const std::string held = format("weights of {} and an arena of {}", format_byte_size(result.plan.weight_bytes),
+                                  format_byte_size(result.plan.arena_bytes));
+  if (result.median_gpu_ms) {
+    table.add_row({"GPU time", format("{:.2f} ms median", *result.median_gpu_ms)});
+    table.add_row(
+        {"GPU memory", format("{}, and a context of at most {}", held, format_byte_size(result.context_bytes))});
+  }
+  table.add_row({"peak RSS", result.median_gpu_ms ? peak : format("{}, with {}", peak, held)});
   return (result.layer_ms.empty() ? "" : profile_table(result)) + table.text();
 }
 
 int bench(BenchArguments& arguments) {
+  restart_if_gpu_is_wanted(arguments.settings);
   restart_if_budget_is_tight(arguments.settings);
   // The kernel gives a process's start only to 10 ms. Its processor time so far covers exec and dynamic loading.
   const double start_ms = now_ms() - now_ms(CLOCK_PROCESS_CPUTIME_ID);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "cli/thimble/edition.h"
 #include "inspect/input_shape.h"
 #include "tasks/forecast.h"
 #include "tasks/tensors.h"
@@ -81,7 +82,7 @@ class PictureWorkload final : public Workload {
   PictureWorkload(const model::NetworkPtr& network, const tasks::Settings& settings,
                   const tasks::DetectOptions& options, const std::string& path)
       : picture_(open_picture(path)),
-        task_(tasks::Context(settings), network, options),
+        task_(context_for(settings), network, options),
         decoding_claim_(task_.ledger(), "decoding", budget::Hold::in_turn, task_.decoding_bytes(picture_)) {}
 
   void run() override {
@@ -122,8 +123,8 @@ class PictureWorkload final : public Workload {
 
 std::unique_ptr<Workload> make_tensor_workload(const model::NetworkPtr& network, const tasks::Settings& settings,
                                                const tasks::DetectOptions& options) {
-  const tasks::Context context(settings);
-  if (settings.budget_bytes > 0) tasks::close_as_for_detecting(context, network, options);
+  const tasks::Context context = context_for(settings);
+  if (tasks::host_budget_bytes(settings) > 0) tasks::close_as_for_detecting(context, network, options);
   return std::make_unique<TensorWorkload>(context, network, options.picture.input_size);
 }
 

@@ -4,6 +4,7 @@
 #include "cli/common/batch.h"
 #include "cli/common/model_options.h"
 #include "cli/common/run_stats.h"
+#include "cli/thimble/edition.h"
 #include "cli/thimble/static_twin.h"
 #include "report/json.h"
 #include "report/text.h"
@@ -49,12 +50,13 @@ void print_json_line(const BatchItem& item, vision::Size size, Scores scores, co
 }
 
 int classify(ClassifyArguments& arguments) {
+  restart_if_gpu_is_wanted(arguments.settings);
   restart_if_budget_is_tight(arguments.settings);
   Batch batch(arguments.batch);
   RunStats stats;
   const model::NetworkPtr network = model::load_network(arguments.model);
   arguments.classify.labels = inspect::read_labels_file(arguments.labels);
-  tasks::ClassifyTask task(tasks::Context(arguments.settings), network, std::move(arguments.classify));
+  tasks::ClassifyTask task(context_for(arguments.settings), network, std::move(arguments.classify));
   print_warnings(task.warnings());
   tasks::BatchBudget batch_budget(task);
   batch_budget.prepare_for(batch.sources().files());

@@ -31,7 +31,8 @@ std::string types_in_use(const engine::PlanReport& plan) {
   std::string text;
   for (const TypesUse& use : count_types(plan))
     text += format("{}{} in {}", text.empty() ? "" : "; ", use.name, report::count_of(use.layers, "layer"));
-  return text;
+  const auto on_host = std::ranges::count_if(plan.layers, &engine::LayerReport::is_on_host);
+  return on_host > 0 ? format("{}; {} on the CPU", text, report::count_of(on_host, "layer")) : text;
 }
 
 void write_types_in_use(report::JsonWriter& json, const engine::PlanReport& plan) {

@@ -69,7 +69,7 @@ void add_precision_option(Command& command, Precision& precision) {
     precision = name == name_of(Precision::half) ? Precision::half : Precision::full;
     if (name != name_of(precision)) fail("write full or half; for int8, give a quantised model");
   };
-  command.custom("--precision", "full|half", set_precision, "Float layers in float32, or in the CPU's best 16-bit form")
+  command.custom("--precision", "full|half", set_precision, "Float layers in float32, or in the best 16-bit form")
       .shown_default("full");
 }
 
@@ -78,7 +78,7 @@ void add_resource_options(Command& command, tasks::Settings& settings) {
   add_settings_options(command, settings);
   command.custom(
       "--device", "NAME", [&settings](std::string_view name) { settings.device = parse_device(name); },
-      "Where to compute: cpu, cuda or auto. With cuda, --budget bounds the GPU's arena");
+      "Where to compute: cpu, cuda or auto. With cuda, --budget bounds the GPU's memory instead");
 }
 
 void add_input_size_option(Command& command, std::optional<vision::Size>& size) {

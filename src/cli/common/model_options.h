@@ -16,7 +16,7 @@ namespace thimble::cli {
 void add_precision_option(Command& command, Precision& precision);
 std::string_view name_of(Precision precision);
 
-// --threads, --budget, --precision and --device. The budget bounds the whole process.
+// --threads, --budget, --precision and --device. On the CPU, the budget bounds the whole process.
 void add_resource_options(Command& command, tasks::Settings& settings);
 
 // --imgsz.

@@ -35,8 +35,9 @@ void RunStats::add_time(const char* stage, double ns) {
   ++found->count;
 }
 
-void RunStats::note_plan(const tasks::Session& session) {
-  if (engine_.empty()) engine_ = session.engine().description();
+void RunStats::note_plan(const tasks::Session& session, int batch_size) {
+  // With --device auto, a larger input can move the network to the CPU.
+  if (engine_.empty() || session.context().has_device()) engine_ = session.engine().description();
   std::string shapes = input_shapes_of(session.executable().program().graph);
   has_several_sizes_ |= !input_shapes_.empty() && shapes != input_shapes_;
   input_shapes_ = std::move(shapes);
@@ -44,15 +45,18 @@ void RunStats::note_plan(const tasks::Session& session) {
   arena_bytes_ = std::max(arena_bytes_, usage.arena_bytes);
   weight_bytes_ = std::max(weight_bytes_, usage.weight_bytes);
   resident_frames_ = usage.resident_frames;
+  context_bytes_ = usage.context_bytes;
+  if (session.is_on_device()) add_time("of that on the GPU", usage.device_ns / batch_size);
   // What a GPU's driver adds to the resident set is not known.
   if (!session.context().has_device())
     predicted_bytes_ = std::max(predicted_bytes_, session.context().ledger().expected_peak_bytes());
 }
 
 void RunStats::add_picture(const tasks::PictureTask& task) {
-  note_plan(task.session());
   add_time("decode and resize", task.times().input_ns);
   add_time("network", task.times().network_ns);
+  note_plan(task.session(), task.times().batch_size);
+  batches_ = task.batch_tally();
 }
 
 void RunStats::note_streams(std::size_t counted_bytes, std::size_t predicted_peak_bytes) {
@@ -68,14 +72,17 @@ void RunStats::print(tasks::Session& session) const {
                    stage.count > 1 ? format("mean of {}", report::grouped(stage.count)) : ""});
   }
   if (resident_frames_ > 0) table.add_row({"decoded on the GPU", report::count_of(resident_frames_, "frame")});
+  if (batches_.batches > 0)
+    table.add_row(
+        {"batches", report::grouped(batches_.batches), "with " + report::count_of(batches_.pictures, "frame")});
   table.add_row({"in all", milliseconds(since_start_.elapsed_ns())});
   if (!engine_.empty()) {
     table.add_row({"input", "", input_shapes_ + (has_several_sizes_ ? ", the last of several sizes" : "")});
-    // The GPU's engine lists no layers.
-    const bool is_on_gpu = session.context().has_device();
-    table.add_row({"types", "", is_on_gpu ? "float32" : types_in_use(session.release_and_report())});
-    table.add_row({"weights", format_byte_size(weight_bytes_)});
-    table.add_row({"arena", format_byte_size(arena_bytes_)});
+    table.add_row({"types", "", types_in_use(session.release_and_report())});
+    const char* where = session.is_on_device() ? "on the GPU" : "";
+    table.add_row({"weights", format_byte_size(weight_bytes_), where});
+    table.add_row({"arena", format_byte_size(arena_bytes_), where});
+    if (session.is_on_device()) table.add_row({"context", format_byte_size(context_bytes_), "on the GPU, at most"});
   }
   if (stream_bytes_ > 0) table.add_row({"streams", format_byte_size(stream_bytes_), "counted"});
   table.add_row({"peak RSS", format_byte_size(resident_set().peak_bytes),

@@ -20,7 +20,8 @@ class RunStats {
   void add_time(const char* stage, double ns);
 
   // After each run, as the plan can change from one picture to the next.
-  void note_plan(const tasks::Session& session);
+  // `batch_size` is the number of pictures that the run was for.
+  void note_plan(const tasks::Session& session, int batch_size = 1);
 
   // The plan and the times of the picture that has just run.
   void add_picture(const tasks::PictureTask& task);
@@ -49,6 +50,8 @@ class RunStats {
   std::size_t stream_bytes_ = 0;
   std::size_t predicted_bytes_ = 0;
   std::size_t resident_frames_ = 0;
+  std::size_t context_bytes_ = 0;
+  tasks::BatchTally batches_;
 };
 
 }  // namespace thimble::cli

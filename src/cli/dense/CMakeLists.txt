@@ -1,2 +1,3 @@
 thimble_program(thimble_dense libexec/thimble/thimble-dense main.cpp)
 target_link_libraries(thimble_dense PRIVATE thimble_command_parts)
+thimble_loads_plugins(thimble_dense)

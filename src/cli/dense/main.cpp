@@ -40,7 +40,7 @@ int dense(const DenseArguments& arguments) {
   Batch batch(arguments.batch);
   batch.require_apart_from_sources(arguments.folder, "--output");
   RunStats stats;
-  tasks::DenseTask task(tasks::Context(arguments.settings), model::load_network(arguments.model), arguments.dense);
+  tasks::DenseTask task(tasks::open_context(arguments.settings), model::load_network(arguments.model), arguments.dense);
   print_warnings(task.warnings());
   const OutputNames names(batch.sources().files());
   tasks::BatchBudget budget(task);

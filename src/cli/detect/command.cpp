@@ -135,12 +135,11 @@ class DetectRun {
 
 int detect(DetectArguments& arguments) {
   if (!arguments.picture_folder.empty() && kEdition.save_annotated == nullptr) become_full_program();
-  const bool wants_gpu = tasks::tries_gpu(arguments.settings);
-  if (wants_gpu && kEdition.open_context == nullptr) become_full_program();
+  restart_if_gpu_is_wanted(arguments.settings);
   if (arguments.batch.format == "yolo" && arguments.text_folder.empty())
     arguments.text_folder = arguments.picture_folder;
   Batch batch(arguments.batch, arguments.video);
-  const bool plays_video = batch.sources().loads_ffmpeg(arguments.settings.budget_bytes);
+  const bool plays_video = batch.sources().loads_ffmpeg(tasks::host_budget_bytes(arguments.settings));
   if (plays_video && kEdition.detect_in_video == nullptr) become_full_program();
   restart_if_budget_is_tight(arguments.settings);
   batch.require_apart_from_sources(arguments.picture_folder);
@@ -150,8 +149,7 @@ int detect(DetectArguments& arguments) {
   const model::NetworkPtr network = model::load_network(path);
   tasks::DetectOptions& options = arguments.detect;
   options.labels = inspect::read_labels_file(arguments.labels);
-  tasks::DetectTask task(wants_gpu ? kEdition.open_context(arguments.settings) : tasks::Context(arguments.settings),
-                         network, options);
+  tasks::DetectTask task(context_for(arguments.settings), network, options);
   options.labels = {};  // The task has its own copy, and both would count towards the budget.
   DetectRun(arguments, batch, task, stats).run(plays_video);
   if (arguments.shows_stats) stats.print(task.session());

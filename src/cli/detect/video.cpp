@@ -21,9 +21,9 @@ class FrameDetector final : public streams::FrameHandler {
     recorder_.emplace(join_path(job.save_folder, source.stem), source.is_live, source.allowance);
   }
 
-  void add_frame(const video::Frame& frame) override {
+  void add_frame(const video::Frame& frame, const tasks::PictureSource& picture) override {
     const std::string stem = frame.is_still ? stem_ : format("{}_{}", stem_, frame.number);
-    PictureResult result{name_, stem, frame.size(), job_.task.find(frame), job_.task.shapes()};
+    PictureResult result{name_, stem, frame.size(), job_.task.find(picture), job_.task.shapes()};
     if (!frame.is_still) {
       result.frame = {frame.number, is_live_ ? frame.unix_seconds : frame.seconds, is_live_, frame.dropped};
       if (watch_) result.tracks = watch_->add(result.detections, frame.seconds);

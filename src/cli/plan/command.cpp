@@ -8,6 +8,7 @@
 #include "cli/args/comma_list.h"
 #include "cli/common/model_options.h"
 #include "cli/plan/output.h"
+#include "cli/thimble/edition.h"
 #include "cli/thimble/static_twin.h"
 #include "media/python_literal.h"
 
@@ -69,7 +70,7 @@ std::vector<graph::Shape> input_shapes(const graph::Graph& graph, const std::vec
 
 tasks::Forecast make_forecast(const PlanArguments& arguments) {
   const model::NetworkPtr network = model::load_network(arguments.model);
-  const tasks::Context context(arguments.settings);
+  const tasks::Context context = context_for(arguments.settings);
   std::optional<media::Picture> picture;
   try {
     if (!arguments.image.empty()) picture.emplace(arguments.image);
@@ -104,6 +105,7 @@ void check_and_complete(PlanArguments& arguments) {
 
 int show_plan(PlanArguments& arguments) {
   check_and_complete(arguments);
+  restart_if_gpu_is_wanted(arguments.settings);
   restart_or_learn_of_twin(arguments.settings);
   PlanView view{.model = arguments.model,
                 .budget_bytes = arguments.settings.budget_bytes,

@@ -151,13 +151,17 @@ std::string plan_html(const PlanView& view) {
   page.add_figures({{format_byte_size(plan.predicted_peak_bytes), "predicted peak"},
                     {budget::as_flag_value(plan.smallest_budget_bytes), "smallest budget"},
                     {report::grouped(plan.layers.size()), "layers"},
-                    {report::grouped(plan.timeline.size()), "steps"}});
+                    plan.is_on_gpu ? report::Figure{report::grouped(std::ranges::count_if(
+                                                        plan.layers, &engine::LayerReport::is_on_host)),
+                                                    "on the CPU"}
+                                   : report::Figure{report::grouped(plan.timeline.size()), "steps"}});
   add_peak_parts(page, view);
+  if (plan.is_on_gpu) page.add_paragraph(beyond_the_peak(plan));
   if (!plan.timeline.empty()) add_timeline(page, plan);
   if (!view.plan.tradeoffs.empty() && plan.modelled_ns > 0) add_tradeoffs(page, view);
   page.add_heading("Layers");
   page.add_paragraph(types_summary(plan));
-  page.add_paragraph(kLayerColumnsExplained);
+  page.add_paragraph(layer_columns_explained(plan));
   page.add_table(layer_table(plan));
   return page.html();
 }

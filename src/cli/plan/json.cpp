@@ -20,7 +20,7 @@ void write_layer(JsonWriter& json, const engine::LayerReport& layer) {
       .field("steps", layer.steps);
   json.field("tuned", layer.is_tuned).field("live_bytes", layer.live_bytes).field("weight_bytes", layer.weight_bytes);
   json.field("read_bytes", layer.read_bytes).key("multiply_adds").fixed(layer.multiply_adds, 0);
-  write_time(json, layer.modelled_ns);
+  write_time(json.field("left_to_cpu", layer.is_on_host), layer.modelled_ns);
   json.end_object();
 }
 
@@ -45,6 +45,8 @@ std::string plan_json(const PlanView& view) {
   std::string out;
   JsonWriter json(out, 2);
   json.begin_object().field("model", view.model).field("command", view.command).field("target", plan.target);
+  json.field("device", plan.is_on_gpu ? "cuda" : "cpu");
+  if (plan.is_on_gpu) json.field("context_bytes", plan.context_bytes);
   write_types_in_use(json.field("precision", name_of(view.precision)), plan);
   json.field("threads", plan.threads).key("input_shapes").begin_array();
   for (const graph::Shape& shape : plan.input_shapes) {

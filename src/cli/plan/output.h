@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "report/table.h"
@@ -40,7 +41,8 @@ std::string types_summary(const tasks::Forecast& plan);
 std::string fullest_moment(const tasks::Forecast& plan);
 report::Table holder_table(const tasks::Forecast& plan);
 report::Table layer_table(const tasks::Forecast& plan);
-inline constexpr char kLayerColumnsExplained[] =
-    "Band: rows made in a step. Live: the most in the arena while the layer runs. Time: modelled, not measured.";
+std::string_view layer_columns_explained(const tasks::Forecast& plan);
+// A sentence on what a GPU's figures leave out. Empty on the CPU.
+std::string beyond_the_peak(const tasks::Forecast& plan);
 
 }  // namespace thimble::cli

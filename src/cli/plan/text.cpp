@@ -35,13 +35,26 @@ std::string sharing_of(const Forecast& plan) {
 report::Table peak_table(const PlanView& view) {
   report::Table table({{""}, {"", kRight}, {""}});
   for (const PeakPart& part : peak_parts(view)) table.add_row({part.name, format_byte_size(part.bytes), part.content});
-  table.add_row({"peak", format_byte_size(view.plan.predicted_peak_bytes), "of the whole process, as expected"});
+  table.add_row({"peak", format_byte_size(view.plan.predicted_peak_bytes),
+                 view.plan.is_on_gpu ? "on the GPU, for one picture at a time" : "of the whole process, as expected"});
+  return table;
+}
+
+// It has no bands, and no model of its time.
+report::Table gpu_layer_table(const Forecast& plan) {
+  report::Table table(
+      {{"#", kRight}, {"Operators"}, {"Algorithm"}, {"Types"}, {"Live", kRight}, {"Weights", kRight}, {"Layer"}});
+  for (const engine::LayerReport& layer : plan.layers) {
+    table.add_row({std::to_string(table.rows().size()), layer.operators, layer.algorithm, layer.types,
+                   format_byte_size(layer.live_bytes), weights_of(layer), layer.name});
+  }
   return table;
 }
 
 std::string budget_hints(const PlanView& view) {
   std::string text =
       format("The smallest budget that works is {}", budget::as_flag_value(view.plan.smallest_budget_bytes));
+  if (view.plan.is_on_gpu) return format("{}. {}\n", text, beyond_the_peak(view.plan));
   if (view.plan.tradeoffs.size() < 2 || view.plan.modelled_ns <= 0) return text + ".\n";
   const auto relative = [&](const Forecast::Tradeoff& other) { return other.modelled_ns / view.plan.modelled_ns; };
   return text + format(", at {:.2f} of this plan's modelled time. The fastest plan needs {}, at {:.2f}.\n",
@@ -54,6 +67,11 @@ std::string budget_hints(const PlanView& view) {
 
 std::vector<PeakPart> peak_parts(const PlanView& view) {
   const Forecast& plan = view.plan;
+  if (plan.is_on_gpu) {
+    return {{"tables", plan.code_bytes, "biases, and where the kernels find their inputs"},
+            {"weights", plan.weight_bytes, "one copy for all workers"},
+            {"arena", plan.arena_bytes, "whole tensors in use; a batch takes one for each picture"}};
+  }
   const bool decodes = view.command != "run";
   return {
       {"code", plan.code_bytes, "the program and its libraries, the graph, stacks"},
@@ -66,8 +84,9 @@ std::vector<PeakPart> peak_parts(const PlanView& view) {
 std::string plan_conditions(const PlanView& view) {
   std::string shapes;
   for (const graph::Shape& shape : view.plan.input_shapes) shapes += format("{}, ", shape.to_string());
-  return format("thimble {}: {}{}, {}, {}{}", view.command, shapes, report::count_of(view.plan.threads, "thread"),
-                view.plan.target, view.precision == Precision::half ? "half precision, " : "",
+  const std::string threads = view.plan.is_on_gpu ? "" : report::count_of(view.plan.threads, "thread") + ", ";
+  return format("thimble {}: {}{}{}, {}{}", view.command, shapes, threads, view.plan.target,
+                view.precision == Precision::half ? "half precision, " : "",
                 view.budget_bytes > 0 ? format("budget {}", format_byte_size(view.budget_bytes)) : "no budget");
 }
 
@@ -100,7 +119,19 @@ report::Table holder_table(const Forecast& plan) {
   return table;
 }
 
+std::string beyond_the_peak(const Forecast& plan) {
+  if (!plan.is_on_gpu) return "";
+  return format("The driver's context, of at most {}, and the host's memory are outside the budget.",
+                format_byte_size(plan.context_bytes));
+}
+
+std::string_view layer_columns_explained(const Forecast& plan) {
+  if (plan.is_on_gpu) return "Live: the most in the arena while the layer runs. A layer on the CPU costs two copies.";
+  return "Band: rows made in a step. Live: the most in the arena while the layer runs. Time: modelled, not measured.";
+}
+
 report::Table layer_table(const Forecast& plan) {
+  if (plan.is_on_gpu) return gpu_layer_table(plan);
   report::Table table({{"#", kRight},
                        {"Operators"},
                        {"Algorithm"},
@@ -121,8 +152,8 @@ report::Table layer_table(const Forecast& plan) {
 }
 
 std::string plan_text(const PlanView& view) {
-  std::string text =
-      format("{}{}\n{}\n\n", layer_table(view.plan).text(), kLayerColumnsExplained, types_summary(view.plan));
+  std::string text = format("{}{}\n{}\n\n", layer_table(view.plan).text(), layer_columns_explained(view.plan),
+                            types_summary(view.plan));
   if (!view.plan.timeline.empty()) {
     text += format("{}\n{}\n", report::printable(fullest_moment(view.plan)), holder_table(view.plan).text(2));
   }

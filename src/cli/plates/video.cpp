@@ -38,8 +38,8 @@ class FrameReader final : public streams::FrameHandler {
     recorder_.emplace(join_path(job.save_folder, source.stem), source.is_live, source.allowance);
   }
 
-  void add_frame(const video::Frame& frame) override {
-    const PlatesResult result{name_, frame.number, frame.size(), job_.task.find(frame)};
+  void add_frame(const video::Frame& frame, const tasks::PictureSource& picture) override {
+    const PlatesResult result{name_, frame.number, frame.size(), job_.task.find(picture)};
     job_.stats.add_picture(job_.task.detect_task());
     job_.stats.add_time("crop and read", job_.task.reading_ns());
     if (frame.is_still) {

@@ -7,6 +7,7 @@
 #include "base/paths.h"
 #include "cli/common/model_options.h"
 #include "cli/common/run_stats.h"
+#include "cli/thimble/edition.h"
 #include "cli/thimble/static_twin.h"
 #include "media/npy.h"
 #include "report/table.h"
@@ -88,6 +89,7 @@ void write_outputs(const graph::Graph& graph, std::span<const TensorView> output
 }
 
 int run(RunArguments& arguments) {
+  restart_if_gpu_is_wanted(arguments.settings);
   restart_if_budget_is_tight(arguments.settings);
   RunStats stats;
   const model::NetworkPtr network = model::load_network(arguments.model);
@@ -95,7 +97,7 @@ int run(RunArguments& arguments) {
   std::vector<TensorView> inputs;
   inputs.reserve(files.size());
   for (const media::NpyFile& file : files) inputs.push_back({file.type(), file.shape()});
-  tasks::TensorTask task(tasks::Context(arguments.settings), network);
+  tasks::TensorTask task(context_for(arguments.settings), network);
   task.claim_inputs(inputs);
   task.prepare(inputs);
   make_folders(arguments.output_folder);

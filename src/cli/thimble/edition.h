@@ -3,6 +3,7 @@
 // tight budget as thimble-static, which is the lean one with no shared library.
 #pragma once
 
+#include "base/error.h"
 #include "cli/args/command_line.h"
 #include "media/annotate.h"
 #include "tasks/device.h"
@@ -27,5 +28,15 @@ extern const Edition kEdition;
 // Starts the command again, from its first argument. Call it before anything has been read from a pipe or written.
 [[noreturn]] void restart_as(std::string_view edition);
 [[noreturn]] inline void become_full_program() { restart_as("full"); }
+
+// Only the full program can load the GPU's plug-in. The first is called as early as restart_as() must be.
+inline void restart_if_gpu_is_wanted(const tasks::Settings& settings) {
+  if (tasks::tries_gpu(settings) && kEdition.open_context == nullptr) become_full_program();
+}
+inline tasks::Context context_for(const tasks::Settings& settings) {
+  if (!tasks::tries_gpu(settings)) return tasks::Context(settings);
+  THIMBLE_CHECK(kEdition.open_context != nullptr);
+  return kEdition.open_context(settings);
+}
 
 }  // namespace thimble::cli

@@ -73,7 +73,8 @@ budget::StaticTwin inherited_twin() {
 }
 
 bool is_tight(const tasks::Settings& settings) {
-  return settings.budget_bytes > 0 && settings.budget_bytes < budget::kTightBudgetBytes;
+  const std::size_t bytes = tasks::host_budget_bytes(settings);
+  return bytes > 0 && bytes < budget::kTightBudgetBytes;
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ Accuracy measure(const ValArguments& arguments) {
   std::optional<ProgressBar> bar;
   const auto progress = [&](std::size_t done, std::size_t total) { (bar ? *bar : bar.emplace(total)).show(done); };
   const model::NetworkPtr network = model::load_network(arguments.model);
-  const tasks::Context context(arguments.settings);
+  const tasks::Context context = tasks::open_context(arguments.settings);
   if (arguments.other) {
     return tasks::measure_agreement(context, network, model::load_network(*arguments.other), arguments.detect,
                                     arguments.sources, progress);

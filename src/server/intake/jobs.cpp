@@ -7,6 +7,8 @@
 namespace thimble::server {
 namespace {
 
+constexpr char kHungUpMessage[] = "the client hung up while its request was waiting";
+
 void send_back_refused(JobPtr job, const char* reason) {
   job->status = Status::unavailable;
   job->error = reason;
@@ -66,12 +68,28 @@ JobPtr JobQueue::pop() {
       changed_.wait(lock);
     } else if (job->is_abandoned()) {
       // Otherwise clients that time out and try again would keep the workers busy with dead requests for ever.
-      send_back_refused(std::move(job), "the client hung up while its request was waiting");
+      send_back_refused(std::move(job), kHungUpMessage);
     } else {
       return job;
     }
   }
   return nullptr;
+}
+
+std::vector<JobPtr> JobQueue::pop_alike(const Job& job, std::size_t most) {
+  std::vector<JobPtr> alike;
+  if (most == 0) return alike;
+  const std::lock_guard lock(mutex_);
+  // ZeroMQ's are few, and their clients the less patient.
+  for (const Lane lane : {Lane::zmq, Lane::http}) {
+    std::deque<JobPtr>& jobs = lanes_[static_cast<std::size_t>(lane)];
+    for (JobPtr& other : jobs) {
+      if (alike.size() == most || other->detector != job.detector) continue;
+      other->is_abandoned() ? send_back_refused(std::move(other), kHungUpMessage) : alike.push_back(std::move(other));
+    }
+    std::erase(jobs, nullptr);
+  }
+  return alike;
 }
 
 void JobQueue::close() {

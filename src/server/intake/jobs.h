@@ -87,6 +87,8 @@ class JobQueue {
   void push(Lane lane, JobPtr job);
   // Waits for a job that is still wanted; the others go back refused. Null once the queue is closed.
   JobPtr pop();
+  // Takes those that wait for the same network as `job`, up to `most` of them. It does not wait.
+  std::vector<JobPtr> pop_alike(const Job& job, std::size_t most);
   // Sends the waiting jobs back refused.
   void close();
   std::size_t waiting() const;

@@ -127,8 +127,14 @@ PageConfig page_of(const Setting& setting, Values& values) {
   return page;
 }
 
+Device device_of(const Setting& setting) {
+  constexpr std::string_view kNames[] = {"cpu", "cuda", "auto"};
+  constexpr Device kDevices[] = {Device::cpu, Device::cuda, Device::any};
+  return kDevices[setting.choice(kNames)];
+}
+
 void read_config(const Setting& root, Config& config) {
-  root.require_keys("cameras budget threads precision allow_list outputs rules record page");
+  root.require_keys("cameras budget threads precision device allow_list outputs rules record page");
   Values values(folder_of(config.path));
   config.settings.scope = budget::Scope::process;
   const Setting& cameras = required(root, "cameras");
@@ -140,6 +146,7 @@ void read_config(const Setting& root, Config& config) {
     if (item.key == "threads") config.settings.threads = item.whole_number(1, ThreadPool::kMaxThreads);
     if (item.key == "precision")
       config.settings.precision = item.choice(kPrecisions) == 1 ? Precision::half : Precision::full;
+    if (item.key == "device") config.settings.device = device_of(item);
     if (item.key == "record") config.record = record_of(item, values);
     if (item.key == "page") config.page = page_of(item, values);
     if (item.key == "allow_list") config.allow_list = allow_list_of(item, values);

@@ -101,6 +101,16 @@ std::string metrics_text(Board& board, const PostOffice& post) {
   text += format("thimble_resident_bytes {}\n", resident_set().current_bytes);
 
   const std::lock_guard lock(board.mutex);
+  const auto for_gpu = [&](std::string_view name, std::string_view help, std::uint64_t value) {
+    if (board.gpu.is_empty()) return;
+    add_heading(text, name, help);
+    text += format("thimble_{} {}\n", name, value);
+  };
+  for_gpu("gpu_weight_bytes", "The weights on the GPU.", board.gpu.weight_bytes());
+  for_gpu("gpu_arena_bytes", "All else that the networks have allocated there.", board.gpu.arena_bytes());
+  for_gpu("gpu_context_bytes", "The most that its driver took to start.", board.gpu.context_bytes());
+  for_gpu("gpu_batches_total", "Runs on the frames of several cameras.", board.batches.batches);
+  for_gpu("gpu_batched_frames_total", "Frames in those runs.", board.batches.pictures);
   const auto for_cameras = [&](std::string_view name, std::string_view help, auto member) {
     add_heading(text, name, help);
     for (const CameraStatus& camera : board.cameras)
