@@ -38,12 +38,12 @@ COLUMNS = "source frame time width height class label score x1 y1 x2 y2 error"
 STRIDE = 2
 
 
-def setUpModule() -> None:
+def start_cluster(gpus: int) -> None:
     unittest.addModuleCleanup(shutil.rmtree, HOME, ignore_errors=True)
     ray.init(
         address="local",
         num_cpus=3,
-        num_gpus=0,
+        num_gpus=gpus,
         resources={"TPU": 0},
         include_dashboard=False,
         object_store_memory=200 << 20,
@@ -51,6 +51,10 @@ def setUpModule() -> None:
         _temp_dir=str(HOME / "ray"),
     )
     unittest.addModuleCleanup(ray.shutdown)
+
+
+def setUpModule() -> None:
+    start_cluster(gpus=0)
 
 
 def descendants(pid: int) -> list[int]:
@@ -109,6 +113,12 @@ class ArchiveTest(unittest.TestCase):
         (self.archive / "bad.mp4").write_text("no video")
         (self.archive / "notes.txt").write_text("no picture")
         return expected
+
+    def test_a_cluster_without_a_gpu(self) -> None:
+        with self.assertRaisesRegex(thimble.Error, "the Ray cluster has no GPU"):
+            thimble.ray.detect(CAR, self.detector, device="cuda")
+        (row,) = thimble.ray.detect(CAR, self.detector, workers=1, device="auto").take_all()
+        self.assertEqual(row["score"], self.detector.detect(CAR).scores[0])
 
     def test_a_killed_worker_loses_and_doubles_nothing(self) -> None:
         expected = self.fill(pictures=60, videos=6)

@@ -1,5 +1,7 @@
 # The same tests are linked twice: with the host twin for CI, and with the GPU for scripts/gpu-check.
 
+add_subdirectory(front_ends)
+
 # With the same flags, clang-tidy checks all of these files in one go.
 link_libraries(test_graph GTest::gtest)
 include_directories(SYSTEM ${conv_blas_libraries_INCLUDE_DIRS})

@@ -11,11 +11,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ["THIMBLE_BUILD"])
-HELPERS = Path("libexec/thimble")
-REAL_PLUGIN = BUILD / HELPERS / "thimble-cuda.so"
-DETECT = ["detect", "-m", str(ROOT / "models/plate-detector.onnx")]
+from staging import BUILD, HELPERS, PLUGIN, ROOT, stage_programs
+
+REAL_PLUGIN = BUILD / PLUGIN
+IS_TWIN = Path(os.environ["THIMBLE_CUDA_PLUGIN"]).name != PLUGIN.name
+MODEL = str(ROOT / "models/plate-detector.onnx")
+SMALL = "--imgsz=320"
+DETECT = ["detect", "-m", MODEL, SMALL]
+PLATES = ["plates", SMALL]
 CAR = ROOT / "examples/car.jpg"
 VIDEO = ROOT / "examples/barrier.mp4"
 
@@ -25,16 +28,10 @@ class Device(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.prefix = Path(folder.name)
-        shutil.copy(BUILD / "thimble", self.prefix)
-        shutil.copytree(BUILD / HELPERS, self.prefix / HELPERS)
-        shutil.copytree(ROOT / "models", self.prefix / "share/thimble/models")
-        self.plugin = self.prefix / HELPERS / REAL_PLUGIN.name
-        shutil.copy(os.environ["THIMBLE_CUDA_PLUGIN"], self.plugin)
+        stage_programs(self.prefix)
+        self.plugin = self.prefix / PLUGIN
 
-    def thimble(
-        self, *words: str | Path, status: int = 0, hides_gpus: bool = False
-    ) -> subprocess.CompletedProcess[str]:
-        variables = {"CUDA_VISIBLE_DEVICES": ""} if hides_gpus else {}
+    def thimble(self, *words: str | Path, status: int = 0, **variables: str) -> subprocess.CompletedProcess[str]:
         command = [self.prefix / "thimble", *words]
         result = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables, check=False)
         self.assertEqual(result.returncode, status, result.stderr)
@@ -58,19 +55,24 @@ class Device(unittest.TestCase):
         self.assertIn('"box"', expected)
         result = self.thimble(*words, *options, "--stats")
         self.expect_close(*([json.loads(line) for line in text.splitlines()] for text in (result.stdout, expected)))
+        self.assertRegex(
+            result.stderr, r"(?s)of that on the GPU.*types +float32 in.*arena.*on the GPU.*context.*peak RSS"
+        )
         # Only a run on the CPU predicts its resident set.
         self.assertNotIn("predicted", result.stderr)
 
     def test_pictures(self) -> None:
         self.expect_as_on_cpu(*DETECT, CAR)
         self.expect_as_on_cpu(*DETECT, CAR, options=["--device=auto"])
-        self.expect_as_on_cpu("plates", CAR)
+        self.expect_as_on_cpu(*PLATES, CAR)
 
     @unittest.skipUnless((BUILD / HELPERS / "thimble-ffmpeg.so").exists(), "needs the FFmpeg plug-in")
     def test_video(self) -> None:
         self.expect_as_on_cpu(*DETECT, "--vid-stride=70", "--save", self.prefix / "saved", VIDEO)
+        # FFmpeg alone would not fit this budget, if it were the host's.
+        self.expect_as_on_cpu(*DETECT, "--vid-stride=70", VIDEO, options=["--device=cuda", "--budget=8M"])
         self.expect_as_on_cpu(
-            "plates", "--vid-stride=8", "--max-frames=8", VIDEO, options=["--device=cuda", "--budget=20M"]
+            *PLATES, "--vid-stride=8", "--max-frames=8", VIDEO, options=["--device=cuda", "--budget=20M"]
         )
 
     def test_budget(self) -> None:
@@ -79,13 +81,62 @@ class Device(unittest.TestCase):
         self.expect_as_on_cpu(*DETECT, CAR, options=["--device=cuda", "--budget", smallest])
         self.assertIn("predicted", self.thimble(*DETECT, "--device=auto", "--budget=40M", "--stats", CAR).stderr)
 
-    def test_half_precision_stays_on_the_cpu(self) -> None:
-        self.assertIn("predicted", self.thimble(*DETECT, "--device=auto", "--precision=half", "--stats", CAR).stderr)
+    def test_half_precision(self) -> None:
+        result = self.thimble(*PLATES, "--device=auto", "--precision=half", "--stats", CAR)
+        self.assertIn("C2874HY", result.stdout)
+        self.assertIn("on the GPU", result.stderr)
+        if IS_TWIN:  # An older GPU has no tensor cores.
+            self.assertRegex(result.stderr, "types .*float16 in")
 
-    def expect_refusal(self, pattern: str) -> None:
-        for command in (DETECT, ["plates"]):
-            self.assertRegex(self.thimble(*command, "--device=cuda", CAR, status=1, hides_gpus=True).stderr, pattern)
-            self.assertIn('"box"', self.thimble(*command, "--device=auto", CAR, hides_gpus=True).stdout)
+    def test_plan(self) -> None:
+        words = "plan", MODEL, SMALL, "--device=cuda"
+        plan = json.loads(self.thimble(*words, "--json", "--html", self.prefix / "plan.html").stdout)
+        self.assertEqual(plan["device"], "cuda")
+        parts = [plan[f"{part}_bytes"] for part in ("code", "weight", "arena", "buffer")]
+        self.assertEqual(sum(parts), plan["predicted_peak_bytes"])
+        self.assertIn("outside the budget", (self.prefix / "plan.html").read_text())
+        self.assertIn("outside the budget", self.thimble(*words).stdout)
+        refusal = self.thimble(*DETECT, "--device=cuda", f"--budget={sum(parts) - 1}", CAR, status=3).stderr
+        self.assertIn(f"the smallest budget that works is {plan['smallest_budget_bytes'] / 2**20:g}M", refusal)
+        self.thimble(*DETECT, "--device=cuda", f"--budget={sum(parts)}", CAR)
+
+    def test_bench(self) -> None:
+        for work, key in ((["--imgsz=64"], "output_mean"), ([SMALL, "--image", str(CAR)], "detections")):
+            words = "bench", MODEL, *work, "--runs=1", "--json"
+            expected = json.loads(self.thimble(*words).stdout)
+            found = json.loads(self.thimble(*words, "--device=cuda", "--budget=8M", "--profile").stdout)
+            self.expect_close(found[key], expected[key])
+            self.assertEqual((found["device"], expected["device"]), ("cuda", "cpu"))
+            self.assertEqual(found.keys() - expected.keys(), {"gpu_ms_median", "context_bytes", "layers"})
+            self.assertTrue(0 < found["gpu_ms_median"] <= found["latency_ms_median"])
+        self.assertIn("GPU memory", self.thimble("bench", MODEL, "--imgsz=64", "--runs=1", "--device=cuda").stdout)
+
+    def test_val(self) -> None:
+        words = "val", "-m", MODEL, SMALL, "--against", MODEL, CAR, "--json", "--device=cuda"
+        self.assertEqual(json.loads(self.thimble(*words).stdout)["map50"], 1)
+        self.assertIn("the memory budget on the", self.thimble(*words, "--budget=1M", status=3).stderr)
+
+    def expect_refusal(self, pattern: str, status: int = 1, **variables: str) -> None:
+        variables["CUDA_VISIBLE_DEVICES"] = ""
+        for command in (DETECT, PLATES):
+            self.assertRegex(self.thimble(*command, "--device=cuda", CAR, status=status, **variables).stderr, pattern)
+            self.assertIn('"box"', self.thimble(*command, "--device=auto", CAR, status=0, **variables).stdout)
+
+    @unittest.skipUnless(IS_TWIN, "only the twin can be made faulty")
+    def test_faulty_gpu(self) -> None:
+        self.expect_refusal("its kernel for pool disagrees", THIMBLE_TWIN_SKIPS_POOLS="1")
+
+    @unittest.skipUnless(IS_TWIN, "only the twin can be made small")
+    def test_no_room(self) -> None:
+        plan = json.loads(self.thimble("plan", MODEL, SMALL, "--device=cuda", "--json").stdout)
+        peak_bytes = plan["predicted_peak_bytes"]
+        self.expect_refusal("does not fit the memory of the", 3, THIMBLE_TWIN_MEMORY=str(peak_bytes - 1))
+        # Each of the two networks would fit alone.
+        result = self.thimble(
+            *PLATES, "--device=auto", "--stats", CAR, status=0, THIMBLE_TWIN_MEMORY=str(peak_bytes + 2**16)
+        )
+        self.assertIn("C2874HY", result.stdout)
+        self.assertIn("on the GPU", result.stderr)
 
     def test_no_plugin(self) -> None:
         self.plugin.write_text("not a library")
@@ -97,9 +148,6 @@ class Device(unittest.TestCase):
     def test_no_driver_or_no_gpu(self) -> None:
         shutil.copy(REAL_PLUGIN, self.plugin)
         self.expect_refusal("cannot use CUDA: (no NVIDIA driver is installed|the NVIDIA driver finds no GPU)")
-
-    def test_other_commands(self) -> None:
-        self.assertIn("only detect and plates", self.thimble("classify", "--device=cuda", status=2).stderr)
 
 
 if __name__ == "__main__":

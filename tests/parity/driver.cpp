@@ -1,12 +1,13 @@
 // The C++ library as a user's program sees it, for front_ends.py. It prints what it finds as one JSON object.
 //
-//   parity_driver PICTURE BUDGET_BYTES full|half DETECTOR [READER]
+//   parity_driver PICTURE BUDGET_BYTES full|half cpu|cuda|auto DETECTOR [READER]
 #include <thimble/detector.h>
 #include <thimble/error.h>
 #include <thimble/plate_reader.h>
 
 #include <cstdio>
 #include <exception>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <span>
 #include <string>
@@ -21,8 +22,8 @@ Json start_answer(std::span<const std::string> warnings) {
 }
 
 Json detect(const std::string& picture, const std::string& model, const thimble::Resources& resources,
-            thimble::Precision precision) {
-  thimble::Detector detector(thimble::Model(model, resources, precision));
+            thimble::Precision precision, thimble::Device device) {
+  thimble::Detector detector(thimble::Model(model, resources, precision, device));
   Json answer = start_answer(detector.warnings());
   for (const thimble::Detection& found : detector.detect_file(picture)) {
     answer["found"].push_back({{"label", detector.label(found.class_index)},
@@ -33,8 +34,8 @@ Json detect(const std::string& picture, const std::string& model, const thimble:
 }
 
 Json read_plates(const std::string& picture, const thimble::PlateReaderOptions& options,
-                 const thimble::Resources& resources, thimble::Precision precision) {
-  thimble::PlateReader reader(options, resources, {}, precision);
+                 const thimble::Resources& resources, thimble::Precision precision, thimble::Device device) {
+  thimble::PlateReader reader(options, resources, {}, precision, device);
   Json answer = start_answer(reader.warnings());
   for (const thimble::Plate& plate : reader.read_file(picture)) {
     answer["found"].push_back({{"text", plate.text},
@@ -48,10 +49,13 @@ Json read_plates(const std::string& picture, const thimble::PlateReaderOptions& 
 Json answer_to(const std::vector<std::string>& arguments) {
   const thimble::Resources resources{.budget_bytes = std::stoull(arguments.at(1)), .threads = 1};
   const auto precision = arguments.at(2) == "half" ? thimble::Precision::half : thimble::Precision::full;
+  const std::map<std::string, thimble::Device> devices{
+      {"cpu", thimble::Device::cpu}, {"cuda", thimble::Device::cuda}, {"auto", thimble::Device::any}};
+  const thimble::Device device = devices.at(arguments.at(3));
   try {
-    if (arguments.size() == 4) return detect(arguments[0], arguments[3], resources, precision);
-    return read_plates(arguments[0], {.detector_path = arguments.at(3), .reader_path = arguments.at(4)}, resources,
-                       precision);
+    if (arguments.size() == 5) return detect(arguments[0], arguments[4], resources, precision, device);
+    return read_plates(arguments[0], {.detector_path = arguments.at(4), .reader_path = arguments.at(5)}, resources,
+                       precision, device);
   } catch (const thimble::BudgetError& error) {
     return {{"error", error.what()}, {"needed_bytes", error.needed_bytes()}};
   } catch (const thimble::Error& error) {

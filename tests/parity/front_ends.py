@@ -27,6 +27,7 @@ class Job:
     reader: Path | None = None
     budget_bytes: int = 0
     precision: Literal["full", "half"] = "full"
+    device: Literal["cpu", "cuda", "auto"] = "cpu"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ def resource_options(job: Job) -> list[str]:
     return [
         "--threads=1",
         f"--precision={job.precision}",
+        f"--device={job.device}",
         *([f"--budget={job.budget_bytes}"] if job.budget_bytes else []),
     ]
 
@@ -75,6 +77,7 @@ def ask_library(job: Job) -> Answer:
         job.picture,
         job.budget_bytes,
         job.precision,
+        job.device,
         job.detector,
         *([job.reader] if job.reader else []),
     ]
@@ -84,7 +87,12 @@ def ask_library(job: Job) -> Answer:
 
 
 def find_with_python(job: Job) -> list[dict[str, Any]]:
-    settings: dict[str, Any] = {"budget": job.budget_bytes or None, "threads": 1, "precision": job.precision}
+    settings: dict[str, Any] = {
+        "budget": job.budget_bytes or None,
+        "threads": 1,
+        "precision": job.precision,
+        "device": job.device,
+    }
     if job.reader:
         reader = thimble.PlateReader(detector=job.detector, reader=job.reader, **settings)
         return [asdict(plate) for plate in reader.read(job.picture)]

@@ -13,10 +13,10 @@ CELLS = 8
 INPUT = {"images": [1, 3, SIDE, SIDE]}
 
 
-def backbone() -> tuple[list[Any], dict[str, Any]]:
+def backbone(channels: int = 16) -> tuple[list[Any], dict[str, Any]]:
     """The nodes and weights from `images` to `logits`, which has one for each cell."""
     random = np.random.default_rng(1)
-    shapes = {"first": (16, 3, 8, 8), "second": (16, 16, 3, 3), "last": (1, 16, 1, 1)}
+    shapes = {"first": (channels, 3, 8, 8), "second": (channels, channels, 3, 3), "last": (1, channels, 1, 1)}
     weights = {name: random.normal(0, 1.5 / np.prod(shape[1:]) ** 0.5, shape) for name, shape in shapes.items()}
     nodes = [
         helper.make_node("Conv", ["images", "first"], ["sums"], strides=[SIDE // CELLS] * 2),
@@ -27,9 +27,9 @@ def backbone() -> tuple[list[Any], dict[str, Any]]:
     return nodes, {name: values.astype(np.float32) for name, values in weights.items()}
 
 
-def save_random_detector(path: Path, shift: float = 0) -> Path:
+def save_random_detector(path: Path, shift: float = 0, channels: int = 16) -> Path:
     """In YOLOv8's layout, with one class. Each cell is a box that touches no other. `shift` is added to the logits."""
-    nodes, constants = backbone()
+    nodes, constants = backbone(channels)
     nodes += [
         helper.make_node("Reshape", ["logits", "shape"], ["fine"]),
         helper.make_node("Concat", ["fine", "coarse"], ["all"], axis=2),
@@ -59,6 +59,6 @@ def save_random_classifier(path: Path) -> Path:
     return save(path, nodes, INPUT | {"scores": [1, CELLS**2]}, constants, {})
 
 
-def save_noise(path: Path) -> Path:
-    Image.fromarray(np.random.default_rng(2).integers(0, 256, (SIDE, SIDE, 3), np.uint8)).save(path)
+def save_noise(path: Path, seed: int = 2) -> Path:
+    Image.fromarray(np.random.default_rng(seed).integers(0, 256, (SIDE, SIDE, 3), np.uint8)).save(path)
     return path
