@@ -1,5 +1,6 @@
 """Runs each kind of job at its usual size and at ten times that, and prints the table of docs/limits.md."""
 
+import json
 import os
 import subprocess
 import sys
@@ -65,6 +66,12 @@ def nodes(count: int) -> Words:
     return ["run", save_model(chain, weights, shape, shape), "--input", "x.npy", "--output", "."]
 
 
+def packed_nodes(count: int) -> Words:
+    command, model, *rest = nodes(count)
+    subprocess.run([THIMBLE, "pack", str(model), "-o", "model.thimble"], capture_output=True, check=True)
+    return [command, "model.thimble", *rest]
+
+
 def photograph(pixels: int) -> str:
     height = round((pixels * 3 / 4) ** 0.5)
     Image.open(ROOT / "examples" / "car.jpg").resize((pixels // height, height)).save("photo.jpg", quality=90)
@@ -100,9 +107,45 @@ def candidates(count: int) -> Words:
     return ["detect", "-m", model, "--head", "yolov5", "--conf", 0.01, photograph(640 * 480)]
 
 
+def labels(count: int) -> Words:
+    boxes = [{"image_id": 1, "category_id": 1, "bbox": [index % 600, index % 440, 40, 40]} for index in range(count)]
+    images = [{"id": 1, "file_name": photograph(640 * 480)}]
+    Path("labels.json").write_text(
+        json.dumps({"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "plate"}]})
+    )
+    return ["val", "-m", DETECTOR, "labels.json", "--images", "."]
+
+
+def watch(settings: dict[str, Any]) -> Words:
+    Path("watch.yaml").write_text(json.dumps(settings))
+    return ["watch", "watch.yaml", "--check"]
+
+
+def cameras(count: int) -> Words:
+    zones = {f"zone{index}": [[0, 0], [1, 0], [1, 1]] for index in range(10)}
+    camera = {"source": str(ROOT / "examples" / "barrier.mp4"), "plates": {}, "zones": zones}
+    return watch({"cameras": {f"camera{index}": camera for index in range(count)}})
+
+
+def listed_plates(count: int) -> Words:
+    rows = (f"AB{index:05},Someone,2027-01-01,Mon-Fri\n" for index in range(count))
+    Path("allowed.csv").write_text("plate,name,from,days\n" + "".join(rows))
+    camera = {"source": str(ROOT / "examples" / "barrier.mp4"), "plates": {}}
+    return watch({"cameras": {"gate": camera}, "allow_list": "allowed.csv"})
+
+
 def allocations(count: int) -> Words:
     subprocess.run(["cc", "-xc", "-o", "allocator", "-"], input=ALLOCATOR, text=True, check=True)
     return ["mem", "run", "--", "./allocator", count]
+
+
+def recorded_sites(count: int) -> Words:
+    calls = "".join(f"kept = malloc({16 + index});\n" for index in range(count))
+    source = f"#include <stdlib.h>\nvoid *volatile kept;\nint main(void) {{\n{calls}}}\n"
+    Path("sites.c").write_text(source)
+    subprocess.run(["cc", "-g", "-o", "sites", "sites.c"], check=True)
+    subprocess.run([THIMBLE, "mem", "run", "-o", "sites.json", "--", "./sites"], capture_output=True, check=True)
+    return ["mem", "report", "sites.json"]
 
 
 def members(count: int) -> Words:
@@ -114,10 +157,15 @@ def members(count: int) -> Words:
 
 JOBS: list[tuple[str, Callable[[int], Words], int]] = [
     ("Nodes, `run`", nodes, 1000),
+    ("Nodes in a `.thimble` file, `run`", packed_nodes, 1000),
     ("Pictures in a folder, `detect`", pictures, 200),
     ("Pixels, `detect`", pixels, 12_000_000),
     ("NMS candidates, `detect`", candidates, 3000),
+    ("Labelled boxes, `val`", labels, 20_000),
+    ("Cameras, `watch --check`", cameras, 6),
+    ("Rows of an allow-list, `watch --check`", listed_plates, 500),
     ("Live allocations, `mem run`", allocations, 1_000_000),
+    ("Places in a heap record, `mem report`", recorded_sites, 1000),
     ("Archive members, `cow`", members, 2000),
 ]
 

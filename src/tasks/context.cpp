@@ -58,8 +58,8 @@ Context::Place Context::place_for(const model::NetworkPtr& network) const {
   return {cpu::make_engine(network, pool_, kernels_, precision_), ledger_.get()};
 }
 
-bool Context::take_off_device(const model::NetworkPtr& network) const {
-  if (!has_device() || !device_->is_optional || ledger_->is_closed()) return false;
+bool Context::take_off_device(const model::NetworkPtr& network, bool is_minor) const {
+  if (!has_device() || !(device_->is_optional || is_minor) || ledger_->is_closed()) return false;
   device_->taken_off.push_back(network);
   return true;
 }

@@ -60,8 +60,9 @@ class Context {
   };
   // Each call gives another engine. Those of one network share its weights.
   Place place_for(const model::NetworkPtr& network) const;
-  // With Device::any, a network that the device has no room for may run on the CPU. Returns whether it now does.
-  bool take_off_device(const model::NetworkPtr& network) const;
+  // A network that the device has no room for may run on the CPU, with Device::any or if it `is_minor`. Returns whether
+  // it now does.
+  bool take_off_device(const model::NetworkPtr& network, bool is_minor) const;
 
  private:
   struct Accelerator;

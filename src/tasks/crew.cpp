@@ -83,7 +83,9 @@ void Crew::claim_device() {
   try {
     context_.device_ledger()->choose();
   } catch (const BudgetError&) {
-    const auto take_off = [&](const model::NetworkPtr& network) { return context_.take_off_device(network); };
+    const auto take_off = [&](const model::NetworkPtr& network) {
+      return context_.take_off_device(network, /*is_minor=*/false);
+    };
     // Where the GPU is a must, share_out() refuses.
     if (!std::ranges::all_of(lineup_.detectors, take_off, &Lineup::Detector::network)) return;
     if (lineup_.plates && !(take_off(lineup_.plates->networks.detector) && take_off(lineup_.plates->networks.reader)))

@@ -38,7 +38,7 @@ void Session::adopt(std::span<const graph::Shape> input_shapes, program::Program
   // The ledger's figure leaves out what the job's other networks will take, which may not have been loaded yet.
   if (is_on_device() && !place_.ledger->is_closed() &&
       compiled_.back().executable->smallest().bytes() > place_.ledger->spare_bytes() &&
-      context_.take_off_device(network_)) {
+      context_.take_off_device(network_, is_minor_)) {
     move_to_cpu();
   }
   std::size_t heap_bytes = 0;

@@ -28,6 +28,9 @@ class Session {
   const engine::Engine& engine() const { return *place_.engine; }
   bool is_on_device() const { return place_.ledger != &context_.ledger(); }
 
+  // For a network that does little of a job's work: where a device has no room for it, it runs on the CPU.
+  void yield_device_to_others() { is_minor_ = true; }
+
   // Makes the program for these shapes the current one, if it is kept. If not, it makes room for that program, and
   // none is current.
   bool recall(std::span<const graph::Shape> input_shapes);
@@ -73,6 +76,7 @@ class Session {
   std::vector<Compiled> compiled_;  // The one used most recently is last.
   bool has_current_ = false;
   std::optional<budget::Tenant> tenant_;
+  bool is_minor_ = false;
   bool is_profiling_ = false;
   std::vector<double> stage_ns_;
 };

@@ -79,6 +79,8 @@ class Device(unittest.TestCase):
         refusal = self.thimble(*DETECT, "--device=cuda", "--budget=1M", CAR, status=3).stderr
         smallest = re.findall(r"the smallest budget that works is (\S+)", refusal)[0]
         self.expect_as_on_cpu(*DETECT, CAR, options=["--device=cuda", "--budget", smallest])
+        # The reader then runs on the CPU.
+        self.expect_as_on_cpu(*PLATES, CAR, options=["--device=cuda", "--budget", smallest])
         self.assertIn("predicted", self.thimble(*DETECT, "--device=auto", "--budget=40M", "--stats", CAR).stderr)
 
     def test_half_precision(self) -> None:

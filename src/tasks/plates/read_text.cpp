@@ -19,6 +19,7 @@ TextTask::TextTask(Context context, const model::NetworkPtr& network, const Plat
   // The rows that fit a crop stay while the next picture is decoded. The decoder has a copy of the scores.
   reading_claim_.resize(vision::LetterboxRows::memory_bytes(input_size().width) +
                         2 * steps_ * decoder_.symbols() * sizeof(float));
+  session().yield_device_to_others();
   PictureTask::compile(input_size(), std::move(model.specialised));
 }
 
