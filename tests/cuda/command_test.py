@@ -126,7 +126,7 @@ class Device(unittest.TestCase):
 
     @unittest.skipUnless(IS_TWIN, "only the twin can be made faulty")
     def test_faulty_gpu(self) -> None:
-        self.expect_refusal("its kernel for pool disagrees", THIMBLE_TWIN_SKIPS_POOLS="1")
+        self.expect_refusal("the kernel for pool gives wrong", THIMBLE_TWIN_SKIPS_POOLS="1")
 
     @unittest.skipUnless(IS_TWIN, "only the twin can be made small")
     def test_no_room(self) -> None:
