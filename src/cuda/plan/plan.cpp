@@ -115,6 +115,7 @@ class Planner {
     const std::size_t first_kernel = builder_.kernels.size();
     const std::size_t earlier_weight_bytes = builder_.weights.bytes();
     std::vector<const program::Conv*> layers;
+    layers.reserve(task.stages.size());
     for (const std::size_t stage : task.stages) layers.push_back(dense_convolution_of(program_.stages[stage]));
     const std::optional<IntegerSums>& integers = arithmetic_.integer_sums[task.stages[0]];
     const std::string name = layers[0] != nullptr ? add_dense(builder_, layers, arithmetic_.uses_halves, integers)
