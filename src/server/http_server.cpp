@@ -24,6 +24,7 @@ constexpr std::chrono::seconds kLeastIdleTime{1};
 constexpr std::chrono::seconds kFarewellTime{1};
 // A client that only closes its sending side looks like one that has gone, so a short wait proves nothing.
 constexpr std::chrono::milliseconds kLeastAbandonedTime{100};
+constexpr std::size_t kMostHeaderKibibytes = 16;
 constexpr char kPagePolicy[] =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src blob: data:; "
     "connect-src 'self'";
@@ -58,6 +59,10 @@ struct HttpJob final : Job {
 };
 
 RequestHead read_head(MHD_Connection* handle, const char* method, const char* path) {
+  // The buffer may hold more, which would make the limit depend on the budget.
+  if (MHD_get_connection_info(handle, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size > kMostHeaderKibibytes
+                                                                                                  << 10)
+    throw Refusal(Status::headers_too_large, format("the headers take more than {} KiB", kMostHeaderKibibytes));
   const auto find = [handle](const char* name, MHD_ValueKind kind = MHD_HEADER_KIND) -> std::string_view {
     const char* value = MHD_lookup_connection_value(handle, kind, name);
     return value != nullptr ? value : "";

@@ -179,6 +179,7 @@ class LimitsTest(Case):
                 cookies = "; ".join(f"c{index:02}={'x' * (16000 // count - 6)}" for index in range(count))
                 reply = requests.post(server.url + DETECTION, PICTURE, headers={"Cookie": cookies}, timeout=60)
                 self.assertEqual(reply.status_code, 200)
+            self.assert_refused(server.ask(head("X-Long: " + "x" * 16384)), 431, "more than 16 KiB")
 
     def test_the_key(self) -> None:
         with Server("--no-plates", environment={"THIMBLE_API_KEY": "sésame"}) as server:

@@ -15,6 +15,7 @@ enum class Status {
   wrong_method = 405,
   too_slow = 408,
   too_large = 413,
+  headers_too_large = 431,
   failed = 500,
   unavailable = 503,
 };
