@@ -60,6 +60,16 @@ std::string decode_text(std::string_view bytes) {
   return text;
 }
 
+void for_each_line(std::string_view text, FunctionRef<void(std::string_view line, int number)> visit) {
+  constexpr std::string_view kBlanks = " \t\x1A";  // DOS ended its files with the last.
+  for (int number = 1; !text.empty(); ++number) {
+    std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(std::min(line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1), text.size()));
+    line.remove_prefix(std::min(line.find_first_not_of(kBlanks), line.size()));
+    if (!line.empty()) visit(line.substr(0, line.find_last_not_of(kBlanks) + 1), number);
+  }
+}
+
 std::vector<std::string_view> split_characters(std::string_view utf8) {
   std::vector<std::string_view> characters;
   while (!utf8.empty()) {

@@ -11,6 +11,7 @@
 #include "media/pipe_start.h"
 #include "media/signature.h"
 #include "media/source_kind.h"
+#include "media/unicode.h"
 #include "video/builds.h"
 
 namespace thimble::streams {
@@ -65,22 +66,20 @@ void SourceList::add(const std::string& source, const ListingOptions& options) {
 }
 
 void SourceList::add_cameras_listed_in(const std::string& path) {
-  constexpr std::string_view kBlanks = " \t\r\xEF\xBB\xBF";  // With the bytes of a byte-order mark.
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (media::is_piped(path)) fail("{} is a pipe; a list of cameras must be a file", path);
-  const std::string text = read_text_file(path, kMaxCameraListBytes);
-  std::string_view rest = text;
-  for (int number = 1; !rest.empty(); ++number) {
-    std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    line.remove_prefix(std::min(line.find_first_not_of(kBlanks), line.size()));
-    if (line.empty() || line[0] == '#') continue;
+  // It is not decoded, since addresses are ASCII and a comment may be in any encoding.
+  std::string text = read_text_file(path, kMaxCameraListBytes);
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  media::for_each_line(text, [&](std::string_view line, int number) {
+    if (line[0] == '#') return;
     if (media::is_camera_address(line)) {
-      cameras_.emplace_back(line.substr(0, line.find_last_not_of(" \t\r") + 1));
+      cameras_.emplace_back(line);
     } else {
       errors_.push_back(format("line {} of {} is not a camera's address, such as rtsp://..., http://... or /dev/video0",
                                number, path));
     }
-  }
+  });
 }
 
 bool SourceList::is_video(std::size_t index) const {

@@ -56,7 +56,7 @@ class CamerasTest(unittest.TestCase):
         server = self.serve("--password", "s3cret@word")
         wrong, right = (server.address.replace("//", f"//admin:{word}@") for word in ("s3cret", "s3cret%40word"))
         listed = self.folder / "gate.streams"
-        listed.write_text(f"\ufeff# The gate\r\n{wrong}\r\n\r\n{right}\r\n", encoding="utf-8")
+        listed.write_text(f"\ufeff# The gate\r{wrong} \r\n\r\n{right}\n", encoding="utf-8")
         watcher = self.watch("--max-frames", 2, listed)
         self.assertEqual(watcher.end(), 1)
         lines = list(watcher.lines.queue)

@@ -32,16 +32,6 @@ std::string read_lines(const std::string& path, std::size_t most_bytes) {
   return media::decode_text(read_text_file(path, most_bytes));
 }
 
-// With any line ends, and without blanks at either end. Empty lines are counted but not visited.
-void for_each_line(std::string_view text, FunctionRef<void(std::string_view line, int number)> visit) {
-  for (int number = 1; !text.empty(); ++number) {
-    std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(std::min(line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1), text.size()));
-    line.remove_prefix(std::min(line.find_first_not_of(kBlanks), line.size()));
-    if (!line.empty()) visit(line.substr(0, line.find_last_not_of(kBlanks) + 1), number);
-  }
-}
-
 std::vector<float> numbers_in(std::string_view line) {
   std::vector<float> numbers;
   while (!line.empty()) {
@@ -132,7 +122,7 @@ void add_pictures(const std::string& split, std::vector<LabelledPicture>& pictur
     for (std::size_t i = 0; i < files.size(); ++i) pictures.push_back({files.path(i)});
     return;
   }
-  for_each_line(read_lines(split, kMostListBytes), [&](std::string_view line, int /*number*/) {
+  media::for_each_line(read_lines(split, kMostListBytes), [&](std::string_view line, int /*number*/) {
     std::string path(line);
     std::ranges::replace(path, '\\', '/');
     // Trainers take a relative path from the working folder, unless it begins with "./".
@@ -155,7 +145,7 @@ std::vector<vision::TrueBox> parse_yolo_labels(std::string_view text, int classe
                                                std::vector<vision::TrueShape>* shapes) {
   THIMBLE_CHECK(per_point == 0 || per_point >= 2);
   std::vector<vision::TrueBox> boxes;
-  for_each_line(text, [&](std::string_view line, int number) {
+  media::for_each_line(text, [&](std::string_view line, int number) {
     try {
       boxes.push_back(parse_line(line, classes, per_point, shapes));
     } catch (const Error& error) {
