@@ -45,6 +45,11 @@ pip_install() {
 use_python() {
   pip_install "$THIMBLE_VENV" scripts/packages/python.pip.txt
   export PATH=$THIMBLE_VENV/bin:$PATH
+  local old_packages=$THIMBLE_VENV/lib/python3.10/site-packages
+  if [ -d "$old_packages" ]; then
+    cp tests/support/unittest_backport.py "$old_packages"
+    echo 'import unittest_backport' >"$old_packages/unittest_backport.pth"
+  fi
 }
 
 # Configures build/. THIMBLE_WERROR=ON makes warnings errors; otherwise the folder keeps its setting.

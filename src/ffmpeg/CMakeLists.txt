@@ -6,14 +6,16 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 set_property(SOURCE entry.cpp APPEND PROPERTY COMPILE_DEFINITIONS THIMBLE_VERSION="${PROJECT_VERSION}")
+# FFmpeg 4's headers insist on it.
+add_compile_definitions(__STDC_CONSTANT_MACROS)
 if(THIMBLE_LEAN_FFMPEG)
   include(lean.cmake)
 endif()
 
-pkg_check_modules(FFMPEG IMPORTED_TARGET libavformat>=59 libavcodec libavutil libswscale)
+pkg_check_modules(FFMPEG IMPORTED_TARGET libavformat>=58.76 libavcodec libavutil libswscale)
 if(NOT FFMPEG_FOUND)
   if(NOT THIMBLE_LEAN_FFMPEG)
-    message(WARNING "FFmpeg 5 or later was not found, so thimble will read no video")
+    message(WARNING "FFmpeg 4.4 or later was not found, so thimble will read no video")
   endif()
   return()
 endif()

@@ -58,6 +58,17 @@ AVStream* first_video_stream(const AVFormatContext& input) {
   return nullptr;
 }
 
+// FFmpeg 5 hid the index behind functions, and made formats const.
+#if LIBAVFORMAT_VERSION_MAJOR >= 59
+int index_length(const AVStream& stream) { return avformat_index_get_entries_count(&stream); }
+const AVIndexEntry& index_entry(AVStream& stream, int index) { return *avformat_index_get_entry(&stream, index); }
+const AVInputFormat* for_opening(const AVInputFormat* format) { return format; }
+#else
+int index_length(const AVStream& stream) { return stream.nb_index_entries; }
+const AVIndexEntry& index_entry(AVStream& stream, int index) { return stream.index_entries[index]; }
+AVInputFormat* for_opening(const AVInputFormat* format) { return const_cast<AVInputFormat*>(format); }
+#endif
+
 }  // namespace
 
 Demuxer::Demuxer(const video::DecoderSettings& settings, Account& account, bool is_survey)
@@ -129,7 +140,7 @@ int Demuxer::open_container(AVIOContext& bytes, const char* formats, const AVInp
   input_ = allocated(avformat_alloc_context());
   input_->pb = &bytes;
   const std::int64_t errors = errors_logged_by_this_thread();
-  const int code = avformat_open_input(&input_, "", known, options.get());
+  const int code = avformat_open_input(&input_, "", for_opening(known), options.get());
   if (code >= 0) return code;
   if (patience_.is_late()) fail("no video came for {} s", settings_.timeout_seconds);
   if (pipe_ && patience_.is_stopped()) throw video::Outcome{video::Status::ended};
@@ -254,10 +265,10 @@ void Demuxer::note_packet(std::size_t bytes) {
 
 video::Extent Demuxer::extent() const {
   video::Extent extent = extent_;
-  const int entries = file_ && stream_ != nullptr && !extent.is_whole ? avformat_index_get_entries_count(stream_) : 0;
+  const int entries = file_ && stream_ != nullptr && !extent.is_whole ? index_length(*stream_) : 0;
   std::size_t largest = 0;
   for (int index = 0; index < entries; ++index)
-    largest = std::max<std::size_t>(largest, avformat_index_get_entry(stream_, index)->size);
+    largest = std::max<std::size_t>(largest, index_entry(*stream_, index).size);
   // An index that is damaged may list a packet longer than the file.
   if (entries > 0) largest = std::min<std::size_t>(largest, std::max<std::int64_t>(avio_size(file_.get()), 0));
   extent.largest_packet_bytes = std::max(extent.largest_packet_bytes, largest);
@@ -287,11 +298,11 @@ std::int64_t Demuxer::stated_length(double rate) const {
 bool Demuxer::is_still() const { return !capture_ && std::string_view(input_->iformat->name).ends_with("_pipe"); }
 
 void Demuxer::require_whole() const {
-  if (!file_ || stream_ == nullptr) return;
-  const AVIndexEntry* last = avformat_index_get_entry(stream_, avformat_index_get_entries_count(stream_) - 1);
+  if (!file_ || stream_ == nullptr || index_length(*stream_) == 0) return;
+  const AVIndexEntry& last = index_entry(*stream_, index_length(*stream_) - 1);
   const std::int64_t size = avio_size(file_.get());
-  if (last != nullptr && size > 0 && last->pos + last->size > size) {
-    fail("the file is cut short: it has {} bytes, and its last frame ends at byte {}", size, last->pos + last->size);
+  if (size > 0 && last.pos + last.size > size) {
+    fail("the file is cut short: it has {} bytes, and its last frame ends at byte {}", size, last.pos + last.size);
   }
 }
 

@@ -11,6 +11,13 @@ extern "C" {
 namespace thimble::ffmpeg {
 namespace {
 
+// FFmpeg 4 gives grey frames a palette, which says only that they are grey.
+#ifdef AV_PIX_FMT_FLAG_PSEUDOPAL
+constexpr std::uint64_t kIdlePaletteFlag = AV_PIX_FMT_FLAG_PSEUDOPAL;
+#else
+constexpr std::uint64_t kIdlePaletteFlag = 0;
+#endif
+
 int colour_channels(const AVPixFmtDescriptor& format) { return format.nb_components < 3 ? 1 : 3; }
 
 void point_at_samples(video::Frame& frame, const AVFrame& buffers) {
@@ -114,7 +121,8 @@ media::Orientation orientation_of(const AVFrame& frame, const AVStream& stream) 
 }  // namespace
 
 bool is_readable(int pixel_format) {
-  constexpr std::uint64_t kPlainFlags = AV_PIX_FMT_FLAG_PLANAR | AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_ALPHA;
+  constexpr std::uint64_t kPlainFlags =
+      AV_PIX_FMT_FLAG_PLANAR | AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_ALPHA | kIdlePaletteFlag;
   const AVPixFmtDescriptor* format = av_pix_fmt_desc_get(static_cast<AVPixelFormat>(pixel_format));
   if (format == nullptr || (format->flags & ~kPlainFlags) != 0) return false;
   const AVComponentDescriptor& first = format->comp[0];

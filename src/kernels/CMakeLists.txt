@@ -1,8 +1,8 @@
-# Only Highway's headers are used. Its run-time detection is replaced by kernel_set.cpp.
-find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+# Highway's run-time detection is replaced by kernel_set.cpp.
+include(${PROJECT_SOURCE_DIR}/cmake/highway.cmake)
 
 thimble_part(kernels thimble_base)
-target_include_directories(thimble_kernels SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
+target_include_directories(thimble_kernels SYSTEM PRIVATE ${highway_headers})
 # Its assertions call its library.
 target_compile_definitions(thimble_kernels PRIVATE $<$<NOT:$<CONFIG:Release>>:HWY_IS_DEBUG_BUILD=0>)
 # Every fused multiply-add is spelt out, so that a value never depends on which loop of a kernel made it.

@@ -8,11 +8,12 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from PIL import Image
 from running import CAR, MODEL, Server, encoded, printed, wait_until
+from typing_extensions import Self
 
 SKIPPED = 77
 ODD_TEXT = '<img id=injected src=x>&amp;"é'

@@ -12,10 +12,11 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from PIL import Image
+from typing_extensions import Self
 
 ROOT = Path(__file__).resolve().parents[2]
 THIMBLE = os.environ.get("THIMBLE_PROGRAM", str(ROOT / "build/thimble"))

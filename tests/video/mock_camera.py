@@ -10,7 +10,9 @@ import subprocess
 import threading
 import time
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import Literal
+
+from typing_extensions import Self
 
 Frame = list[bytes]
 Fault = Literal["endless frame", "wrong transport"]

@@ -13,9 +13,9 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from typing import Self
 
 from PIL import Image
+from typing_extensions import Self
 
 LEVELS = [40, 90, 140, 190]
 USER = "admin:s3cret"
