@@ -22,7 +22,9 @@ if(THIMBLE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${THIMBLE_CCACHE})
 endif()
 
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+# Clang's -Wshadow would object to each variable that is called `format`; see base/format.h.
+add_compile_options(-Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wshadow> -Wno-missing-field-initializers
+                    -ffunction-sections -fdata-sections)
 if(THIMBLE_WERROR)
   add_compile_options(-Werror)
 endif()

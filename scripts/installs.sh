@@ -18,10 +18,14 @@ stage_inputs() {
   fi
 }
 
+copy_working_tree() {
+  git ls-files --cached --others --exclude-standard -z | tar --null --ignore-failed-read -cT - | tar -xC "$1"
+}
+
 # Makes $scratch/source a repository of the working tree, and lets builds in SOURCE/build reuse the objects of build/.
 copy_checkout() {
   mkdir "$scratch/source"
-  git ls-files --cached --others --exclude-standard -z | tar --null --ignore-failed-read -cT - | tar -xC "$scratch/source"
+  copy_working_tree "$scratch/source"
   git -C "$scratch/source" init --quiet
   git -C "$scratch/source" add --all
   git -C "$scratch/source" -c user.name=check -c user.email= commit --quiet --no-gpg-sign --message Copy

@@ -58,7 +58,7 @@ AVStream* first_video_stream(const AVFormatContext& input) {
   return nullptr;
 }
 
-// FFmpeg 5 hid the index behind functions, and made formats const.
+// FFmpeg 4.4, the last of its line, shows the index only as fields, and takes no format as const.
 #if LIBAVFORMAT_VERSION_MAJOR >= 59
 int index_length(const AVStream& stream) { return avformat_index_get_entries_count(&stream); }
 const AVIndexEntry& index_entry(AVStream& stream, int index) { return *avformat_index_get_entry(&stream, index); }
@@ -225,7 +225,9 @@ bool Demuxer::read(AVPacket& packet) {
       if (stream_ != nullptr) owner->discard = AVDISCARD_ALL;
     }
     if (patience_.is_late()) fail("no video came for {} s", settings_.timeout_seconds);
-    extent_.is_whole = code == AVERROR_EOF;
+    // Where a frame lies beyond the file's end, FFmpeg 4 calls the data invalid.
+    extent_.is_whole =
+        code == AVERROR_EOF || (code == AVERROR_INVALIDDATA && is_cut_short() && was_logged("stream %d, offset"));
     if (extent_.is_whole) break;
     if (code != AVERROR(EAGAIN) && code != AVERROR_EXIT) check(code, "read on");
   }
@@ -297,13 +299,21 @@ std::int64_t Demuxer::stated_length(double rate) const {
 
 bool Demuxer::is_still() const { return !capture_ && std::string_view(input_->iformat->name).ends_with("_pipe"); }
 
-void Demuxer::require_whole() const {
-  if (!file_ || stream_ == nullptr || index_length(*stream_) == 0) return;
+std::int64_t Demuxer::indexed_bytes() const {
+  if (stream_ == nullptr || index_length(*stream_) == 0) return 0;
   const AVIndexEntry& last = index_entry(*stream_, index_length(*stream_) - 1);
-  const std::int64_t size = avio_size(file_.get());
-  if (size > 0 && last.pos + last.size > size) {
-    fail("the file is cut short: it has {} bytes, and its last frame ends at byte {}", size, last.pos + last.size);
-  }
+  return last.pos + last.size;
+}
+
+bool Demuxer::is_cut_short() const {
+  const std::int64_t size = file_ ? avio_size(file_.get()) : 0;
+  return size > 0 && indexed_bytes() > size;
+}
+
+void Demuxer::require_whole() const {
+  if (!is_cut_short()) return;
+  fail("the file is cut short: it has {} bytes, and its last frame ends at byte {}", avio_size(file_.get()),
+       indexed_bytes());
 }
 
 }  // namespace thimble::ffmpeg

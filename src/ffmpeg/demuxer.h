@@ -60,6 +60,8 @@ class Demuxer {
   void adopt(std::unique_ptr<Capture> capture);
   int read_any(AVPacket& packet);
   bool read_still(AVPacket& packet);
+  std::int64_t indexed_bytes() const;
+  bool is_cut_short() const;
   void note_packet(std::size_t bytes);
 
   const video::DecoderSettings& settings_;

@@ -51,7 +51,9 @@ class CowCase(unittest.TestCase):
 
     def tool(self, command: str, *more: str) -> str:
         """Runs a command, given as words with spaces between them, that must succeed."""
-        done = subprocess.run([*command.split(), *more], cwd=self.folder, capture_output=True, text=True)
+        environment = {**os.environ, "PATH": f"{os.environ['LLVM_FOLDER']}:{os.environ['PATH']}"}
+        words = [*command.split(), *more]
+        done = subprocess.run(words, cwd=self.folder, env=environment, capture_output=True, text=True)
         self.assertEqual(done.returncode, 0, done.stderr)
         return done.stdout
 
@@ -80,7 +82,7 @@ class CowCase(unittest.TestCase):
         return parsed
 
     def assert_agrees_with_size(self, name: str) -> None:
-        _, data, bss = self.tool("llvm-size-19 --common --totals", name).splitlines()[-1].split()[:3]
+        _, data, bss = self.tool("llvm-size --common --totals", name).splitlines()[-1].split()[:3]
         report = self.report(name)
         listed = sum(variable["bytes"] for file in report["files"] for variable in file["variables"])
         self.assertEqual(listed, int(data) + int(bss))

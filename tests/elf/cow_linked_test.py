@@ -52,11 +52,11 @@ class Pages(CowCase):
 
     def test_every_machine_and_relocation_format(self) -> None:
         for target in TARGETS:
-            self.build("a.o", TABLES, f"clang-19 --target={target} -fPIC -c")
+            self.build("a.o", TABLES, f"clang --target={target} -fPIC -c")
             packed = target.startswith(("x86_64", "armv7", "powerpc64"))
             for packing in ("none", "relr", "android") if packed else ("none",):
                 with self.subTest(target=target, packing=packing):
-                    self.tool(f"ld.lld-19 -shared --pack-dyn-relocs={packing} -z max-page-size={PAGE} -o a.so a.o")
+                    self.tool(f"ld.lld -shared --pack-dyn-relocs={packing} -z max-page-size={PAGE} -o a.so a.o")
                     self.assert_tables("a.so")
 
     def test_other_page_sizes(self) -> None:
@@ -69,15 +69,15 @@ class Pages(CowCase):
         self.cow("--max-pages", str(pages - 1), "a.so", status=3)
 
     def test_copy_and_text_relocations(self) -> None:
-        clang = "clang-19 --target=i686-linux-gnu -c"
+        clang = "clang --target=i686-linux-gnu -c"
         self.build("lib.o", f"char big[3 * {PAGE}] = {{1}};", f"{clang} -fPIC")
         self.build("use.o", "extern char big[]; int _start(void) { return big[1]; }", f"{clang} -fno-pic")
-        self.tool("ld.lld-19 -shared -o lib.so lib.o")
-        self.tool("ld.lld-19 -o program use.o lib.so")
+        self.tool("ld.lld -shared -o lib.so lib.o")
+        self.tool("ld.lld -o program use.o lib.so")
         report = self.report("program")
         self.assertEqual(states_of(report, "big"), ["relocated"] * 3)
         self.assertEqual(report["advice"], [])
-        self.tool("ld.lld-19 -shared -z notext -o patched.so use.o")
+        self.tool("ld.lld -shared -z notext -o patched.so use.o")
         pieces = self.report("patched.so")["advice"]
         self.assertEqual([(piece["remedy"], piece["saved_pages"]) for piece in pieces], [("compile_as_pic", 1)])
 
@@ -88,14 +88,14 @@ class Pages(CowCase):
         stripped = self.report("a.so")
         self.assertEqual((stripped["totals"], sizes(stripped), stripped["files"][0]["stripped"]), (whole, {}, True))
         self.assertIn("symbols are missing", self.cow("a.so")[1])
-        self.tool("llvm-objcopy-19 --strip-sections a.so")
+        self.tool("llvm-objcopy --strip-sections a.so")
         bare = self.report("a.so")["totals"]
         self.assertEqual(bare["load_pages"], whole["load_pages"])
         self.assertGreaterEqual(bare["cow_bytes"], whole["cow_bytes"])
 
     def test_a_truncated_library_is_refused(self) -> None:
         self.build("a.so", TABLES, SHARED)
-        self.tool("llvm-objcopy-19 --strip-sections a.so bare.so")
+        self.tool("llvm-objcopy --strip-sections a.so bare.so")
         for name in ("a.so", "bare.so"):
             os.truncate(self.folder / name, 4 * PAGE)
             self.assertIn("truncated", self.cow(name, status=1)[1])
@@ -117,7 +117,7 @@ class DebugFiles(CowCase):
         self.assertTrue(self.report("stripped.so")["files"][0]["stripped"])
 
     def test_split_dwarf(self) -> None:
-        for compiler in ("gcc", "gcc -gdwarf-4", "clang-19"):
+        for compiler in ("gcc", "gcc -gdwarf-4", "clang"):
             with self.subTest(compiler):
                 self.build("a.o", TABLES, f"{compiler} -g -gsplit-dwarf -fPIC -c")
                 self.tool("gcc -shared -o a.so a.o")

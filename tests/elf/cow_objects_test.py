@@ -42,7 +42,7 @@ def every_kind(pointer: int) -> dict[str, tuple[str, int]]:
 
 class Objects(CowCase):
     def test_every_kind_however_it_is_compiled(self) -> None:
-        for flags in itertools.product(["gcc", "clang-19"], ["", "-fdata-sections"], ["-fcommon", "-fno-common"]):
+        for flags in itertools.product(["gcc", "clang"], ["", "-fdata-sections"], ["-fcommon", "-fno-common"]):
             with self.subTest(flags):
                 self.build("a.o", EVERY_KIND, " ".join(flags) + " -fPIC -c")
                 report = self.report("a.o")
@@ -54,7 +54,7 @@ class Objects(CowCase):
     def test_other_machines(self) -> None:
         for target, pointer in TARGETS.items():
             with self.subTest(target):
-                self.build("a.o", EVERY_KIND, f"clang-19 --target={target} -fPIC -c")
+                self.build("a.o", EVERY_KIND, f"clang --target={target} -fPIC -c")
                 report = self.report("a.o")
                 self.assertEqual(sizes(report), every_kind(pointer))
                 self.assertEqual(variables(report)["fixed"]["relocations"], 4)
@@ -108,7 +108,7 @@ class Objects(CowCase):
             ("scratch()::work", "precompute", 5),
             ("words", "use_offsets", 6),
         ]
-        for compiler in ("g++ -gdwarf-4", "g++ -g -gz -fdata-sections", "clang++-19 -gdwarf-5"):
+        for compiler in ("g++ -gdwarf-4", "g++ -g -gz -fdata-sections", "clang++ -gdwarf-5"):
             self.build("a.o", source, f"{compiler} -fPIC -c")
             self.tool("ar rc a.a a.o")
             for name in ("a.o", "a.a"):
@@ -128,7 +128,7 @@ class Inputs(CowCase):
 
     def test_every_form_of_archive(self) -> None:
         (self.folder / "lib").mkdir()
-        for index, archiver in enumerate(["ar qcs", "ar qcS", "ar qcsT", "llvm-ar-19 --format=bsd qcs"]):
+        for index, archiver in enumerate(["ar qcs", "ar qcS", "ar qcsT", "llvm-ar --format=bsd qcs"]):
             with self.subTest(archiver):
                 self.tool(f"{archiver} lib/{index}.a", *self.objects)
                 report = self.report("--sort", "input", f"lib/{index}.a")
@@ -152,7 +152,7 @@ class Inputs(CowCase):
 
     def test_what_cannot_be_measured_is_named(self) -> None:
         self.build("lto.o", "int x[9] = {1};", "gcc -flto -c")
-        self.build("bitcode.o", "int x[9] = {1};", "clang-19 -flto -c")
+        self.build("bitcode.o", "int x[9] = {1};", "clang -flto -c")
         self.write("script.so", "/* GNU ld script */\nGROUP ( libc.so.6 )\n")
         self.write("text.o", "hello")
         self.write("empty.o", "")

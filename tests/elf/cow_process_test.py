@@ -1,12 +1,15 @@
 """`thimble cow --pid`, on a program that writes to known variables and then waits."""
 
 import os
+import platform
 import re
 import subprocess
 import unittest
 from pathlib import Path
 
 from cow_case import PAGE, CowCase, Json, advice, variables
+
+LOADS_PACKED_RELOCATIONS = [int(part) for part in platform.libc_ver()[1].split(".")] >= [2, 36]
 
 PROGRAM = f"""
 #include <fcntl.h>
@@ -68,7 +71,7 @@ class Process(CowCase):
             ("gcc",),
             ("gcc", "fork"),
             ("gcc -no-pie",),
-            ("clang-19 --ld-path=ld.lld-19 -Wl,-zpack-relative-relocs",),
+            ("clang --ld-path=ld.lld" + (" -Wl,-zpack-relative-relocs" if LOADS_PACKED_RELOCATIONS else ""),),
         ]
         for case in cases:
             with self.subTest(case):

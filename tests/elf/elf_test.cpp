@@ -96,7 +96,7 @@ TEST(DamagedFiles, AreMeasuredOrRefusedButNeverCrash) {
   const std::vector<std::string> commands[] = {
       {"g++", "-std=c++17", "-fPIC", "-c", "a.cpp"},
       {"ar", "rc", "a.a", "a.o"},
-      {"ld.lld-19", "-shared", "--build-id", "--pack-dyn-relocs=android+relr", "-o", "a.so", "a.o"}};
+      {LLD, "-shared", "--build-id", "--pack-dyn-relocs=android+relr", "-o", "a.so", "a.o"}};
   for (const auto& command : commands) ASSERT_EQ(testing::run_program(command, {.folder = folder.path()}).status, 0);
 
   std::mt19937 random(2);

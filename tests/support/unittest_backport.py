@@ -1,18 +1,19 @@
-"""Gives Python 3.10 the TestCase.enterContext() of 3.11. scripts/common.sh has that Python's environment load it."""
+"""Gives Python 3.10's TestCase two methods of 3.11's. scripts/common.sh has that Python's environment load this."""
 
-import contextlib
 import sys
 import unittest
-from typing import TypeVar
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any
 
-Entered = TypeVar("Entered")
 
-
-def enter_context(case: unittest.TestCase, manager: contextlib.AbstractContextManager[Entered]) -> Entered:
-    stack = contextlib.ExitStack()
-    case.addCleanup(stack.close)
+def enter(manager: AbstractContextManager[Any], add_cleanup: Callable[..., None]) -> Any:
+    stack = ExitStack()
+    add_cleanup(stack.close)
     return stack.enter_context(manager)
 
 
 if sys.version_info < (3, 11):
-    vars(unittest)["TestCase"].enterContext = enter_context
+    case: Any = unittest.TestCase
+    case.enterContext = lambda self, manager: enter(manager, self.addCleanup)
+    case.enterClassContext = classmethod(lambda cls, manager: enter(manager, cls.addClassCleanup))

@@ -13,6 +13,16 @@ OVER_BUDGET = 3
 CHANGE = "the stream changed later, which its first headers could not tell"
 
 
+def ffmpeg_help(topic: str) -> str:
+    return subprocess.run(["ffmpeg", "-hide_banner", "-h", topic], capture_output=True, text=True, check=True).stdout
+
+
+def av1_encoder() -> str:
+    """SVT-AV1 is quick even with many references, but FFmpeg 4 either lacks it or cannot set it up."""
+    has_svt = "-svtav1-params" in ffmpeg_help("encoder=libsvtav1")
+    return "libsvtav1 -preset 13 -svtav1-params lp=1" if has_svt else "libaom-av1 -usage realtime -cpu-used 8"
+
+
 @dataclass
 class Run:
     status: int

@@ -7,7 +7,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from budgets import Run, Runner
+from budgets import Run, Runner, ffmpeg_help
 from mock_camera import MockCamera, footage
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -62,6 +62,8 @@ class NamesTest(DecodersCase):
 
     @unittest.skipIf(any(Path("/dev").glob("video*")), "this machine may have such a decoder")
     def test_only_what_is_named_is_fallen_back_on(self) -> None:
+        if "V4L2" not in ffmpeg_help("decoder=h264_v4l2m2m"):
+            self.skipTest("this FFmpeg was built without V4L2's decoders")
         for codec, options in (("h264", H264), ("vp9", VP9)):
             video = self.runner.encode(f"{codec}.mkv", "160x96", 6, options)
             self.assert_refused(f"cannot open the decoder {codec}_v4l2m2m", "--decoder", f"{codec}_v4l2m2m", video)

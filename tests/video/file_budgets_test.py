@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from budgets import CHANGE, OVER_BUDGET, Run, Runner
+from budgets import CHANGE, OVER_BUDGET, Run, Runner, av1_encoder
 from colorimeter import THIMBLE
 from PIL import Image
 
@@ -29,7 +29,7 @@ class FileBudgetsTest(unittest.TestCase):
         small_blocks = "log-level=0:ctu=16:min-cu-size=8:bframes=3"
         for name, size, frames, options in [
             ("j2k.mxf", "1280x720", 1, "-c:v jpeg2000 -pix_fmt yuv422p10le"),
-            ("short.mkv", "2560x1440", 2, "-c:v libsvtav1 -preset 13 -pix_fmt yuv420p10le -svtav1-params lp=1"),
+            ("short.mkv", "2560x1440", 2, f"-c:v {av1_encoder()} -pix_fmt yuv420p10le"),
             ("raw.avi", "3840x2160", 2, "-c:v rawvideo -pix_fmt bgr24"),
             ("hevc.mp4", "1280x720", 10, f"-c:v libx265 -preset ultrafast -x265-params {small_blocks}"),
         ]:

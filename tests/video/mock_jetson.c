@@ -46,7 +46,14 @@ int access(const char* path, int mode) {
   return strcmp(path, "/dev/v4l2-nvdec") == 0 && !has_fault("absent") ? 0 : REAL(access)(path, mode);
 }
 
-const AVCodec* avcodec_find_decoder_by_name(const char* name) {
+// As the header declares it.
+#if LIBAVCODEC_VERSION_MAJOR >= 59
+typedef const AVCodec FoundCodec;
+#else
+typedef AVCodec FoundCodec;
+#endif
+
+FoundCodec* avcodec_find_decoder_by_name(const char* name) {
   for (int index = 0; index < kMocks; ++index) {
     if (strcmp(name, mocks[index].codec.name) == 0) return &mocks[index].codec;
   }

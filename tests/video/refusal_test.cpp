@@ -34,12 +34,19 @@ Status decode(const std::string& path, const std::shared_ptr<Allowance>& allowan
   }
 }
 
+// As av1_encoder() in budgets.py.
+const char* av1_options() {
+  const std::string help = testing::run_program({"ffmpeg", "-h", "encoder=libsvtav1"}).out;
+  return help.find("-svtav1-params") != std::string::npos ? "-c:v libsvtav1 -preset 13 -svtav1-params lp=1"
+                                                          : "-c:v libaom-av1 -usage realtime -cpu-used 8";
+}
+
 TEST(Allowance, ADecoderThatRunsOutAnywhereIsRefusedAndGivesAllBack) {
   const std::vector<Clip> clips{
       {"a.mp4", "-c:v libx264 -preset veryfast"},
       {"a.ts", "-c:v libx264 -preset ultrafast -slices 4"},
       {"a.hevc", "-c:v libx265 -preset ultrafast -x265-params log-level=0:ctu=16:min-cu-size=8:sao=1"},
-      {"a.mkv", "-c:v libsvtav1 -preset 13 -svtav1-params lp=1"},
+      {"a.mkv", av1_options()},
       {"a.webm", "-c:v libvpx-vp9 -deadline realtime -cpu-used 8"},
       {"a.avi", "-c:v mpeg4 -bf 1"},
       {"a.mjpeg", ""}};

@@ -59,7 +59,7 @@ def is_listening(port: int) -> bool:
 
 
 def seconds_of(event: Any) -> float:
-    return datetime.fromisoformat(event["time"]).timestamp()
+    return datetime.strptime(event["time"], "%Y-%m-%dT%H:%M:%S.%f%z").timestamp()
 
 
 def lines_of(path: Path) -> list[Any]:

@@ -97,7 +97,7 @@ const Case kCases[] = {
     {"jemalloc", "known", "mixed", kMixed, "libjemalloc.so.2"},
     {"jemalloc_threads", "known", "threads", kThreads, "libjemalloc.so.2"},
     {"jemalloc_fork", "known", "fork", kForkingParent, "libjemalloc.so.2"},
-    {"mimalloc", "known", "mixed", kMixed, "libmimalloc.so.2"},
+    {"mimalloc", "known", "mixed", kMixed, MIMALLOC},
 };
 
 INSTANTIATE_TEST_SUITE_P(Programs, ExactTotals, ::testing::ValuesIn(kCases), ::testing::PrintToStringParamName());
@@ -117,7 +117,7 @@ TEST(Scope, AgreesWithTheProbeAroundIt) {
 
 TEST(Operators, AreCountedOnceOverEveryAllocator) {
   const bool may_attach = ptrace_refusal().empty();
-  for (const std::string allocator : {"", "libjemalloc.so.2", "libmimalloc.so.2"}) {
+  for (const std::string allocator : {"", "libjemalloc.so.2", MIMALLOC}) {
     SCOPED_TRACE(allocator);
     const RunOptions options = {.environment = {"LD_PRELOAD=" + allocator}};
     const heap::Totals start = mem_run({subject("awkward")}, {}, options).profile.totals();
