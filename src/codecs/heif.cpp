@@ -29,8 +29,9 @@ void check(const heif_error& result) {
   const bool is_unsupported = result.code == heif_error_Unsupported_feature ||
                               result.code == heif_error_Unsupported_filetype ||
                               result.code == heif_error_Plugin_loading_error;
+  const std::string_view message = result.message;  // Some end in a line break.
   fail("the HEIF file is {} ({})", is_unsupported ? "of a kind that the installed libheif cannot decode" : "damaged",
-       result.message);
+       message.substr(0, message.find('\n')));
 }
 
 // The file as libheif is to see it.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
-#include <ranges>
 #include <set>
 
 #include "base/byte_size.h"
@@ -54,8 +53,10 @@ void write_attribute(Writer out, const std::string& key, const graph::Attribute&
   out.add_string(AttributeField::name, key);
   // Import joins a list of texts by spaces, and this is the only one that an operator has.
   if (const auto* names = std::get_if<std::string>(&attribute); names != nullptr && key == "activations") {
-    for (const auto name : std::views::split(*names, ' '))
-      out.add_string(AttributeField::texts, std::string(name.begin(), name.end()));
+    for (std::size_t start = 0, end = 0; start < names->size(); start = end + 1) {
+      end = std::min(names->find(' ', start), names->size());
+      out.add_string(AttributeField::texts, names->substr(start, end - start));
+    }
     out.add_int64(AttributeField::type, AttributeType::texts);
     return;
   }

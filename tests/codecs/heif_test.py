@@ -53,7 +53,8 @@ class HeifTest(PictureCase):
     def test_a_picture_that_is_larger_than_its_header_says_is_stopped(self) -> None:
         whole = self.save(scene(2400, 2400), "a.avif", **QUICK).read_bytes()
         small = self.write("small.avif", whole.replace(extent(2400, 2400), extent(64, 64)))
-        self.assert_refused(small, "more memory")
+        # The kernel's limit stops it, unless libheif is new enough to notice first.
+        self.assert_refused(small, r"more memory|damaged \(.*2400x2400 exceeds the maximum image size.*\)")
 
     def test_the_cause_of_a_refusal_is_named(self) -> None:
         whole = self.save(scene(), "a.avif", **QUICK).read_bytes()

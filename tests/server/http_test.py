@@ -149,7 +149,11 @@ class RoutesTest(Case):
         self.assert_refused(self.server.ask(post(PICTURE, "/v1/vision/face")), 404, "no route /v1/vision/face")
         self.assert_refused(curl(self.server.url + DETECTION), 405, "only POST")
         self.assert_refused(self.server.ask(b"HELLO\r\n\r\n"), 400, "not a whole HTTP request")
-        self.assert_refused(self.server.ask(head("Transfer-Encoding: gzip")), 400, "chunked")
+        status, body = self.server.ask(head("Transfer-Encoding: gzip"))
+        if isinstance(body, bytes):  # libmicrohttpd 1.0 refuses it itself.
+            self.assertEqual((status, b"Unsupported Transfer-Encoding" in body), (400, True), body)
+        else:
+            self.assert_refused((status, body), 400, "chunked")
         self.assertEqual(self.server.ask(head("Cookie: " + "c" * 20000))[0], 431)
         with self.server.connect(post(PICTURE)[:5000]) as connection:
             connection.shutdown(socket.SHUT_WR)

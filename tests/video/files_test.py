@@ -83,9 +83,9 @@ class FilesTest(unittest.TestCase):
 
     def test_hdr_gets_one_warning(self) -> None:
         curves = {"pq.mp4": "smpte2084", "hlg.mkv": "arib-std-b67", "sdr.mp4": "bt709"}
-        self.detect(
-            *self.encode({name: f"-pix_fmt yuv420p10le -color_trc {curve}" for name, curve in curves.items()}, 3)
-        )
+        # FFmpeg 4's program takes the tag from its option, and FFmpeg 7's from the frames.
+        tags = "-pix_fmt yuv420p10le -color_trc {0} -vf setparams=color_trc={0}"
+        self.detect(*self.encode({name: tags.format(curve) for name, curve in curves.items()}, 3))
         self.assertEqual(re.findall(r"warning: (\S+) is HDR", self.log), ["pq.mp4", "hlg.mkv"])
 
     def test_the_network_sees_true_proportions_and_a_saved_video_keeps_them(self) -> None:
