@@ -70,14 +70,15 @@ class ConcurrencyTest(PythonCase):
             chart = numpy.load("chart.npy")
             detector = thimble.Detector("colours.onnx", threads=3, classes=["red"])
             os.chdir("/")
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                print(pool.apply(detector, [chart]).labels, flush=True)
             if os.fork() == 0:
                 print(detector(chart).labels, len(os.listdir("/proc/self/task")))
                 sys.exit()
             print(os.wait()[1], detector(chart).labels)
+            # Last, because in Python 3.13 a child that is forked after it complains of its tracker on leaving.
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print(pool.apply(detector, [chart]).labels)
         """
-        self.assertEqual(self.run_python(program), "('red',)\n('red',) 3\n0 ('red',)")
+        self.assertEqual(self.run_python(program), "('red',) 3\n0 ('red',)\n('red',)")
 
     def test_python_exits_with_a_daemon_thread_inside(self) -> None:
         program = """

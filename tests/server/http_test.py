@@ -82,7 +82,7 @@ class RoutesTest(Case):
         self.assertEqual(
             " ".join(self.server.health()),
             "success status version models plates needs_api_key workers waiting answered refused rss_bytes "
-            "peak_rss_bytes budget_bytes",
+            "peak_rss_bytes budget_bytes gpu",
         )
 
     def test_deepstack_python_sets_the_confidence_for_its_own_request(self) -> None:
@@ -154,7 +154,7 @@ class RoutesTest(Case):
             self.assertEqual((status, b"Unsupported Transfer-Encoding" in body), (400, True), body)
         else:
             self.assert_refused((status, body), 400, "chunked")
-        self.assertEqual(self.server.ask(head("Cookie: " + "c" * 20000))[0], 431)
+        self.assertEqual(self.server.ask(head("Cookie: " + "c" * 40000))[0], 431)
         with self.server.connect(post(PICTURE)[:5000]) as connection:
             connection.shutdown(socket.SHUT_WR)
             self.assert_refused(read_reply(connection), 400, "not a whole HTTP request")
@@ -177,6 +177,13 @@ class RoutesTest(Case):
 
 
 class LimitsTest(Case):
+    def test_16_kib_of_headers_may_be_cookies(self) -> None:
+        with Server("--no-plates") as server:
+            for count in 1, 100:
+                cookies = "; ".join(f"c{index:02}={'x' * (16000 // count - 6)}" for index in range(count))
+                reply = requests.post(server.url + DETECTION, PICTURE, headers={"Cookie": cookies}, timeout=60)
+                self.assertEqual(reply.status_code, 200)
+
     def test_the_key(self) -> None:
         with Server("--no-plates", environment={"THIMBLE_API_KEY": "sésame"}) as server:
             self.assertEqual(len(DeepstackObject("127.0.0.1", server.port, "sésame", 60, 0.25).detect(PICTURE)), 1)

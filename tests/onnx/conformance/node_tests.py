@@ -27,6 +27,8 @@ class Exclusion:
 
     patterns: tuple[str, ...]
     message: str
+    release: str
+    """The release of ONNX whose tests are mistaken, if that is the reason."""
 
     def covers(self, name: str, result: cases.Result) -> bool:
         return self.message in result.detail and any(fnmatchcase(name, f"test_{each}") for each in self.patterns)
@@ -44,6 +46,11 @@ def table_rows(text: str) -> Iterator[list[str]]:
 
 def quoted(text: str) -> list[str]:
     return re.findall(r"`([^`]+)`", text)
+
+
+def release_in(text: str) -> str:
+    found = re.search(r"ONNX (\d+\.\d+)", text)
+    return found[1] if found else ""
 
 
 def operators_in(graph: onnx.GraphProto) -> set[str]:
@@ -69,7 +76,8 @@ class Checker:
         self.page = page
         self.operators = {name for row in table_rows(section(page, "Supported operators")) for name in quoted(row[1])}
         rows = [row for row in table_rows(section(page, "Excluded tests")) if quoted(row[0])]
-        self.exclusions = [Exclusion(tuple(quoted(row[0])), quoted(row[1])[0]) for row in rows]
+        self.exclusions = [Exclusion(tuple(quoted(row[0])), quoted(row[1])[0], release_in(row[2])) for row in rows]
+        self.listed_releases: list[str] = []
         self.used_exclusions: set[Exclusion] = set()
         self.tested: set[str] = set()
         self.problems: list[str] = []
@@ -98,7 +106,10 @@ class Checker:
         print(f"{title.strip()}, passed and excluded: {counts}")
         rows = [line for line in self.page.splitlines() if line.startswith(f"| {title}")]
         # Another release of the tests has other counts, and the page has no row for it.
-        if rows and not rows[0].endswith(counts):
+        if not rows:
+            return
+        self.listed_releases.append(release_in(rows[0]))
+        if not rows[0].endswith(counts):
             self.problems.append(f"{PAGE.name} should say {counts} for {title}")
 
 
@@ -109,10 +120,13 @@ def main(program: str) -> int:
     packaged = sorted(PACKAGED_TESTS.glob("test_*"))
     if packaged:
         checker.check_row(f"`libonnx-testdata`, {len(packaged)} tests", packaged)
-        checker.problems += [f"no test needs {each}" for each in set(checker.exclusions) - checker.used_exclusions]
-        checker.problems += [f"no test of {name} passed" for name in sorted(checker.operators - checker.tested)]
     else:
         print(f"{PACKAGED_TESTS} is absent, so the older tests did not run")
+    # Other releases than the page's may lack the tests of an exclusion or an operator.
+    if len(checker.listed_releases) == 2:
+        needed = {each for each in checker.exclusions if each.release in ("", *checker.listed_releases)}
+        checker.problems += [f"no test needs {each}" for each in needed - checker.used_exclusions]
+        checker.problems += [f"no test of {name} passed" for name in sorted(checker.operators - checker.tested)]
     print(*checker.problems, sep="\n")
     return 1 if checker.problems else 0
 
