@@ -67,9 +67,7 @@ class TableEngine final : public engine::Engine, public engine::Executable {
   std::vector<plan::Option> frontier() const override { std::abort(); }
   void run(const engine::Run& /*run*/) override { std::abort(); }
   ops::TensorRef output(std::size_t /*index*/) const override { std::abort(); }
-  std::unique_ptr<Executable> compile(program::Program /*program*/) override {
-    std::abort();
-  }
+  std::unique_ptr<Executable> compile(program::Program /*program*/) override { std::abort(); }
 
   const model::Network network;
   bool can_stream = false;

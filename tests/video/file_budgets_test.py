@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from budgets import CHANGE, OVER_BUDGET, Run, Runner, av1_encoder
+from budgets import CHANGE, OVER_BUDGET, Run, Runner, av1_encoder, ffmpeg_help
 from colorimeter import THIMBLE
 from PIL import Image
 
@@ -37,8 +37,11 @@ class FileBudgetsTest(unittest.TestCase):
         for name in ["j2k.mxf", "short.mkv", "raw.avi", "hevc.mp4"]:
             with self.subTest(name):
                 budget = self.runner.first_named(name)
-                self.assertLess(budget, 1.2 * self.within(budget, name).peak + 12)
+                peak = self.within(budget, name).peak
                 self.within(budget - 4, name, status=OVER_BUDGET)
+                if name == "short.mkv" and "VideoLAN" not in ffmpeg_help("decoder=libdav1d"):
+                    self.skipTest("without dav1d the decoder is libaom, whose forecast is for its worst case")
+                self.assertLess(budget, 1.2 * peak + 12)
 
     def test_a_budget_for_a_list_does_for_its_pictures_and_videos(self) -> None:
         Image.linear_gradient("L").resize((3000, 2000)).convert("RGB").save(self.folder / "a.jpg", progressive=True)
