@@ -4,6 +4,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 # Delete an environment there to have newer releases.
+# shellcheck disable=SC2034 # The checks use it.
 toolchains=${THIMBLE_TOOLCHAINS:-$PWD/.cache/toolchains}
 
 # install_tools FOLDER PACKAGE... does nothing if that environment was made of just these packages.

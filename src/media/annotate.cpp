@@ -120,7 +120,7 @@ void AnnotatedRows::draw_key_points(const Mark& mark, int y) {
   };
   const int count = mark.shapes->key_point_count();
   if (count == kCocoPoints) {
-    for (const auto [first, second] : kCocoLimbs) join(first, second, radius, mark.colour);
+    for (const auto& [first, second] : kCocoLimbs) join(first, second, radius, mark.colour);
   }
   for (int point = 0; point < count; ++point) join(point, point, 2 * radius, {{255, 255, 255}});
 }
