@@ -164,7 +164,7 @@ void HeadDecoder::send_boxes(const Cells& cells, BoxCollector& boxes) const {
       const bool every_class = boxes.rules().every_class;
       for (int index = every_class ? 0 : best; index < (every_class ? head_.classes : best + 1); ++index) {
         const float own = score(objectness, scores[index]);
-        if (own > threshold) boxes.add({box[0], box[1], box[2], box[3], own, index, index_of(at, anchor)}, extras);
+        if (own > threshold) boxes.add({{box[0], box[1], box[2], box[3]}, own, index, index_of(at, anchor)}, extras);
       }
     }
   }
