@@ -118,7 +118,7 @@ INSTANTIATE_TEST_SUITE_P(Each, ChangedModel, ::testing::Values(Form::onnx, Form:
 using MappedModel = ChangedModel;
 
 TEST_P(MappedModel, AFaultInAnotherMappingStillEndsTheProgram) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  ::testing::GTEST_FLAG(death_test_style) = "threadsafe";
   const Pages mapping(InputFile(other), 0, 1);
   fs::resize_file(other, 0);
   // A sanitizer's handler, if that came first, ends it in its own way.

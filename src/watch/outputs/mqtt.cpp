@@ -65,7 +65,8 @@ class Mqtt final : public Sink {
   }
 
   void wait_for(const bool& has_come, double seconds) {
-    for (const Clock::time_point deadline = after_seconds(seconds); !has_come;) {
+    const Clock::time_point deadline = after_seconds(seconds);
+    while (!has_come) {
       if (Clock::now() >= deadline) hang_up("the broker did not answer in time");
       check(mosquitto_loop(client_.get(), kWaitMilliseconds, 1));
     }
