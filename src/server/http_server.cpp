@@ -43,6 +43,7 @@ struct Connection {
   Clock::time_point since = Clock::now();
   std::unique_ptr<Upload> upload;
   std::optional<Reply> reply;  // Known, but not yet given to the library.
+  bool was_heard = false;      // A request was queued or answered, so its end is no fault to count.
 };
 
 // Its connection is suspended until it is back, and so stays open.
@@ -86,6 +87,7 @@ RequestHead read_head(MHD_Connection* handle, const char* method, const char* pa
 MHD_Result queue_reply(Connection& connection) {
   Reply reply = *std::exchange(connection.reply, std::nullopt);
   connection.enter(Phase::replying);
+  connection.was_heard = true;
   MHD_Response* response = MHD_create_response_from_buffer(reply.body.size(), reply.body.data(), MHD_RESPMEM_MUST_COPY);
   if (response == nullptr) return MHD_NO;
   MHD_add_response_header(response, "Content-Type", reply.content_type);
@@ -180,9 +182,11 @@ void HttpServer::Loop::on_connection(void* loop, MHD_Connection* handle, void** 
     self.connections_.push_back({handle, socket});
     *context = &self.connections_.back();
   } else {
+    const bool was_heard = static_cast<Connection*>(*context)->was_heard;
     self.connections_.remove_if([handle](const Connection& connection) { return connection.handle == handle; });
     // The library drops a first line that is not HTTP, and a request that is cut short, without a word.
-    if (is_unanswered(socket)) interrupt(socket, self.refuse(Status::bad_request, "this is not a whole HTTP request"));
+    if (!was_heard && is_unanswered(socket))
+      interrupt(socket, self.refuse(Status::bad_request, "this is not a whole HTTP request"));
     self.lingering_.add(FileDescriptor(fcntl(socket, F_DUPFD_CLOEXEC, 0)));
   }
 }
@@ -237,6 +241,7 @@ MHD_Result HttpServer::Loop::advance(Connection& connection, const char* method,
   job->reply_to = &mailbox_;
   service_.queue.push(Lane::http, std::move(job));
   connection.enter(Phase::working);
+  connection.was_heard = true;
   MHD_suspend_connection(connection.handle);
   return MHD_YES;
 }
