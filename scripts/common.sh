@@ -6,6 +6,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export THIMBLE_SHARED=${THIMBLE_SHARED:-$(dirname "$PWD")/shared}
 export THIMBLE_VENV=${THIMBLE_VENV:-$PWD/.venv}
 export THIMBLE_EXPORTS=${THIMBLE_EXPORTS:-$PWD/.cache/exports}
+THIMBLE_SHIP_CACHE=$(realpath --canonicalize-missing "${THIMBLE_SHIP_CACHE:-.cache/ship}")
+export THIMBLE_SHIP_CACHE
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 # So that a build of a copy of this checkout, as pip makes, finds its objects in the cache.
 export CCACHE_BASEDIR=$PWD
@@ -22,6 +24,11 @@ skip_without_corpus() {
     echo "skipped: needs $THIMBLE_SHARED/corpus; set THIMBLE_SHARED if it is elsewhere" >&2
     exit $SKIPPED
   fi
+}
+
+# Whether this is the system that scripts/ship builds on.
+can_ship() {
+  [ "$(uname -m)" = x86_64 ] && grep --quiet --line-regexp VERSION_CODENAME=bookworm /etc/os-release
 }
 
 # Prints the entries of package lists, without comments.

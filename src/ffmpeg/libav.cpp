@@ -25,7 +25,14 @@ std::string describe_error(int code) {
   return text;
 }
 
-void fail_unsupported(std::string cause) { throw video::Outcome{video::Status::unsupported, std::move(cause)}; }
+void fail_unsupported(std::string cause) {
+#ifndef THIMBLE_LEAN_FFMPEG
+  // The one that a wheel or the archive carries. For the lean one, video/fallback.cpp gives the advice.
+  if (std::string_view(avcodec_configuration()).find("--disable-everything") != std::string_view::npos)
+    cause += "; it is a small one, and the system's reads more: install thimble-video, or build thimble from source";
+#endif
+  throw video::Outcome{video::Status::unsupported, std::move(cause)};
+}
 
 void fail_for_size() {
   fail("its frames have no size, or are larger than the limit of {} pixels", media::kMaxPicturePixels);

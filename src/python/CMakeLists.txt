@@ -1,5 +1,6 @@
 # The module thimble._native. In a build folder it lies in python/thimble, beside links to the package's sources.
 option(THIMBLE_PYTHON "Build the Python module, for which that Python needs nanobind" OFF)
+option(THIMBLE_PYTHON_STABLE_ABI "Build one module for every Python, which then needs nanobind-backend" OFF)
 if(NOT THIMBLE_PYTHON)
   return()
 endif()
@@ -10,8 +11,12 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(thimble_python NB_SUPPRESS_WARNINGS NB_DOMAIN thimble ${sources})
-target_compile_options(nanobind-static PRIVATE -w $<$<CONFIG:Release>:-Os>)
+if(THIMBLE_PYTHON_STABLE_ABI)
+  nanobind_add_module(thimble_python NB_SUPPRESS_WARNINGS NB_DOMAIN thimble BACKEND_MODULE nanobind_backend ${sources})
+else()
+  nanobind_add_module(thimble_python NB_SUPPRESS_WARNINGS NB_DOMAIN thimble ${sources})
+  target_compile_options(nanobind-static PRIVATE -w $<$<CONFIG:Release>:-Os>)
+endif()
 target_link_libraries(thimble_python PRIVATE thimble_streams thimble_heap_self)
 target_link_options(thimble_python PRIVATE LINKER:--gc-sections,--as-needed,--exclude-libs,ALL)
 set_property(SOURCE module.cpp APPEND PROPERTY COMPILE_DEFINITIONS THIMBLE_VERSION="${PROJECT_VERSION}")

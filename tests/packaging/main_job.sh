@@ -2,6 +2,9 @@
 # The main job, for whichever `thimble` is on the path. Run it in a folder that stage_inputs has filled.
 set -eu
 
+# An emulator's own memory counts towards a budget.
+budget=${MAIN_JOB_BUDGET:-16M}
+
 expect() {
   wanted=$1
   shift
@@ -12,9 +15,9 @@ expect() {
   esac
 }
 
-expect '"text":"C2874HY"' thimble plates --budget 16M car.jpg
+expect '"text":"C2874HY"' thimble plates --budget "$budget" car.jpg
 expect 'wrote' thimble pack plate-detector.onnx -o packed.thimble
 expect '"class":0' thimble detect -m packed.thimble --save drawn car.jpg
 expect 'Peak marginal memory use' thimble mem run -- ls /
-if [ -e yolov5n.onnx ]; then expect '"label":"bus"' thimble detect -m yolov5n.onnx --budget 16M bus.jpg; fi
+if [ -e yolov5n.onnx ]; then expect '"label":"bus"' thimble detect -m yolov5n.onnx --budget "$budget" bus.jpg; fi
 if [ "${1-}" = video ]; then expect '"text":"KX7351R"' thimble plates --vid-stride 4 barrier.mp4; fi
