@@ -7,14 +7,17 @@ import functools
 import hashlib
 import http.server
 import json
+import os
 import shutil
 import sqlite3
+import ssl
 import subprocess
 import tempfile
 import threading
 import unittest
 import urllib.request
 from pathlib import Path
+from unittest import mock
 
 SAMPLES = json.loads(Path("samples.json").read_text())
 DETECT = ["detect", "-m", "colorimeter.onnx", *SAMPLES["options"]]
@@ -49,11 +52,17 @@ class CarriedTest(unittest.TestCase):
         self.folder = Path(tempfile.mkdtemp())
         self.addCleanup(shutil.rmtree, self.folder)
         self.posts: list[bytes] = []
+
+    def start_site(self, has_tls: bool = False) -> str:
         site = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Site, self.posts))
+        if has_tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain("site.pem", "key.pem")
+            site.socket = context.wrap_socket(site.socket, server_side=True)
         threading.Thread(target=site.serve_forever, daemon=True).start()
         self.addCleanup(site.server_close)
         self.addCleanup(site.shutdown)
-        self.address = f"127.0.0.1:{site.server_port}"
+        return f"127.0.0.1:{site.server_port}"
 
     def output_of(self, *arguments: object, program: object = "thimble") -> str:
         result = run(*arguments, program=program)
@@ -101,7 +110,7 @@ class CarriedTest(unittest.TestCase):
     def test_the_camera_service_records_and_calls_a_webhook(self) -> None:
         settings = {
             "cameras": {"gate": {"source": str(Path("barrier.mp4").resolve()), "stride": 4, "plates": {}}},
-            "outputs": {"hook": {"webhook": f"http://{self.address}/"}},
+            "outputs": {"hook": {"webhook": f"http://{self.start_site()}/"}},
             "record": "events.db",
         }
         (self.folder / "watch.yaml").write_text(json.dumps(settings))
@@ -111,20 +120,25 @@ class CarriedTest(unittest.TestCase):
         self.addCleanup(record.close)
         self.assertIn("KX7351R", "".join(record.iterdump()))
 
-    def test_a_download(self) -> None:
+    def test_a_download_checks_the_certificate(self) -> None:
         wanted = Path("car.jpg").read_bytes()
         options = ["--sha256", hashlib.sha256(wanted).hexdigest(), "-o", self.folder / "copy"]
-        self.output_of(f"http://{self.address}/car.jpg", *options, program=PREFIX / "libexec/thimble/thimble-fetch")
+        options.append(f"https://{self.start_site(has_tls=True)}/car.jpg")
+        fetch = PREFIX / "libexec/thimble/thimble-fetch"
+        self.assertIn("certificate", run(*options, program=fetch).stderr)
+        with mock.patch.dict(os.environ, SSL_CERT_FILE="site.pem"):
+            self.output_of(*options, program=fetch)
         self.assertEqual((self.folder / "copy").read_bytes(), wanted)
 
     def test_an_elf_file_is_read(self) -> None:
         self.assertIn("thimble-webp", self.output_of("cow", PREFIX / "libexec/thimble/thimble-webp"))
 
     def test_what_is_not_carried_is_named(self) -> None:
+        address = self.start_site()
         for arguments, advice in (
             (["serve", "-m", "plate-detector.onnx", "--port", 0, "--zmq", f"ipc://{self.folder}/zmq"], "libzmq5"),
-            ([*DETECT, "--retries", 0, f"rtsps://{self.address}/"], "thimble-video"),
-            ([*DETECT, "--retries", 0, f"https://{self.address}/"], "thimble-video"),
+            ([*DETECT, "--retries", 0, f"rtsps://{address}/"], "thimble-video"),
+            ([*DETECT, "--retries", 0, f"https://{address}/"], "thimble-video"),
             (["plates", "--device", "cuda", "car.jpg"], "nvcc"),
         ):
             with self.subTest(arguments=arguments):

@@ -1,4 +1,4 @@
-"""Fills a folder with one picture of coloured cells in every codec, for carried_job.py.
+"""Fills a folder with one picture of coloured cells in every codec, and a certificate, for carried_job.py.
 
 PYTHONPATH must have the folders video, codecs and checks of tests/.
 """
@@ -18,6 +18,10 @@ SIDE = 256
 FRAMES = 3
 QUALITY = "-q:v 2 -b:v 8M"  # Each encoder heeds one or the other.
 TIFF_COMPRESSIONS = ("tiff_lzw", "tiff_adobe_deflate", "jpeg", "lzma", "zstd")
+MAKE_CERTIFICATE = (
+    "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    " -keyout key.pem -out site.pem"
+)
 
 
 def main() -> None:
@@ -42,6 +46,8 @@ def main() -> None:
         for container in containers.split():
             name = f"samples/video-{number}-{encoder.split()[0]}.{container}"
             subprocess.run([*command, *layout, name], cwd=folder, check=True, capture_output=True)
+
+    subprocess.run(MAKE_CERTIFICATE.split(), cwd=folder, check=True, capture_output=True)
 
     options = detect_command(folder)[4:]
     (folder / "samples.json").write_text(json.dumps({"cells": cells.tolist(), "frames": FRAMES, "options": options}))
