@@ -19,7 +19,14 @@ for unwanted in /usr/bin/*cc /usr/bin/*++ /usr/lib/*/libavcodec.so* /usr/lib/*/l
   [ ! -e "$unwanted" ] || { echo "error: the root has $unwanted" >&2 && exit 1; }
 done
 
-python3 -m venv /tmp/environment
+if [ "$2" = native ]; then
+  python3 -m venv /tmp/environment
+else
+  # Under an emulator, installing pip and compiling to byte code take minutes.
+  python3 -m venv --without-pip /tmp/environment
+  export PIP_COMPILE=no
+  pip() { python "$(echo /usr/share/python-wheels/pip-*.whl)/pip" "$@"; }
+fi
 PATH=/tmp/environment/bin:$system_path
 start=$(date +%s)
 pip install --quiet --disable-pip-version-check --no-index --find-links wheels shipped/*.whl
