@@ -58,7 +58,8 @@ void Ledger::add_worker_threads(int count) {
 }
 
 void Ledger::expect_copies(std::size_t copies) {
-  THIMBLE_CHECK(copies >= 1 && !is_closed_ && !is_measured_);
+  THIMBLE_CHECK(copies >= 1 && !is_closed_ && !is_measured_for_good_);
+  is_measured_ = false;
   stack_bytes_ *= copies;
   for (Claim* claim : claims_) claim->copies_ *= copies;
   for (Tenant* tenant : tenants_) tenant->copies_ *= copies;
