@@ -88,7 +88,8 @@ class CudaFrames : public DeviceTest {
     const vision::Letterbox box = vision::letterbox({1280, 723}, {640, 640}, vision::Fit::centre);
     Floats kept;
     const auto most = static_cast<std::size_t>(head.max_detections);
-    for (const vision::Candidate& c : vision::suppress(candidates, {head.iou, most, head.across_classes != 0})) {
+    const vision::NmsOptions options{head.iou, most, head.across_classes != 0};
+    for (const vision::Candidate& c : vision::suppress(candidates, options)) {
       kept.insert(kept.end(), {box.source_x(c.x1), box.source_y(c.y1), box.source_x(c.x2), box.source_y(c.y2), c.score,
                                static_cast<float>(c.class_index)});
     }
