@@ -13,9 +13,10 @@ namespace thimble::server {
 class HttpServer {
  public:
   // The library's buffer, in which a request's headers must fit. So must a copy of the cookies among them, and a record
-  // of 64 bytes for each header and cookie, which is why 16 KiB of any headers take the larger size.
+  // of 64 bytes for each header and cookie. Version 1.0 may have filled half of it with the body by then, which is why
+  // 16 KiB of any headers take the larger size.
   static constexpr std::size_t kLeastBufferBytes = 16 * kKiB;
-  static constexpr std::size_t kMostBufferBytes = 40 * kKiB;
+  static constexpr std::size_t kMostBufferBytes = 48 * kKiB;
   // With the form's pending line and the records of both sides. The reply comes on top.
   static constexpr std::size_t kBytesPerConnection = kLeastBufferBytes + 8 * kKiB;
 

@@ -110,8 +110,10 @@ class ZmqTest(unittest.TestCase):
         for peer in admitted:
             self.assert_detects(peer)
         largest = tensor_request(np.zeros((1, 3, 320, 320), np.float32))
+        further = []
         for _ in range(20):
-            offer(self.connect(), *largest)
+            further.append(self.connect())
+            offer(further[-1], *largest)
             for peer in admitted:
                 peer.send_multipart(largest)
         for peer in admitted * 20:
@@ -119,7 +121,9 @@ class ZmqTest(unittest.TestCase):
         self.assertIn("refused a ZeroMQ", server.log())
         self.assertLessEqual(server.health()["answered"], 42)
 
-        admitted[0].close()
+        # One that still waits would take the place.
+        for peer in (*further, admitted[0]):
+            peer.close()
 
         def gets_in() -> bool:
             with self.connect() as peer:
