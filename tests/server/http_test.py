@@ -150,8 +150,9 @@ class RoutesTest(Case):
         self.assert_refused(curl(self.server.url + DETECTION), 405, "only POST")
         self.assert_refused(self.server.ask(b"HELLO\r\n\r\n"), 400, "not a whole HTTP request")
         status, body = self.server.ask(head("Transfer-Encoding: gzip"))
-        if isinstance(body, bytes):  # libmicrohttpd 1.0 refuses it itself.
-            self.assertEqual((status, b"Unsupported Transfer-Encoding" in body), (400, True), body)
+        if isinstance(body, bytes):  # libmicrohttpd 1.0 refuses it itself, with 501 in its later releases.
+            self.assertIn(status, (400, 501))
+            self.assertIn(b"Unsupported Transfer-Encoding", body)
         else:
             self.assert_refused((status, body), 400, "chunked")
         self.assertEqual(self.server.ask(head("Cookie: " + "c" * 40000))[0], 431)
