@@ -84,7 +84,8 @@ void Ledger::measure_if_due() {
   }
   const bool sees_process = scope_ == Scope::process;
   footprint_ = sees_process ? measure_process(weight_bytes) : Footprint();
-  footprint_.code_bytes += stack_bytes_;
+  footprint_.code_bytes = minus_or_zero(footprint_.code_bytes, uncharged_bytes_) + stack_bytes_;
+  footprint_.idle_code_bytes = minus_or_zero(footprint_.idle_code_bytes, uncharged_bytes_);
   if (twin_.is_running) footprint_.earlier_peak_bytes = std::max(footprint_.earlier_peak_bytes, twin_.launch_bytes);
   for (const Tenant* tenant : tenants_) {
     footprint_.code_bytes += (tenant->copies_ - 1) * tenant->program_bytes_;
@@ -93,13 +94,16 @@ void Ledger::measure_if_due() {
   limit_ = host_limit(budget_bytes_, footprint_.code_bytes + weight_bytes);
 }
 
-void Ledger::measure_for_good(std::size_t uncharged_bytes) {
+void Ledger::leave_uncharged(std::size_t bytes) {
+  THIMBLE_CHECK(!is_closed_ && !is_measured_for_good_);
+  uncharged_bytes_ = bytes;
+  is_measured_ = false;
+}
+
+void Ledger::measure_for_good() {
   THIMBLE_CHECK(scope_ != Scope::device && !is_closed_);
   is_measured_ = false;
   measure_if_due();
-  footprint_.code_bytes = minus_or_zero(footprint_.code_bytes, uncharged_bytes);
-  footprint_.idle_code_bytes = minus_or_zero(footprint_.idle_code_bytes, uncharged_bytes);
-  limit_ = host_limit(budget_bytes_, footprint_.code_bytes + loaded_weight_bytes());
   is_measured_for_good_ = true;
 }
 

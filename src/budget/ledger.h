@@ -55,9 +55,10 @@ class Ledger {
   // A refusal names the first network, unless it is given a `subject`. `advice` is a line for it.
   void describe_job(std::string subject, std::string advice);
 
+  // So much of what is mapped will never be touched.
+  void leave_uncharged(std::size_t bytes);
   // Measures now and never again, for a job whose claimed memory will be resident when it next compiles.
-  // `uncharged_bytes` of what is mapped will never be touched.
-  void measure_for_good(std::size_t uncharged_bytes);
+  void measure_for_good();
 
   // Gives each tenant its option, and loads nothing. Throws BudgetError.
   void choose();
@@ -115,6 +116,7 @@ class Ledger {
   std::vector<Claim*> claims_;
   std::vector<Tenant*> tenants_;
   std::size_t stack_bytes_ = 0;
+  std::size_t uncharged_bytes_ = 0;
 
   bool is_measured_ = false;
   bool is_measured_for_good_ = false;

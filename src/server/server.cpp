@@ -11,6 +11,7 @@
 #include "media/scratch_file.h"
 #include "server/claims.h"
 #include "server/http_server.h"
+#include "server/idle_tls.h"
 #include "server/worker.h"
 #include "server/zmq_server.h"
 #include "tasks/device.h"
@@ -90,6 +91,7 @@ void serve(Models models, const Options& options, const tasks::Settings& setting
   tasks::Crew crew(settings, std::move(models.lineup), options.workers);
   const Catalogue catalogue = catalogue_of(crew.workers()[0], models.names, options);
   crew.describe_job("the server", catalogue.has_plates ? "it needs less with --no-plates" : "");
+  crew.ledger().leave_uncharged(release_idle_tls());
   ProtocolClaims claims(crew, options);
   crew.share_out();
   claims.grow();

@@ -110,8 +110,9 @@ StreamBudget::StreamBudget(budget::Ledger& ledger, const StreamJob& job)
     const std::size_t encoding = job.is_recorded ? kEncodingCodeBytes : 0;
     const std::size_t charged = own_untouched_bytes() + code.charged_bytes(kDecodingCodeBytes + encoding);
     const std::size_t untouched = untouched_file_bytes();
+    if (code.system_bytes > kDecodingCodeBytes) ledger.leave_uncharged(untouched - std::min(untouched, charged));
     // From now on frames are resident, and must not be measured as code when the input size changes.
-    ledger.measure_for_good(code.system_bytes > kDecodingCodeBytes ? untouched - std::min(untouched, charged) : 0);
+    ledger.measure_for_good();
     const ResidentSet resident = resident_set();
     loading_peak_bytes_ = resident.peak_bytes;
     name_at_least(std::max(resident.peak_bytes, resident.current_bytes + code.bytes() / kLoadedOnePartIn) +

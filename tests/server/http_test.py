@@ -260,6 +260,8 @@ class LimitsTest(Case):
             self.assert_refused(server.ask(post(encoded(large, progressive=True))), 413, "progressive JPEG of 2400")
             self.assertEqual(server.ask(post(encoded(large)))[1]["count"], 1)
             self.assertLessEqual(server.mebibytes("VmHWM"), budget)
+            self.assertGreater(server.resident_code_kib("libc"), 0)
+            self.assertEqual(server.resident_code_kib("libgnutls"), 0, "the budget has no room for it")
 
     def test_without_a_scratch_folder_only_what_needs_it_is_refused(self) -> None:
         with (

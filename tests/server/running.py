@@ -94,6 +94,10 @@ class Server:
     def mebibytes(self, key: str) -> float:
         return int(re.findall(rf"{key}:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) / 1024
 
+    def resident_code_kib(self, library: str) -> int:
+        maps = Path(f"/proc/{self.process.pid}/smaps").read_text()
+        return sum(map(int, re.findall(rf" r-xp .*/{library}\.so.*\n(?:.*\n)+?Rss: +(\d+)", maps)))
+
     def connect(self, sending: bytes = b"") -> socket.socket:
         connection = socket.create_connection(("127.0.0.1", self.port), PATIENCE_SECONDS)
         connection.sendall(sending)

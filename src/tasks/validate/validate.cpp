@@ -32,7 +32,7 @@ class Scorer {
         warnings_(task.warnings().begin(), task.warnings().end()) {
     if (has_shapes(task)) shapes_.emplace(task.shapes().kind());
     // From now on the tally grows, and must not be measured as code when the input size changes.
-    task.ledger().measure_for_good(0);
+    task.ledger().measure_for_good();
   }
 
   void match(std::span<const std::string> categories, const std::vector<bool>& is_used, const std::string& source) {
