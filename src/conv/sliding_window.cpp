@@ -10,8 +10,8 @@ namespace {
 
 // For the cost model: loading and combining each tap, and starting and storing a value.
 constexpr double kOperationsPerTap = 2;
-constexpr double kOperationsPerOutput = 6;
-constexpr double kWideningOperations = 5;
+constexpr double kOperationsPerWindow = 6;
+constexpr double kOperationsPerWidenedWeight = 5;
 
 // A part's ring and its row of output stay in the first-level cache, if a single panel's do.
 constexpr std::size_t kUsualStagedBytes = 24 * 1024;
@@ -85,8 +85,9 @@ std::size_t SlidingWindow::workspace_bytes() const {
 
 Cost SlidingWindow::cost() const {
   const double values = 1.0 * problem_.output.width * round_up(problem_.output.channels, kernels_.lanes);
-  const double widening_ns = ring_rows_ > 0 ? vector_ns(kernels_, values * problem_.x.stride, kWideningOperations) : 0;
-  return {vector_ns(kernels_, values, kOperationsPerTap * problem_.filters.taps() + kOperationsPerOutput) +
+  const double widening_ns =
+      ring_rows_ > 0 ? vector_ns(kernels_, values * problem_.x.stride, kOperationsPerWidenedWeight) : 0;
+  return {vector_ns(kernels_, values, kOperationsPerTap * problem_.filters.taps() + kOperationsPerWindow) +
               widening_ns * problem_.y.stride,
           widening_ns * std::max(ring_rows_ - problem_.y.stride, 0)};
 }

@@ -9,7 +9,7 @@
 namespace thimble::elf {
 namespace {
 
-constexpr std::string_view kSubject = "a relocation table";
+constexpr std::string_view kRelocationTable = "a relocation table";
 
 // Numbers that older or all versions of <elf.h> lack. Each table's size has a tag of its own.
 constexpr std::uint64_t kRelrTag = 36;
@@ -91,7 +91,7 @@ std::uint64_t read_signed(ByteReader& reader) {
     shift += 7;
     if (byte < 0x80) return (byte & 0x40) != 0 && shift < 64 ? value | ~std::uint64_t{0} << shift : value;
   }
-  fail("{} is damaged: the number before offset {} is too long", kSubject, reader.file_position());
+  fail("{} is damaged: the number before offset {} is too long", kRelocationTable, reader.file_position());
 }
 
 // Android's "APS2": groups of relocations, each of which states once what its members share.
@@ -148,7 +148,8 @@ void widen(const ElfFile& file, const DynamicTable& dynamic, std::vector<Relocat
 
 std::vector<Relocation> read_dynamic_tables(const ElfFile& file, const DynamicTable& dynamic) {
   const auto table = [&](std::uint64_t address_tag, std::uint64_t size_tag) {
-    return file.content_at(dynamic.number(address_tag).value_or(0), dynamic.number(size_tag).value_or(0), kSubject);
+    return file.content_at(dynamic.number(address_tag).value_or(0), dynamic.number(size_tag).value_or(0),
+                           kRelocationTable);
   };
   std::vector<Relocation> out;
   read_plain(file, table(DT_REL, DT_RELSZ), false, out);
@@ -173,7 +174,7 @@ bool holds_relocations(const Section& section) {
 std::vector<Relocation> read_relocations(const ElfFile& file, const Section& section) {
   if (section.type == kCompactSection) fail("LLVM's experimental CREL relocations are not supported");
   std::vector<Relocation> out;
-  read_plain(file, file.content(section, kSubject), section.type == SHT_RELA, out);
+  read_plain(file, file.content(section, kRelocationTable), section.type == SHT_RELA, out);
   return out;
 }
 
@@ -186,7 +187,7 @@ std::vector<Relocation> read_load_relocations(const ElfFile& file) {
     // A static program patches its own indirect functions.
     for (const Section& section : file.sections()) {
       if (!holds_relocations(section) || (section.flags & SHF_ALLOC) == 0) continue;
-      read_plain(file, file.content(section, kSubject), section.type == SHT_RELA, out);
+      read_plain(file, file.content(section, kRelocationTable), section.type == SHT_RELA, out);
     }
   }
   std::ranges::stable_sort(out, {}, &Relocation::address);

@@ -8,10 +8,10 @@
 namespace thimble::elf {
 namespace {
 
-constexpr std::string_view kSubject = "the symbol table";
+constexpr std::string_view kSymbolTable = "the symbol table";
 constexpr std::uint16_t kLargeCommonOnX8664 = 0xff02;  // SHN_X86_64_LCOMMON of the x86-64 ABI.
 
-struct Entry {
+struct RawSymbol {
   std::uint32_t name_offset = 0;
   std::uint64_t value = 0;
   std::uint64_t size = 0;
@@ -21,8 +21,8 @@ struct Entry {
 
 std::uint64_t entry_bytes(const ElfFile& file) { return file.is_64_bit() ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym); }
 
-Entry read_entry(const ElfFile& file, ByteReader& table) {
-  Entry entry{.name_offset = table.u32()};
+RawSymbol read_entry(const ElfFile& file, ByteReader& table) {
+  RawSymbol entry{.name_offset = table.u32()};
   if (!file.is_64_bit()) {
     entry.value = table.u32();
     entry.size = table.u32();
@@ -47,7 +47,7 @@ bool is_common(const ElfFile& file, std::uint16_t section) {
 std::vector<Symbol> read_symbols(const ElfFile& file, std::uint32_t table_type) {
   const Section* section = file.find_section(table_type);
   if (section == nullptr) return {};
-  ByteReader table = file.content(*section, kSubject);
+  ByteReader table = file.content(*section, kSymbolTable);
   const ByteReader names = file.content(file.section(section->link), "the table of symbol names");
   // Section numbers beyond 16 bits are in a table of their own.
   const Section* extension = file.find_section(SHT_SYMTAB_SHNDX);
@@ -55,7 +55,7 @@ std::vector<Symbol> read_symbols(const ElfFile& file, std::uint32_t table_type) 
 
   std::vector<Symbol> symbols(table.size() / entry_bytes(file));
   for (std::size_t i = 0; i < symbols.size(); ++i) {
-    const Entry entry = read_entry(file, table);
+    const RawSymbol entry = read_entry(file, table);
     Symbol& symbol = symbols[i];
     symbol.name = string_at(names, entry.name_offset);
     symbol.value = entry.value;
@@ -73,7 +73,7 @@ std::vector<Symbol> read_symbols(const ElfFile& file, std::uint32_t table_type) 
 }
 
 std::uint64_t loaded_symbol_size(const ElfFile& file, std::uint64_t table_address, std::uint32_t index) {
-  ByteReader entry = file.content_at(table_address + index * entry_bytes(file), entry_bytes(file), kSubject);
+  ByteReader entry = file.content_at(table_address + index * entry_bytes(file), entry_bytes(file), kSymbolTable);
   return read_entry(file, entry).size;
 }
 

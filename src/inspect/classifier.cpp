@@ -15,7 +15,7 @@
 namespace thimble::inspect {
 namespace {
 
-constexpr int kUsualInputSide = 224;
+constexpr int kUsualClassifierSide = 224;
 
 // Ultralytics' classifiers take samples of 0 to 1, and are best cropped without a margin.
 constexpr Preprocessing kUltralyticsPreprocessing{.fit = vision::Fit::crop, .crop_fraction = 1};
@@ -59,7 +59,7 @@ bool scores_places(const graph::Graph& graph, int scores) {
 }  // namespace
 
 ClassifierModel inspect_classifier(const graph::Graph& graph, const PictureOptions& options, Labels labels) {
-  ClassifierModel model{inspect_picture_model(graph, options, kUsualInputSide)};
+  ClassifierModel model{inspect_picture_model(graph, options, kUsualClassifierSide)};
   const graph::Tensor& output = model.specialised.tensor(model.specialised.outputs[0].tensor);
   const int classes = output.shape_is_bound ? 0 : count_classes(output.shape);
   if (classes == 0 || output.type != DataType::float32) {

@@ -11,7 +11,7 @@
 namespace thimble::inspect {
 namespace {
 
-constexpr int kUsualInputSide = 640;
+constexpr int kUsualDenseSide = 640;
 
 const graph::Port& output_named(const graph::Graph& graph, std::string_view name) {
   const auto port = name.empty() ? graph.outputs.begin() : std::ranges::find(graph.outputs, name, &graph::Port::name);
@@ -78,7 +78,7 @@ DenseOutput find_dense_output(const graph::Graph& graph, std::string_view name) 
 
 // A model of one size was trained on stretched pictures more often than not. Any other can keep their proportions.
 DenseModel inspect_dense_model(const graph::Graph& graph, const PictureOptions& options, std::string_view output_name) {
-  DenseModel model{inspect_picture_model(graph, options, kUsualInputSide)};
+  DenseModel model{inspect_picture_model(graph, options, kUsualDenseSide)};
   model.output = find_dense_output(model.specialised, output_name);
   const vision::Fit fit = model.input.free_stride > 0 ? vision::Fit::top_left : vision::Fit::stretch;
   model.preprocessing = overridden({.fit = fit}, options);

@@ -9,7 +9,7 @@
 namespace thimble::inspect {
 namespace {
 
-constexpr int kUsualInputSide = 640;
+constexpr int kUsualDetectorSide = 640;
 
 // The user's options, with the description's where the user has said nothing.
 PictureOptions combined(PictureOptions own, const PictureOptions& described) {
@@ -33,7 +33,8 @@ DetectorModel inspect_detector(const graph::Graph& graph, const PictureOptions& 
 
   PictureOptions at_first = options;
   if (has_fixed_picture(graph)) at_first.input_size.reset();
-  DetectorModel model{inspect_picture_model(graph, at_first, kUsualInputSide, SideInputs::allowed), std::move(choice)};
+  DetectorModel model{inspect_picture_model(graph, at_first, kUsualDetectorSide, SideInputs::allowed),
+                      std::move(choice)};
   model.head = find_head(model.specialised, model.choice);
   const PictureOptions asked = combined(options, model.choice.picture);
   model.preprocessing = overridden(likely_preprocessing(graph, model, model.head.family, asked), asked);

@@ -21,7 +21,7 @@ constexpr std::uint32_t kOldestHeaderBytes = 12;
 constexpr std::uint32_t kUsualHeaderBytes = 40;
 constexpr std::uint32_t kOs2HeaderBytes = 64;
 
-struct Layout {
+struct BmpLayout {
   vision::Size size;
   bool is_top_first = false;
   bool has_runs = false;
@@ -36,12 +36,12 @@ struct Layout {
   std::size_t stride_bytes() const { return round_up(packed_row_bytes(), 4); }
 };
 
-Layout read_layout(const ByteSource& bytes) {
+BmpLayout read_bmp_layout(const ByteSource& bytes) {
   std::uint8_t start[kFileHeaderBytes + kUsualHeaderBytes + 12] = {};
   bytes.read_some(0, start);
   const auto number = [&](std::size_t at, std::size_t size) { return load_number({start + at, size}, false); };
   const std::uint32_t header_bytes = number(14, 4);
-  Layout layout{.palette_offset = std::uint64_t{kFileHeaderBytes} + header_bytes, .pixel_offset = number(10, 4)};
+  BmpLayout layout{.palette_offset = std::uint64_t{kFileHeaderBytes} + header_bytes, .pixel_offset = number(10, 4)};
   if (bytes.size() < layout.palette_offset) fail("BMP data ends at byte {}, in the header", bytes.size());
   if (header_bytes < kOldestHeaderBytes || layout.pixel_offset < layout.palette_offset)
     fail("the BMP is damaged (its header has {} bytes, and its pixels begin at {})", header_bytes, layout.pixel_offset);
@@ -80,9 +80,9 @@ std::uint8_t index_at(const std::uint8_t* packed, std::size_t x, std::uint32_t b
 
 class BmpDecoder final : public RowSource {
  public:
-  static std::size_t rows_bytes(const Layout& layout) { return layout.rgb_row_bytes() + layout.packed_row_bytes(); }
+  static std::size_t rows_bytes(const BmpLayout& layout) { return layout.rgb_row_bytes() + layout.packed_row_bytes(); }
 
-  BmpDecoder(const ByteSource& bytes, const Layout& layout)
+  BmpDecoder(const ByteSource& bytes, const BmpLayout& layout)
       : bytes_(bytes), layout_(layout), rows_(rows_bytes(layout)), next_offset_(layout.pixel_offset) {
     if (layout.bits > 8) return;
     const std::uint64_t room_bytes = layout.pixel_offset - layout.palette_offset;
@@ -182,7 +182,7 @@ class BmpDecoder final : public RowSource {
   }
 
   const ByteSource& bytes_;
-  const Layout layout_;
+  const BmpLayout layout_;
   const Pages rows_;  // One in RGB, and one as in the file.
   int y_ = -1;
   std::uint8_t palette_[256 * 4] = {};
@@ -195,7 +195,7 @@ class BmpDecoder final : public RowSource {
   std::uint8_t buffer_[4096];
 };
 
-PictureHeader describe(const Layout& layout) {
+PictureHeader describe(const BmpLayout& layout) {
   return {.codec = Codec::bmp,
           .stored_size = layout.size,
           .orientation = {.reverses_rows = layout.has_runs && !layout.is_top_first},
@@ -204,10 +204,10 @@ PictureHeader describe(const Layout& layout) {
 
 }  // namespace
 
-PictureHeader read_bmp_header(const ByteSource& bytes) { return describe(read_layout(bytes)); }
+PictureHeader read_bmp_header(const ByteSource& bytes) { return describe(read_bmp_layout(bytes)); }
 
 std::unique_ptr<RowSource> decode_bmp(const ByteSource& bytes, const PictureHeader& header) {
-  const Layout layout = read_layout(bytes);
+  const BmpLayout layout = read_bmp_layout(bytes);
   require_unchanged(header, describe(layout));
   return std::make_unique<BmpDecoder>(bytes, layout);
 }

@@ -16,7 +16,7 @@ constexpr int kPasses = PNG_INTERLACE_ADAM7_PASSES;
 // zlib's window, and in some builds of it the tables too.
 constexpr std::size_t kInflateBytes = 44 * 1024;
 
-struct Layout {
+struct PngLayout {
   vision::Size size;
   std::size_t pixel_bytes = 0;  // At the widest step on the way to RGB.
   bool is_interlaced = false;
@@ -36,7 +36,7 @@ struct Layout {
 }
 
 // Walks the chunks before the pixels. libpng checks them all again, but allocates as it does.
-Layout read_layout(const ByteSource& bytes) {
+PngLayout read_png_layout(const ByteSource& bytes) {
   constexpr std::uint64_t kSignatureBytes = 8;
   constexpr std::uint64_t kChunkFrameBytes = 12;
   std::uint8_t first[21];  // Length, type, width, height, depth, colour type, compression, filter, interlace.
@@ -48,9 +48,9 @@ Layout read_layout(const ByteSource& bytes) {
   if (width == 0 || height == 0 || width > INT_MAX || height > INT_MAX) {
     fail("the PNG is damaged (its header says {} x {} pixels)", width, height);
   }
-  Layout layout{.size = {static_cast<int>(width), static_cast<int>(height)},
-                .pixel_bytes = first[16] == 16 ? 8U : 4U,
-                .is_interlaced = first[20] != PNG_INTERLACE_NONE};
+  PngLayout layout{.size = {static_cast<int>(width), static_cast<int>(height)},
+                   .pixel_bytes = first[16] == 16 ? 8U : 4U,
+                   .is_interlaced = first[20] != PNG_INTERLACE_NONE};
 
   for (std::uint64_t offset = kSignatureBytes;;) {
     std::uint8_t chunk[8];
@@ -72,7 +72,7 @@ class PngStream {
   PngStream& operator=(const PngStream&) = delete;
   ~PngStream() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  void start(const Layout& layout, Workspace& workspace);
+  void start(const PngLayout& layout, Workspace& workspace);
 
   // `out` is null to skip the row. `y` is for messages.
   void read_row(int y, std::uint8_t* out) {
@@ -95,7 +95,7 @@ class PngStream {
   CodecGuard guard_;
 };
 
-void PngStream::start(const Layout& layout, Workspace& workspace) {
+void PngStream::start(const PngLayout& layout, Workspace& workspace) {
   height_ = layout.size.height;
   const png_error_ptr report = [](png_structp png, png_const_charp cause) {
     of(png).guard_.abandon("the PNG is damaged ({})", cause);
@@ -139,7 +139,7 @@ void PngStream::read_bytes(std::span<std::uint8_t> out) {
 // pass, yields whole rows in order. That inflates the data twice over, but never holds the picture.
 class PngDecoder final : public RowSource {
  public:
-  PngDecoder(const ByteSource& bytes, const Layout& layout);
+  PngDecoder(const ByteSource& bytes, const PngLayout& layout);
 
   int width() const override { return layout_.size.width; }
   int height() const override { return layout_.size.height; }
@@ -151,7 +151,7 @@ class PngDecoder final : public RowSource {
   void open_passes(const ByteSource& bytes);
   void read_interlaced_row(bool is_wanted);
 
-  Layout layout_;
+  PngLayout layout_;
   Workspace workspace_;
   std::uint8_t* row_;
   std::uint8_t* pass_row_;
@@ -159,7 +159,7 @@ class PngDecoder final : public RowSource {
   int next_y_ = 0;
 };
 
-PngDecoder::PngDecoder(const ByteSource& bytes, const Layout& layout)
+PngDecoder::PngDecoder(const ByteSource& bytes, const PngLayout& layout)
     : layout_(layout),
       workspace_(layout.workspace_bytes()),
       row_(static_cast<std::uint8_t*>(workspace_.allocate(layout.rgb_row_bytes()))),
@@ -204,7 +204,7 @@ void PngDecoder::read_interlaced_row(bool is_wanted) {
   }
 }
 
-PictureHeader describe(const Layout& layout) {
+PictureHeader describe(const PngLayout& layout) {
   return {.codec = Codec::png,
           .stored_size = layout.size,
           .orientation = layout.orientation,
@@ -214,10 +214,10 @@ PictureHeader describe(const Layout& layout) {
 
 }  // namespace
 
-PictureHeader read_png_header(const ByteSource& bytes) { return describe(read_layout(bytes)); }
+PictureHeader read_png_header(const ByteSource& bytes) { return describe(read_png_layout(bytes)); }
 
 std::unique_ptr<RowSource> decode_png(const ByteSource& bytes, const PictureHeader& header) {
-  const Layout layout = read_layout(bytes);
+  const PngLayout layout = read_png_layout(bytes);
   require_unchanged(header, describe(layout));
   return std::make_unique<PngDecoder>(bytes, layout);
 }

@@ -14,7 +14,7 @@ namespace {
 using Rows = std::array<std::array<float, 6>, 20>;
 
 constexpr int kMostUnsentReplies = 64;
-constexpr int kTickMilliseconds = 250;
+constexpr int kPollMilliseconds = 250;
 
 Rows rows_of(const Job& job) {
   Rows rows{};
@@ -79,7 +79,7 @@ void ZmqServer::run() {
       reply(sender, {reinterpret_cast<const char*>(rows.data()), sizeof rows});
     }
     if (is_last_turn) return;
-    if (!is_stopping_) wait_for_input(items, gate_.has_waiting_peer() ? kTickMilliseconds : -1);
+    if (!is_stopping_) wait_for_input(items, gate_.has_waiting_peer() ? kPollMilliseconds : -1);
     gate_.attend();
     receive();
   }

@@ -9,7 +9,9 @@ namespace thimble::vision {
 namespace {
 
 // Exact at a share of 0, whatever the second is.
-float mix(float first, float second, float share) { return share > 0 ? first + (second - first) * share : first; }
+float move_towards(float first, float second, float share) {
+  return share > 0 ? first + (second - first) * share : first;
+}
 
 }  // namespace
 
@@ -45,12 +47,12 @@ void MapResampler::add(std::span<const float> row, TakeRow take) {
   for (; rows_out_ < size_.height && y_.place_of(rows_out_).second <= rows_in_; ++rows_out_) {
     const Place place = y_.place_of(rows_out_);
     const float* above = place.first < rows_in_ ? previous_.data() : row.data();
-    for (std::size_t i = 0; i < row.size(); ++i) between_[i] = mix(above[i], row[i], place.share);
+    for (std::size_t i = 0; i < row.size(); ++i) between_[i] = move_towards(above[i], row[i], place.share);
     float* out = result_.data();
     for (int x = 0; x < size_.width; ++x) {
       const auto [left, right, share] = x_.place_of(x);
       for (int c = 0; c < channels_; ++c)
-        *out++ = mix(between_[left * channels_ + c], between_[right * channels_ + c], share);
+        *out++ = move_towards(between_[left * channels_ + c], between_[right * channels_ + c], share);
     }
     take(result_);
   }

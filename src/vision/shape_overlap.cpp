@@ -16,7 +16,7 @@ constexpr double kCocoSpreads[] = {.026, .025, .025, .035, .035, .079, .079, .07
 constexpr double kAreaOfBox = 0.53;
 
 // The first pixel whose centre is at or beyond a position.
-int pixel_from(double position, int side) {
+int first_pixel_centred_from(double position, int side) {
   return static_cast<int>(std::clamp(std::ceil(position - 0.5), 0.0, 1.0 * side));
 }
 
@@ -24,7 +24,8 @@ void add_polygon(std::span<const Point> corners, Size picture, PixelRuns& runs) 
   if (corners.empty()) return;
   const auto [left, right] = std::ranges::minmax(corners, {}, &Point::x);
   std::vector<double> crossings;
-  for (int x = pixel_from(left.x, picture.width); x < pixel_from(right.x, picture.width); ++x) {
+  for (int x = first_pixel_centred_from(left.x, picture.width); x < first_pixel_centred_from(right.x, picture.width);
+       ++x) {
     const double centre = x + 0.5;
     crossings.clear();
     Point from = corners.back();
@@ -36,8 +37,8 @@ void add_polygon(std::span<const Point> corners, Size picture, PixelRuns& runs) 
     std::ranges::sort(crossings);
     const std::int64_t top = std::int64_t{x} * picture.height;
     for (std::size_t i = 0; i + 1 < crossings.size(); i += 2)
-      runs.push_back(
-          {top + pixel_from(crossings[i], picture.height), top + pixel_from(crossings[i + 1], picture.height)});
+      runs.push_back({top + first_pixel_centred_from(crossings[i], picture.height),
+                      top + first_pixel_centred_from(crossings[i + 1], picture.height)});
   }
 }
 

@@ -12,14 +12,14 @@ using graph::kNone;
 using graph::Shape;
 using graph::TensorId;
 
-constexpr std::int64_t kMostElements = 20'000;
-constexpr std::int64_t kMostProducts = 500'000;
+constexpr std::int64_t kMostQuantisedElements = 20'000;
+constexpr std::int64_t kMostQuantisedProducts = 500'000;
 // With more, a sum could need more than a float's 24 bits.
 constexpr std::int64_t kMostFanIn = 300;
 
-class Generator {
+class QuantisedGenerator {
  public:
-  explicit Generator(std::uint64_t seed) : dice_(seed) {}
+  explicit QuantisedGenerator(std::uint64_t seed) : dice_(seed) {}
 
   TestGraph generate() {
     const auto side = [&] { return dice_.one_in(6) ? dice_.between(1, 4) : dice_.between(5, 25); };
@@ -38,18 +38,20 @@ class Generator {
   }
 
  private:
-  using Step = TensorId (Generator::*)(TensorId);
+  using Step = TensorId (QuantisedGenerator::*)(TensorId);
 
   void grow() {
-    const Step step = dice_.pick<Step>({&Generator::convolution, &Generator::convolution, &Generator::same_size,
-                                        &Generator::residual, &Generator::joined, &Generator::joined, &Generator::slice,
-                                        &Generator::pool, &Generator::upsampled, &Generator::transposed,
-                                        &Generator::pad, &Generator::gate, &Generator::whole});
+    const Step step =
+        dice_.pick<Step>({&QuantisedGenerator::convolution, &QuantisedGenerator::convolution,
+                          &QuantisedGenerator::same_size, &QuantisedGenerator::residual, &QuantisedGenerator::joined,
+                          &QuantisedGenerator::joined, &QuantisedGenerator::slice, &QuantisedGenerator::pool,
+                          &QuantisedGenerator::upsampled, &QuantisedGenerator::transposed, &QuantisedGenerator::pad,
+                          &QuantisedGenerator::gate, &QuantisedGenerator::whole});
     try {
       const TensorId result =
           (this->*step)(images_[dice_.one_in(4) ? dice_.between(0, std::ssize(images_) - 1) : images_.size() - 1]);
       const std::int64_t count = test_.shape(result).element_count();
-      if (count > 0 && count <= kMostElements) images_.push_back(result);
+      if (count > 0 && count <= kMostQuantisedElements) images_.push_back(result);
     } catch (const Error&) {
       return;
     }
@@ -102,7 +104,7 @@ class Generator {
   TensorId convolve(TensorId x, std::int64_t outputs, std::int64_t groups, const Integers& kernel, Attributes window) {
     const Shape shape = test_.shape(x);
     const Shape filters{outputs, shape[1] / groups, kernel[0], kernel[1]};
-    if (filters.element_count() * shape[0] * shape[2] * shape[3] > kMostProducts) throw Error("too much work");
+    if (filters.element_count() * shape[0] * shape[2] * shape[3] > kMostQuantisedProducts) throw Error("too much work");
     window.emplace_back("group", groups);
     return test_.node("Conv", {x, weights(filters, 0), bias(outputs)}, std::move(window));
   }
@@ -215,6 +217,6 @@ class Generator {
 
 }  // namespace
 
-TestGraph make_random_quantised_graph(std::uint64_t seed) { return Generator(seed).generate(); }
+TestGraph make_random_quantised_graph(std::uint64_t seed) { return QuantisedGenerator(seed).generate(); }
 
 }  // namespace thimble::testing

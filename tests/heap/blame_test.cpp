@@ -1,4 +1,5 @@
 // Whose code it was.
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "heap/profile/function_names.h"
@@ -8,8 +9,6 @@ namespace thimble::heap {
 namespace {
 
 constexpr char kOpenCv[] = "/usr/lib/x86_64-linux-gnu/libopencv_core.so.406";
-
-bool has(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
 
 Location own(const std::string& function, std::uint32_t line = 1) {
   return {function, "/src/app.cpp", line, "/opt/app"};
@@ -86,12 +85,10 @@ TEST(Blame, NeverShowsATotalUnderOnePathOfMany) {
   add_stack(profile, {own("copy", 1), own("store", 2), own("left", 3)}, 3072);
   add_stack(profile, {own("copy", 1), own("store", 2), own("right", 4)}, 1024);
   const std::string text = text_report(profile, {});
-  EXPECT_TRUE(has(text,
-                  "  4.0 KiB  2 blocks  copy  app.cpp:1\n"
-                  "                       from store  app.cpp:2\n"
-                  "  3.0 KiB   1 block    from left  app.cpp:3\n"
-                  "  1.0 KiB   1 block    from right  app.cpp:4\n"))
-      << text;
+  EXPECT_THAT(text, ::testing::HasSubstr("  4.0 KiB  2 blocks  copy  app.cpp:1\n"
+                                         "                       from store  app.cpp:2\n"
+                                         "  3.0 KiB   1 block    from left  app.cpp:3\n"
+                                         "  1.0 KiB   1 block    from right  app.cpp:4\n"));
 }
 
 TEST(FunctionNames, OfRustAreReadInBothManglings) {

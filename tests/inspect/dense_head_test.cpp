@@ -21,7 +21,7 @@ using testing::make_yolo_model;
 using testing::YoloFamily;
 using Anchor = std::array<float, 2>;
 
-std::optional<DenseHead> head_of(const Graph& graph, const graph::Shape& input = {1, 3, 96, 128}) {
+std::optional<DenseHead> dense_head_of(const Graph& graph, const graph::Shape& input = {1, 3, 96, 128}) {
   return find_dense_head(passes::specialise(graph, std::span(&input, 1)));
 }
 
@@ -62,7 +62,7 @@ TEST(DenseHead, RecognisesEveryFamily) {
   for (const auto& expected : cases) {
     for (const int classes : {1, 4, 64}) {
       SCOPED_TRACE(static_cast<int>(expected.family) * 100 + classes);
-      const DenseHead head = head_of(make_yolo_model({.family = expected.family, .classes = classes})).value();
+      const DenseHead head = dense_head_of(make_yolo_model({.family = expected.family, .classes = classes})).value();
       EXPECT_TRUE(head.coding == expected.coding && head.output == expected.output);
       EXPECT_EQ(head.selection, expected.selection);
       EXPECT_EQ(head.top_k, expected.selection == Selection::top_k ? 20 : 0);
@@ -78,7 +78,7 @@ TEST(DenseHead, RecognisesEveryFamily) {
 TEST(DenseHead, TakesAnchorsFromTheGraph) {
   Graph graph = make_yolo_model({});
   insert_after(graph, last_node(graph, "Pow"), {.op = "Mul", .inputs = {graph.add(graph::scalar_tensor(0.5F))}});
-  const DenseHead head = head_of(graph).value();
+  const DenseHead head = dense_head_of(graph).value();
   EXPECT_EQ(head.levels[1].anchors, (std::vector<Anchor>{{30, 61}, {62, 45}, {59, 119}}));
   EXPECT_EQ(head.levels[2].anchors, (std::vector<Anchor>{{58, 45}, {78, 99}, {186.5F, 163}}));
 }
@@ -87,11 +87,11 @@ TEST(DenseHead, ARawHeadTakesAnchorsFromTheMetadataIfAllAreThere) {
   Graph graph = make_yolo_model({YoloFamily::yolov5_raw});
   graph.metadata.emplace_back("anchors",
                               "[[1, 2, 3, 4, 5, 6], [7, 8, 9, 10, 11, 12], [13.0, 14, 15, 16, 170.25, 18.]]");
-  const DenseHead head = head_of(graph).value();
+  const DenseHead head = dense_head_of(graph).value();
   EXPECT_FALSE(head.anchors_are_assumed);
   EXPECT_EQ(head.levels[2].anchors, (std::vector<Anchor>{{13, 14}, {15, 16}, {170.25F, 18}}));
   graph.metadata.back().second = "[[1, 2, 3, 4, 5, 6]]";
-  EXPECT_TRUE(head_of(graph).value().anchors_are_assumed);
+  EXPECT_TRUE(dense_head_of(graph).value().anchors_are_assumed);
 }
 
 // Each graph keeps its shapes and differs in one step, on the last level only where the family decodes by level.
@@ -103,10 +103,10 @@ TEST(DenseHead, AnotherFormulaIsNoMatch) {
   for (const auto& [family, op] : steps) {
     Graph shifted = make_yolo_model({family});
     insert_after(shifted, last_node(shifted, op), {.op = "Add", .inputs = {shifted.add(graph::scalar_tensor(0.1F))}});
-    EXPECT_FALSE(head_of(shifted)) << op;
+    EXPECT_FALSE(dense_head_of(shifted)) << op;
     Graph clipped = make_yolo_model({family});
     insert_after(clipped, last_node(clipped, op), {.op = "Relu"});
-    EXPECT_FALSE(head_of(clipped)) << op;
+    EXPECT_FALSE(dense_head_of(clipped)) << op;
   }
 }
 
@@ -118,10 +118,10 @@ TEST(DenseHead, SeesThroughQuantisationAndSaysWhereItIsInTheDecoding) {
   Graph graph = make_yolo_model({});
   const TensorId logits = last_node(graph, "Conv").outputs[0];
   insert_after(graph, last_node(graph, "Conv"), rounding);
-  EXPECT_EQ(head_of(graph).value().levels[2].boxes.map, logits);
-  EXPECT_FALSE(head_of(graph).value().graph_rounds);
+  EXPECT_EQ(dense_head_of(graph).value().levels[2].boxes.map, logits);
+  EXPECT_FALSE(dense_head_of(graph).value().graph_rounds);
   insert_after(graph, last_node(graph, "Pow"), rounding);
-  EXPECT_TRUE(head_of(graph).value().graph_rounds);
+  EXPECT_TRUE(dense_head_of(graph).value().graph_rounds);
 }
 
 TEST(DenseHead, RecognisesTheCorpusDetectorsAndNothingElse) {
@@ -129,7 +129,7 @@ TEST(DenseHead, RecognisesTheCorpusDetectorsAndNothingElse) {
   const auto corpus_head = [](const std::string& name, const graph::Shape& input) {
     Graph graph = onnx::import_model(testing::corpus_path("models/" + name + ".onnx"));
     passes::simplify(graph);
-    return head_of(graph, input);
+    return dense_head_of(graph, input);
   };
   for (const std::string name : {"yolov5n", "yolov5n-fp16", "yolov5n-int8-qdq", "yolov5n-dynamic"}) {
     SCOPED_TRACE(name);

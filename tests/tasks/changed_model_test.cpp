@@ -39,23 +39,23 @@ graph::Graph make_layers(std::uint64_t seed) {
   return test.graph;
 }
 
-enum class Form { onnx, mapped, streamed };
+enum class Storage { onnx, mapped, streamed };
 
-class ChangedModel : public ::testing::TestWithParam<Form> {
+class ChangedModel : public ::testing::TestWithParam<Storage> {
  protected:
   ChangedModel() {
     for (const auto& [file, seed] : {std::pair(path, 1), std::pair(other, 2)}) {
-      if (GetParam() == Form::onnx) {
+      if (GetParam() == Storage::onnx) {
         write_onnx(make_layers(seed), file);
       } else {
         model::write_packed_model(make_layers(seed), file);
       }
       fs::last_write_time(file, long_ago);
     }
-    const Settings settings{.budget_bytes = GetParam() == Form::streamed ? kMiB : 0, .threads = 2};
+    const Settings settings{.budget_bytes = GetParam() == Storage::streamed ? kMiB : 0, .threads = 2};
     task.emplace(Context(settings), model::load_network(path));
     first = answer(4);
-    EXPECT_EQ(task->session().option().dials.streams, GetParam() == Form::streamed);
+    EXPECT_EQ(task->session().option().dials.streams, GetParam() == Storage::streamed);
   }
 
   Floats answer(std::int64_t height) {
@@ -67,7 +67,7 @@ class ChangedModel : public ::testing::TestWithParam<Form> {
 
   // The weights of an ONNX file are private copies, so it is missed only when a new size reads it again.
   void expect_it_to_notice() {
-    if (GetParam() == Form::onnx) {
+    if (GetParam() == Storage::onnx) {
       EXPECT_EQ(answer(4), first);
     } else {
       EXPECT_ERROR(answer(4), kChanged);
@@ -113,7 +113,7 @@ TEST_P(ChangedModel, MovingAnotherIntoItsPlaceChangesNothing) {
   EXPECT_EQ(answer(6).size(), 6U * 4 * kChannels);
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, ChangedModel, ::testing::Values(Form::onnx, Form::mapped, Form::streamed));
+INSTANTIATE_TEST_SUITE_P(Each, ChangedModel, ::testing::Values(Storage::onnx, Storage::mapped, Storage::streamed));
 
 using MappedModel = ChangedModel;
 
@@ -126,7 +126,7 @@ TEST_P(MappedModel, AFaultInAnotherMappingStillEndsTheProgram) {
   EXPECT_DEATH(raise(SIGBUS), "");
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, MappedModel, ::testing::Values(Form::mapped));
+INSTANTIATE_TEST_SUITE_P(Each, MappedModel, ::testing::Values(Storage::mapped));
 
 }  // namespace
 }  // namespace thimble::tasks

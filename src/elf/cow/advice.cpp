@@ -20,7 +20,7 @@ struct Wording {
   char explanation[160];
 };
 
-constexpr Wording kWordings[] = {
+constexpr Wording kRemedyWordings[] = {
     {"make_const", "make it const", "if nothing writes to it, const moves it to pages that all processes share"},
     {"use_offsets", "use offsets",
      "the loader writes every pointer; a const table of offsets, indices or inline arrays is shared"},
@@ -29,7 +29,7 @@ constexpr Wording kWordings[] = {
     {"compile_as_pic", "compile with -fPIC", "the loader patches the code itself, so those pages are private too"},
 };
 
-const Wording& wording_of(Remedy remedy) { return kWordings[static_cast<std::size_t>(remedy)]; }
+const Wording& wording_of(Remedy remedy) { return kRemedyWordings[static_cast<std::size_t>(remedy)]; }
 
 std::optional<Advice> advise_on(const FileUsage& file, const Variable& variable) {
   // Bytes without a name are worth a mention only if they are a sizeable pointer table, as in a stripped library.

@@ -14,7 +14,7 @@ namespace {
 
 using protozero::pbf_writer;
 
-namespace field {
+namespace perfetto {
 enum Trace { kPacket = 1 };
 enum Packet { kClocks = 6, kTimestamp = 8, kSequence = 10, kEvent = 11, kProfile = 37, kTrack = 60 };
 enum Clocks { kClock = 1, kClockId = 1, kClockTime = 2 };
@@ -25,7 +25,7 @@ enum Profile { kString = 1, kFrame, kCallStack, kMapping, kDump, kIndex = 7 };
 enum Interned { kId = 1, kText = 2, kFunction = 2, kMappingId = 3, kAddress = 4, kFrameId = 2, kPath = 7 };
 enum Dump { kSample = 2, kDumpTime = 9, kHeapName = 11 };
 enum Sample { kCallStackId = 1, kAllocated, kFreed, kAllocations = 5, kFrees };
-}  // namespace field
+}  // namespace perfetto
 
 constexpr int kCounterEvent = 4;
 constexpr int kUnitBytes = 3;
@@ -61,9 +61,9 @@ class PerfettoWriter {
 
  private:
   pbf_writer packet(std::uint64_t time_ns) {
-    pbf_writer out(out_, field::kPacket);
-    out.add_uint64(field::kTimestamp, time_ns);
-    out.add_uint32(field::kSequence, 1);
+    pbf_writer out(out_, perfetto::kPacket);
+    out.add_uint64(perfetto::kTimestamp, time_ns);
+    out.add_uint32(perfetto::kSequence, 1);
     return out;
   }
 
@@ -74,11 +74,11 @@ class PerfettoWriter {
 
   void write_clocks() {
     pbf_writer out = packet(1);
-    pbf_writer clocks(out, field::kClocks);
+    pbf_writer clocks(out, perfetto::kClocks);
     for (const int id : kClockIds) {
-      pbf_writer clock(clocks, field::kClock);
-      clock.add_uint32(field::kClockId, id);
-      clock.add_uint64(field::kClockTime, 1);
+      pbf_writer clock(clocks, perfetto::kClock);
+      clock.add_uint32(perfetto::kClockId, id);
+      clock.add_uint64(perfetto::kClockTime, 1);
     }
   }
 
@@ -87,11 +87,11 @@ class PerfettoWriter {
     const std::uint64_t uuid = ++last_uuid_;
     {
       pbf_writer out = packet(1);
-      pbf_writer track(out, field::kTrack);
-      track.add_uint64(field::kUuid, uuid);
-      pbf_writer process(track, field::kProcess);
-      process.add_uint32(field::kPid, programs.back()->pid);
-      process.add_string(field::kProcessName, report::printable(programs.back()->command_line()));
+      pbf_writer track(out, perfetto::kTrack);
+      track.add_uint64(perfetto::kUuid, uuid);
+      pbf_writer process(track, perfetto::kProcess);
+      process.add_uint32(perfetto::kPid, programs.back()->pid);
+      process.add_string(perfetto::kProcessName, report::printable(programs.back()->command_line()));
     }
     write_counter(uuid, "Heap", programs, &Process::timeline);
     write_counter(uuid, "Mapped", programs, &Process::mapped_timeline);
@@ -105,11 +105,11 @@ class PerfettoWriter {
     const std::uint64_t uuid = ++last_uuid_;
     {
       pbf_writer out = packet(1);
-      pbf_writer track(out, field::kTrack);
-      track.add_uint64(field::kUuid, uuid);
-      track.add_string(field::kTrackName, name);
-      track.add_uint64(field::kParent, parent);
-      pbf_writer(track, field::kCounter).add_enum(field::kCounterUnit, kUnitBytes);
+      pbf_writer track(out, perfetto::kTrack);
+      track.add_uint64(perfetto::kUuid, uuid);
+      track.add_string(perfetto::kTrackName, name);
+      track.add_uint64(perfetto::kParent, parent);
+      pbf_writer(track, perfetto::kCounter).add_enum(perfetto::kCounterUnit, kUnitBytes);
     }
     for (const Process* process : programs) {
       const Timeline& timeline = process->*member;
@@ -117,10 +117,10 @@ class PerfettoWriter {
       const auto hold = [&](std::uint64_t own_ns, std::uint64_t bytes) {
         if (std::exchange(held, bytes) == bytes) return;
         pbf_writer out = packet(time_of(*process, own_ns));
-        pbf_writer event(out, field::kEvent);
-        event.add_enum(field::kEventType, kCounterEvent);
-        event.add_uint64(field::kEventTrack, uuid);
-        event.add_uint64(field::kCounterValue, bytes);
+        pbf_writer event(out, perfetto::kEvent);
+        event.add_enum(perfetto::kEventType, kCounterEvent);
+        event.add_uint64(perfetto::kEventTrack, uuid);
+        event.add_uint64(perfetto::kCounterValue, bytes);
       };
       for (std::size_t i = 0; i < timeline.highest_bytes.size(); ++i)
         hold(i * timeline.interval_ns, timeline.highest_bytes[i]);
@@ -132,42 +132,42 @@ class PerfettoWriter {
   // A location's id is its index plus 1, and the last stands for call sites that were not recorded.
   void write_stacks() {
     pbf_writer out = packet(1);
-    pbf_writer stacks(out, field::kProfile);
-    stacks.add_uint64(field::kIndex, 0);
+    pbf_writer stacks(out, perfetto::kProfile);
+    stacks.add_uint64(perfetto::kIndex, 0);
     for (std::size_t i = 0; i < profile_.locations.size(); ++i) write_frame(stacks, i + 1, profile_.locations[i]);
     write_frame(stacks, profile_.locations.size() + 1, {.function = "other call sites"});
     for (const Process& process : profile_.processes) {
       for (const Dump& dump : kDumps) write_dump(stacks, process, dump);
     }
     for (std::size_t id = 0; id < strings_.strings().size(); ++id) {
-      pbf_writer text(stacks, field::kString);
-      text.add_uint64(field::kId, id);
-      text.add_string(field::kText, strings_.strings()[id]);
+      pbf_writer text(stacks, perfetto::kString);
+      text.add_uint64(perfetto::kId, id);
+      text.add_string(perfetto::kText, strings_.strings()[id]);
     }
   }
 
   void write_frame(pbf_writer& stacks, std::uint64_t id, const Location& location) {
     const auto [mapping, is_new] = mappings_.try_emplace(location.module, mappings_.size() + 1);
     if (is_new) {
-      pbf_writer out(stacks, field::kMapping);
-      out.add_uint64(field::kId, mapping->second);
-      out.add_uint64(field::kPath, strings_.id_of(std::string(file_name(location.module))));
+      pbf_writer out(stacks, perfetto::kMapping);
+      out.add_uint64(perfetto::kId, mapping->second);
+      out.add_uint64(perfetto::kPath, strings_.id_of(std::string(file_name(location.module))));
     }
-    pbf_writer frame(stacks, field::kFrame);
-    frame.add_uint64(field::kId, id);
-    frame.add_uint64(field::kFunction, strings_.id_of(function_label(location)));
-    frame.add_uint64(field::kMappingId, mapping->second);
-    frame.add_uint64(field::kAddress, location.address);
+    pbf_writer frame(stacks, perfetto::kFrame);
+    frame.add_uint64(perfetto::kId, id);
+    frame.add_uint64(perfetto::kFunction, strings_.id_of(function_label(location)));
+    frame.add_uint64(perfetto::kMappingId, mapping->second);
+    frame.add_uint64(perfetto::kAddress, location.address);
   }
 
   std::uint64_t call_stack_of(pbf_writer& stacks, const Site& site) {
     const auto [place, is_new] = call_stacks_.try_emplace(&site, call_stacks_.size() + 1);
     if (!is_new) return place->second;
-    pbf_writer out(stacks, field::kCallStack);
-    out.add_uint64(field::kId, place->second);
+    pbf_writer out(stacks, perfetto::kCallStack);
+    out.add_uint64(perfetto::kId, place->second);
     const auto stack = shown_stack(profile_, site);
-    if (stack.empty()) out.add_uint64(field::kFrameId, profile_.locations.size() + 1);
-    for (std::size_t i = stack.size(); i-- > 0;) out.add_uint64(field::kFrameId, std::uint64_t{stack[i]} + 1);
+    if (stack.empty()) out.add_uint64(perfetto::kFrameId, profile_.locations.size() + 1);
+    for (std::size_t i = stack.size(); i-- > 0;) out.add_uint64(perfetto::kFrameId, std::uint64_t{stack[i]} + 1);
     return place->second;
   }
 
@@ -179,21 +179,21 @@ class PerfettoWriter {
     }
     if (samples.empty()) return;
     const Timeline& timeline = dump.bytes.pool == Pool::kHeap ? process.timeline : process.mapped_timeline;
-    pbf_writer out(stacks, field::kDump);
-    out.add_uint64(field::kPid, process.pid);
-    out.add_uint64(field::kDumpTime, time_of(process, dump.is_at_end ? duration_of(process) : timeline.peak_ns));
-    out.add_string(field::kHeapName, dump.name);
+    pbf_writer out(stacks, perfetto::kDump);
+    out.add_uint64(perfetto::kPid, process.pid);
+    out.add_uint64(perfetto::kDumpTime, time_of(process, dump.is_at_end ? duration_of(process) : timeline.peak_ns));
+    out.add_string(perfetto::kHeapName, dump.name);
     for (const auto& [call_stack, usage] : samples) {
       const std::uint64_t bytes = usage->*dump.bytes.figure;
       // A row of no blocks would be dropped, and mappings count none.
       const std::uint64_t blocks = std::max<std::uint64_t>(usage->*dump.blocks, bytes > 0);
-      pbf_writer sample(out, field::kSample);
-      sample.add_uint64(field::kCallStackId, call_stack);
-      sample.add_uint64(field::kAllocated, dump.is_at_end ? usage->allocated_bytes : bytes);
-      sample.add_uint64(field::kAllocations, dump.is_at_end ? usage->allocations : blocks);
+      pbf_writer sample(out, perfetto::kSample);
+      sample.add_uint64(perfetto::kCallStackId, call_stack);
+      sample.add_uint64(perfetto::kAllocated, dump.is_at_end ? usage->allocated_bytes : bytes);
+      sample.add_uint64(perfetto::kAllocations, dump.is_at_end ? usage->allocations : blocks);
       if (!dump.is_at_end) continue;
-      sample.add_uint64(field::kFreed, usage->allocated_bytes - bytes);
-      sample.add_uint64(field::kFrees, usage->allocations - blocks);
+      sample.add_uint64(perfetto::kFreed, usage->allocated_bytes - bytes);
+      sample.add_uint64(perfetto::kFrees, usage->allocations - blocks);
     }
   }
 

@@ -15,7 +15,7 @@ namespace {
 
 using protozero::pbf_writer;
 
-namespace field {
+namespace pprof {
 enum Profile { kSampleType = 1, kSample, kMapping, kLocation, kFunction, kStrings, kComment = 13, kDefaultType };
 enum ValueType { kType = 1, kUnit };
 enum Sample { kLocationIds = 1, kValues, kLabel };
@@ -24,7 +24,7 @@ enum Mapping { kId = 1, kMappedFile = 5, kHasFunctions = 7, kHasFiles, kHasLines
 enum Location { kMappingId = 2, kAddress, kLine };
 enum Line { kFunctionId = 1, kLineNumber };
 enum Function { kName = 2, kSystemName, kSourceFile };
-}  // namespace field
+}  // namespace pprof
 
 struct SampleType {
   const char* name;
@@ -69,9 +69,9 @@ class PprofWriter {
 
   std::string write() {
     for (const SampleType& type : types_) {
-      pbf_writer out(out_, field::kSampleType);
-      out.add_uint64(field::kType, strings_.id_of(type.name));
-      out.add_uint64(field::kUnit, strings_.id_of(type.unit));
+      pbf_writer out(out_, pprof::kSampleType);
+      out.add_uint64(pprof::kType, strings_.id_of(type.name));
+      out.add_uint64(pprof::kUnit, strings_.id_of(type.unit));
     }
     for (const Process& process : profile_.processes) {
       if (process.sites.empty() && process.totals.allocations > 0)
@@ -82,9 +82,9 @@ class PprofWriter {
     for (std::size_t i = 0; i < profile_.locations.size(); ++i) write_location(i + 1, profile_.locations[i]);
     write_location(overflow_id(), {.function = "other call sites"});
     for (const std::string& gap : profile_.not_seen)
-      out_.add_uint64(field::kComment, strings_.id_of("Not seen: " + gap));
-    out_.add_uint64(field::kDefaultType, strings_.id_of("peak_space"));
-    for (const std::string& text : strings_.strings()) out_.add_string(field::kStrings, text);
+      out_.add_uint64(pprof::kComment, strings_.id_of("Not seen: " + gap));
+    out_.add_uint64(pprof::kDefaultType, strings_.id_of("peak_space"));
+    for (const std::string& text : strings_.strings()) out_.add_string(pprof::kStrings, text);
     return gzipped(bytes_);
   }
 
@@ -97,34 +97,34 @@ class PprofWriter {
     if (ids.empty()) ids.push_back(overflow_id());
     std::vector<std::int64_t> values;
     for (const SampleType& type : types_) values.push_back(type.measure.pool == pool ? type.measure.of(site.usage) : 0);
-    pbf_writer sample(out_, field::kSample);
-    sample.add_packed_uint64(field::kLocationIds, ids.begin(), ids.end());
-    sample.add_packed_int64(field::kValues, values.begin(), values.end());
-    pbf_writer label(sample, field::kLabel);
-    label.add_uint64(field::kKey, strings_.id_of("pid"));
-    label.add_uint64(field::kNumber, process.pid);
+    pbf_writer sample(out_, pprof::kSample);
+    sample.add_packed_uint64(pprof::kLocationIds, ids.begin(), ids.end());
+    sample.add_packed_int64(pprof::kValues, values.begin(), values.end());
+    pbf_writer label(sample, pprof::kLabel);
+    label.add_uint64(pprof::kKey, strings_.id_of("pid"));
+    label.add_uint64(pprof::kNumber, process.pid);
   }
 
   void write_location(std::uint64_t id, const Location& location) {
     const std::uint64_t mapping = mapping_of(location.module);
     const std::uint64_t function = function_of(location);
-    pbf_writer out(out_, field::kLocation);
-    out.add_uint64(field::kId, id);
-    out.add_uint64(field::kMappingId, mapping);
-    out.add_uint64(field::kAddress, location.address);
-    pbf_writer line(out, field::kLine);
-    line.add_uint64(field::kFunctionId, function);
-    line.add_uint64(field::kLineNumber, location.line);
+    pbf_writer out(out_, pprof::kLocation);
+    out.add_uint64(pprof::kId, id);
+    out.add_uint64(pprof::kMappingId, mapping);
+    out.add_uint64(pprof::kAddress, location.address);
+    pbf_writer line(out, pprof::kLine);
+    line.add_uint64(pprof::kFunctionId, function);
+    line.add_uint64(pprof::kLineNumber, location.line);
   }
 
   // All is named already, so pprof is told not to look for the file.
   std::uint64_t mapping_of(const std::string& module) {
     const auto [place, is_new] = mappings_.try_emplace(module, mappings_.size() + 1);
     if (!is_new) return place->second;
-    pbf_writer out(out_, field::kMapping);
-    out.add_uint64(field::kId, place->second);
-    out.add_uint64(field::kMappedFile, strings_.id_of(module));
-    for (const int flag : {field::kHasFunctions, field::kHasFiles, field::kHasLines, field::kHasInlinedCalls})
+    pbf_writer out(out_, pprof::kMapping);
+    out.add_uint64(pprof::kId, place->second);
+    out.add_uint64(pprof::kMappedFile, strings_.id_of(module));
+    for (const int flag : {pprof::kHasFunctions, pprof::kHasFiles, pprof::kHasLines, pprof::kHasInlinedCalls})
       out.add_bool(flag, true);
     return place->second;
   }
@@ -133,10 +133,10 @@ class PprofWriter {
     const std::string name = function_label(location);
     const auto [place, is_new] = functions_.try_emplace({name, location.file}, functions_.size() + 1);
     if (!is_new) return place->second;
-    pbf_writer out(out_, field::kFunction);
-    out.add_uint64(field::kId, place->second);
-    out.add_uint64(field::kName, strings_.id_of(name));
-    out.add_uint64(field::kSourceFile, strings_.id_of(location.file));
+    pbf_writer out(out_, pprof::kFunction);
+    out.add_uint64(pprof::kId, place->second);
+    out.add_uint64(pprof::kName, strings_.id_of(name));
+    out.add_uint64(pprof::kSourceFile, strings_.id_of(location.file));
     return place->second;
   }
 

@@ -26,7 +26,7 @@ constexpr std::uint64_t kLargestHeaderBytes = 4096;
 // In an arena, its fast bins come just before its pointer to the last chunk.
 constexpr std::uint64_t kFastBins = 10;
 constexpr std::uint64_t kLastChunkOffset = 96;
-constexpr int kAttempts = 3;
+constexpr int kWalkAttempts = 3;
 
 // A walk reads many words of each page. Pages that are not resident read as zero, so that none is brought in.
 class HeapImage {
@@ -143,7 +143,7 @@ class Examiner {
         if (field != 0 && walked->last_chunk != 0 && word(field) == walked->last_chunk) add_fast_bins(field);
         return;
       }
-      if (attempt < kAttempts) continue;
+      if (attempt < kWalkAttempts) continue;
       found_.unexamined_bytes += heap.resident_bytes(begin, end);
       return;
     }

@@ -49,7 +49,7 @@ std::vector<std::uint64_t> counts_at(const Json& object, const char* key) {
   return counts;
 }
 
-std::string text_at(const Json& object, const char* key) {
+std::string text_member(const Json& object, const char* key) {
   return object.contains(key) ? object.at(key).get<std::string>() : std::string();
 }
 
@@ -78,8 +78,8 @@ Site site_from(const Json& json, std::span<const JsonKey<Usage>> keys, std::size
 
 // A kind that a later release has added is still resident memory.
 Owner owner_from(const Json& json, std::size_t location_count) {
-  const std::size_t kind = std::ranges::find(kOwnerKindNames, text_at(json, "kind")) - std::begin(kOwnerKindNames);
-  return {kind < kOwnerKindCount ? static_cast<OwnerKind>(kind) : OwnerKind::kAnonymous, text_at(json, "name"),
+  const std::size_t kind = std::ranges::find(kOwnerKindNames, text_member(json, "kind")) - std::begin(kOwnerKindNames);
+  return {kind < kOwnerKindCount ? static_cast<OwnerKind>(kind) : OwnerKind::kAnonymous, text_member(json, "name"),
           count_at(json, "bytes"), stack_from(json, location_count)};
 }
 
@@ -124,8 +124,8 @@ Process process_from(const Json& json, std::size_t location_count) {
 
 Profile profile_from(const Json& json) {
   Profile profile;
-  profile.route = text_at(json, "route");
-  profile.subject = text_at(json, "subject");
+  profile.route = text_member(json, "route");
+  profile.subject = text_member(json, "subject");
   if (json.contains("exit_status")) profile.exit_status = static_cast<int>(count_at(json, "exit_status"));
   if (json.contains("signal")) profile.signal = static_cast<int>(count_at(json, "signal"));
   profile.overhead_bytes = count_at(json, "overhead_bytes");
@@ -139,12 +139,12 @@ Profile profile_from(const Json& json) {
   if (json.contains("growth"))
     profile.growth = {count_at(json["growth"], "from_ns"), count_at(json["growth"], "to_ns")};
   for (const Json& module : list_if_at(json, "modules")) {
-    profile.build_ids[text_at(module, "path")] = bytes_of_digits(text_at(module, "build_id"));
+    profile.build_ids[text_member(module, "path")] = bytes_of_digits(text_member(module, "build_id"));
   }
   for (const Json& place : list_at(json, "locations")) {
     const auto line = static_cast<std::uint32_t>(count_if_at(place, "line"));
-    profile.locations.push_back({text_at(place, "function"), text_at(place, "file"), line, text_at(place, "module"),
-                                 count_at(place, "address")});
+    profile.locations.push_back({text_member(place, "function"), text_member(place, "file"), line,
+                                 text_member(place, "module"), count_at(place, "address")});
   }
   for (const Json& process : list_at(json, "processes")) {
     profile.processes.push_back(process_from(process, profile.locations.size()));

@@ -24,22 +24,23 @@
 namespace thimble::heap {
 namespace {
 
-struct Entry {
+struct FolderEntry {
   std::string path;
   std::uint32_t pid;
   std::uint64_t time_ns;
 };
 
 // Oldest first.
-std::vector<Entry> entries_ending(const std::string& folder, const char* ending) {
-  std::vector<Entry> entries;
+std::vector<FolderEntry> entries_ending(const std::string& folder, const char* ending) {
+  std::vector<FolderEntry> entries;
   for (const std::string& name : names_in_folder(folder)) {
     if (!name.ends_with(ending)) continue;
     char* dash = nullptr;
     const auto pid = static_cast<std::uint32_t>(std::strtoul(name.c_str(), &dash, 10));
     entries.push_back({folder + "/" + name, pid, std::strtoull(dash + 1, nullptr, 10)});
   }
-  std::sort(entries.begin(), entries.end(), [](const Entry& a, const Entry& b) { return a.time_ns < b.time_ns; });
+  std::sort(entries.begin(), entries.end(),
+            [](const FolderEntry& a, const FolderEntry& b) { return a.time_ns < b.time_ns; });
   return entries;
 }
 
@@ -87,7 +88,7 @@ class Assembler {
     profile_.processes.push_back(std::move(record.process));
   }
 
-  void add_launch(const Entry& launch) {
+  void add_launch(const FolderEntry& launch) {
     if (latest_start_ns_[launch.pid] >= launch.time_ns) return;
     char target[PATH_MAX];
     const std::string program(target, std::max<ssize_t>(readlink(launch.path.c_str(), target, sizeof target), 0));
@@ -127,7 +128,7 @@ std::vector<std::string> names_in_folder(const std::string& folder) {
 
 Profile read_record_folder(const std::string& folder, SymbolFiles& files) {
   Assembler assembler(files);
-  for (const Entry& entry : entries_ending(folder, kRecordEnding)) {
+  for (const FolderEntry& entry : entries_ending(folder, kRecordEnding)) {
     try {
       assembler.add_record(entry.path);
     } catch (const Error& error) {
@@ -137,7 +138,7 @@ Profile read_record_folder(const std::string& folder, SymbolFiles& files) {
                                       empty ? "it had no disk space or address space for its record" : error.what()));
     }
   }
-  for (const Entry& entry : entries_ending(folder, kLaunchEnding)) assembler.add_launch(entry);
+  for (const FolderEntry& entry : entries_ending(folder, kLaunchEnding)) assembler.add_launch(entry);
   return assembler.finish();
 }
 
@@ -149,7 +150,7 @@ Profile read_record_file(const std::string& path, SymbolFiles& files) {
 
 Moment read_moment(const std::string& folder) {
   Moment moment = {monotonic_ns()};
-  for (const Entry& entry : entries_ending(folder, kRecordEnding)) {
+  for (const FolderEntry& entry : entries_ending(folder, kRecordEnding)) {
     try {
       const InputFile file(entry.path);
       const auto read = [&](std::uint64_t offset, std::span<std::byte> out) { file.read(offset, out); };

@@ -12,7 +12,7 @@ namespace {
 
 using report::Align;
 
-constexpr std::size_t kBarColumns = 40;
+constexpr std::size_t kLiveBarColumns = 40;
 
 struct Row {
   std::string label;
@@ -30,7 +30,7 @@ std::string summary_lines(const Profile& profile) {
   const auto add = [&](const char* name, const Timeline& timeline, std::uint64_t peak_bytes) {
     if (timeline.last_bytes.empty()) return;
     table.add_row({name, format_byte_size(timeline.last_bytes.back()), format_byte_size(peak_bytes),
-                   timeline_bars(largest, timeline, peak_bytes, kBarColumns)});
+                   timeline_bars(largest, timeline, peak_bytes, kLiveBarColumns)});
   };
   add("Heap", largest.timeline, largest.totals.peak_bytes);
   add("Mapped", largest.mapped_timeline, largest.totals.mapped_peak_bytes);

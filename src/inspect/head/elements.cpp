@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <limits>
 
 #include "base/error.h"
 #include "graph/ranks.h"
@@ -16,8 +15,6 @@ using graph::kNone;
 using graph::Node;
 using graph::Shape;
 using graph::TensorId;
-
-constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 
 bool is_constant(const Graph& graph, TensorId id) { return id == kNone || graph.tensor(id).constant != nullptr; }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -9,6 +10,9 @@
 #include "inspect/head/constant_reader.h"
 
 namespace thimble::inspect {
+
+// Stands for a number that cannot be told without running the graph.
+constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 
 struct Element {
   graph::TensorId tensor = graph::kNone;

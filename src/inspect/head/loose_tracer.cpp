@@ -20,8 +20,6 @@ using graph::Node;
 using graph::Shape;
 using graph::TensorId;
 
-constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
-
 // All are within the finest level, and away from the picture's edges and its diagonal.
 constexpr double kPickedFractions[LooseTracer::kScenes] = {0.23, 0.23, 0.41, 0.58};
 // A product with fewer terms is a part of decoding, such as the matrix that turns centres into corners.

@@ -13,7 +13,7 @@ using graph::Graph;
 using graph::Shape;
 using graph::TensorId;
 
-constexpr int kMostFields = 8192;
+constexpr int kMostMapFields = 8192;
 constexpr int kMostLevels = 8;
 constexpr std::int64_t kMostPerCell = 16;
 
@@ -39,7 +39,7 @@ class PartFinder {
     const std::int64_t rows = table_.rows_in(tensor.shape) / shape_of(first)[0];
     for (std::int64_t row = 0, levels = 0; row < rows; ++levels) {
       const std::int64_t end = end_of_level(row, rows);
-      if (table_.width > kMostFields || levels == kMostLevels || !add_level(row, end)) return std::nullopt;
+      if (table_.width > kMostMapFields || levels == kMostLevels || !add_level(row, end)) return std::nullopt;
       row = end;
     }
     return std::move(parts_);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "graph/ranks.h"
@@ -16,8 +15,6 @@ using graph::kNone;
 using graph::Node;
 using graph::Shape;
 using graph::TensorId;
-
-constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
 
 // Far beyond any real head; they bound the stack and the time that other graphs can take.
 constexpr int kMaxDepth = 48;

@@ -20,7 +20,7 @@ namespace thimble::ops {
 namespace {
 
 enum Input : std::size_t { kQueries, kKeys, kValues, kMask, kPastKeys, kPastValues, kKeyCounts };
-enum Output : std::size_t { kResult, kPresentKeys, kPresentValues, kScores };
+enum Output : std::size_t { kResult, kPresentKeys, kPresentValues, kRawScores };
 // The values of `qk_matmul_output_mode`.
 enum class Moment { product, capped, biased, shares };
 
@@ -123,9 +123,9 @@ class Attention {
     const std::int64_t length = keys_.length;
     const std::int64_t count = block.count * length;
     const auto show_if = [&](Moment moment) {
-      if (!call_.has_output(kScores) || moment != shown_) return;
+      if (!call_.has_output(kRawScores) || moment != shown_) return;
       const std::int64_t row = (block.batch * queries_.count + block.head) * queries_.length + block.first;
-      std::copy_n(block.scores, count, floats_of(call_.output(kScores)) + row * length);
+      std::copy_n(block.scores, count, floats_of(call_.output(kRawScores)) + row * length);
     };
     show_if(Moment::product);
     if (cap_ > 0) {
@@ -258,7 +258,7 @@ void infer_attention(Call& call) {
                                                        : Shape{given[0], queries.count, queries.length, values[3]});
   call.set_output(DataType::float32, keys, kPresentKeys);
   call.set_output(DataType::float32, values, kPresentValues);
-  call.set_output(DataType::float32, scores, kScores);
+  call.set_output(DataType::float32, scores, kRawScores);
   call.scratch.bytes_per_thread = Attention(call).scratch_floats() * sizeof(float);
 }
 

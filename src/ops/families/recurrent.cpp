@@ -21,8 +21,17 @@
 namespace thimble::ops {
 namespace {
 
-enum Input : std::size_t { kData, kWeights, kRecurrence, kBiases, kLengths, kFirstState, kFirstCell, kPeepholes };
-enum Output : std::size_t { kStates, kLastState, kLastCell };
+enum RecurrentInput : std::size_t {
+  kData,
+  kWeights,
+  kRecurrence,
+  kBiases,
+  kLengths,
+  kFirstState,
+  kFirstCell,
+  kPeepholes
+};
+enum RecurrentOutput : std::size_t { kStates, kLastState, kLastCell };
 
 constexpr std::int64_t kProjectedColumns = 48;  // For each task: whole passes of the matrix kernel, in any set.
 
@@ -157,7 +166,7 @@ class Direction {
 
  private:
   // Rows of W or R, packed as the columns of a product.
-  RightMatrix rows_of(Input input, std::int64_t first, std::int64_t count, float* room) const {
+  RightMatrix rows_of(RecurrentInput input, std::int64_t first, std::int64_t count, float* room) const {
     const std::int64_t depth = call_.input(input).shape[2];
     const RightMatrix matrix{floats_of(call_.input(input)) + (index_ * layer_.width + first) * depth,
                              depth,
@@ -180,14 +189,14 @@ class Direction {
   }
 
   // A sequence of no steps ends with zeros, whatever it was given, as in ONNX Runtime.
-  void load_state(Input input, float* states) const {
+  void load_state(RecurrentInput input, float* states) const {
     std::fill_n(states, layer_.batch * hidden_, 0.0F);
     for (std::int64_t item = 0; call_.has_input(input) && item < layer_.batch; ++item) {
       if (length_of(item) > 0) std::copy_n(state_in(call_.input(input), item), hidden_, states + item * hidden_);
     }
   }
 
-  void store_state(const float* states, Output output) const {
+  void store_state(const float* states, RecurrentOutput output) const {
     for (std::int64_t item = 0; call_.has_output(output) && item < layer_.batch; ++item)
       std::copy_n(states + item * hidden_, hidden_, state_in(call_.output(output), item));
   }
@@ -322,11 +331,11 @@ class Direction {
 };
 
 void infer_recurrent(Call& call) {
-  for (const Input input : {kData, kWeights, kRecurrence}) call.require_rank(input, 3, 3);
+  for (const RecurrentInput input : {kData, kWeights, kRecurrence}) call.require_rank(input, 3, 3);
   const Layer layer(call);
   if (call.node.integer("hidden_size", layer.hidden) != layer.hidden)
     fail("its hidden_size is {}, and its weights are for {}", call.node.integer("hidden_size", 0), layer.hidden);
-  const auto require = [&](Input input, const Shape& shape) {
+  const auto require = [&](RecurrentInput input, const Shape& shape) {
     if (!call.has_input(input)) return;
     input == kLengths ? call.require_integers(input) : call.require_type(input, DataType::float32);
     const Shape& given = call.input(input).shape;
@@ -344,7 +353,8 @@ void infer_recurrent(Call& call) {
   call.set_output(DataType::float32, layer.batch_is_first
                                          ? Shape{layer.batch, layer.steps, layer.directions, layer.hidden}
                                          : Shape{layer.steps, layer.directions, layer.batch, layer.hidden});
-  for (const Output output : {kLastState, kLastCell}) call.set_output(DataType::float32, layer.state_shape(), output);
+  for (const RecurrentOutput output : {kLastState, kLastCell})
+    call.set_output(DataType::float32, layer.state_shape(), output);
   call.scratch = {checked_multiply<std::size_t>(layer.direction_floats(), layer.directions * sizeof(float)),
                   RightMatrix::packed_floats(layer.inputs, kProjectedColumns) * sizeof(float)};
 }

@@ -12,7 +12,7 @@ namespace {
 
 using Filter = ResizeRule::Filter;
 
-constexpr std::int32_t kOutside = -1;
+constexpr std::int32_t kNoSource = -1;
 
 float outside_value(const Call& call) { return call.node.real("extrapolation_value", 0); }
 
@@ -28,7 +28,7 @@ void resize_nearest(const Call& call, const ResizeRule& rule) {
     for (std::int64_t i = 0; i < out.shape[axis]; ++i) {
       const std::optional<double> source = rule.changes(axis) ? rule.source_of(axis, i) : static_cast<double>(i);
       const std::int64_t index = source && rule.changes(axis) ? rule.nearest_to(axis, *source) : i;
-      *next++ = source ? static_cast<std::int32_t>(index * strides[axis]) : kOutside;
+      *next++ = source ? static_cast<std::int32_t>(index * strides[axis]) : kNoSource;
     }
   }
   const std::int64_t width = out.shape[last];
@@ -37,13 +37,13 @@ void resize_nearest(const Call& call, const ResizeRule& rule) {
     for (std::int64_t row = begin; row < end; ++row) {
       std::int64_t start = 0;
       std::int64_t rest = row;
-      for (int axis = last - 1; axis >= 0 && start != kOutside; --axis) {
+      for (int axis = last - 1; axis >= 0 && start != kNoSource; --axis) {
         const std::int32_t offset = offsets[axis][rest % out.shape[axis]];
-        start = offset == kOutside ? kOutside : start + offset;
+        start = offset == kNoSource ? kNoSource : start + offset;
         rest /= out.shape[axis];
       }
       for (std::int64_t x = 0; x < width; ++x) {
-        if (start == kOutside || offsets[last][x] == kOutside) {
+        if (start == kNoSource || offsets[last][x] == kNoSource) {
           set_real(out, row * width + x, outside);
         } else {
           copy_element(out, row * width + x, in, start + offsets[last][x]);
@@ -59,9 +59,9 @@ struct Tap {
 };
 
 // The filter along one axis.
-class Taps {
+class ResizeTaps {
  public:
-  Taps(const Call& call, const ResizeRule& rule, int axis)
+  ResizeTaps(const Call& call, const ResizeRule& rule, int axis)
       : rule_(rule),
         axis_(axis),
         extent_(call.input().shape[axis]),
@@ -74,7 +74,7 @@ class Taps {
 
   void fill(std::int64_t position, Tap* taps) const {
     const std::optional<double> source = rule_.source_of(axis_, position);
-    taps[0].index = kOutside;
+    taps[0].index = kNoSource;
     if (!source) return;
     const std::int64_t first = static_cast<std::int64_t>(std::floor(*source)) - reach_ + 1;
     double total = 0;
@@ -104,7 +104,7 @@ class Taps {
 
 // `in` has the shape `shape`, and `out` the same with the axis resized.
 void filter_axis(const Call& call, const ResizeRule& rule, int axis, const Shape& shape, const float* in, float* out) {
-  const Taps filter(call, rule, axis);
+  const ResizeTaps filter(call, rule, axis);
   const std::int64_t length = rule.output_shape()[axis];
   const std::int64_t tap_count = filter.per_position();
   auto* table = call.shared_scratch<Tap>();
@@ -120,7 +120,7 @@ void filter_axis(const Call& call, const ResizeRule& rule, int axis, const Shape
       float* to = out + run.at(0, i);
       const float* from = in + run.at(1, i);
       const std::span<const Tap> taps(table + run.at(2, i), tap_count);
-      if (taps[0].index == kOutside) {
+      if (taps[0].index == kNoSource) {
         std::fill_n(to, split.inner, outside);
       } else if (split.inner == 1) {
         float sum = 0;
@@ -146,7 +146,7 @@ struct Passes {
     for (int pass = 0; pass < axes.rank(); ++pass) {
       const auto axis = static_cast<int>(axes[pass]);
       shape[axis] = rule.output_shape()[axis];
-      table_taps = std::max(table_taps, shape[axis] * Taps(call, rule, axis).per_position());
+      table_taps = std::max(table_taps, shape[axis] * ResizeTaps(call, rule, axis).per_position());
       if (shape.element_count() > kMaxElements) fail("a partial result of {} is too large", shape.to_string());
       if (!writes_output(pass)) buffer_floats[pass % 2] = std::max(buffer_floats[pass % 2], shape.element_count());
     }

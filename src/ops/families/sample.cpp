@@ -12,7 +12,7 @@ namespace thimble::ops {
 namespace {
 
 // The input positions along one axis that a sample mixes.
-struct Taps {
+struct SampleTaps {
   std::array<std::int64_t, 4> index{};
   std::array<float, 4> weight{};
   int count = 0;
@@ -42,10 +42,10 @@ struct GridRule {
     return border == Border::zeros ? x : std::clamp(x, 0.0, last);
   }
 
-  Taps taps_at(float coordinate, std::int64_t extent) const {
+  SampleTaps taps_at(float coordinate, std::int64_t extent) const {
     const auto size = static_cast<float>(extent);
     double x = aligns_corners ? (coordinate + 1) / 2 * (size - 1) : ((coordinate + 1) * size - 1) / 2;
-    Taps taps;
+    SampleTaps taps;
     if (!std::isfinite(x)) return taps;
     if (filter != Filter::cubic) x = brought_inside(x, extent);
     const int count = filter == Filter::nearest ? 1 : filter == Filter::linear ? 2 : 4;
@@ -94,7 +94,7 @@ void sample_point(const Call& call, const GridRule& rule, const AxisSplit& to, s
   std::int64_t plane_size = 1;
   for (int i = 0; i < spatial_axes; ++i) {
     const std::int64_t extent = shape[shape.rank() - 1 - i];
-    const Taps taps = rule.taps_at(floats_of(call.input(1))[point * spatial_axes + i], extent);
+    const SampleTaps taps = rule.taps_at(floats_of(call.input(1))[point * spatial_axes + i], extent);
     for (int tap = count * taps.count - 1; tap >= 0; --tap) {
       offsets[tap] = offsets[tap % count] + taps.index[tap / count] * plane_size;
       weights[tap] = weights[tap % count] * taps.weight[tap / count];
@@ -182,10 +182,10 @@ struct Bins {
     if (samples == 0 && size > 0) samples = static_cast<std::int64_t>(std::ceil(size));
   }
 
-  Taps taps_at(std::int64_t bin, std::int64_t sample) const {
+  SampleTaps taps_at(std::int64_t bin, std::int64_t sample) const {
     const float x =
         start + size * (static_cast<float>(bin) + (static_cast<float>(sample) + 0.5F) / static_cast<float>(samples));
-    Taps taps;
+    SampleTaps taps;
     if (!(x >= -1 && x <= static_cast<float>(extent))) return taps;
     const double inside = std::clamp<double>(x, 0, static_cast<double>(extent - 1));
     const auto low = static_cast<std::int64_t>(inside);
@@ -207,8 +207,8 @@ float pool_bin(const float* plane, const Bins& rows, const Bins& columns, std::i
   float sum = 0;
   float most = -std::numeric_limits<float>::infinity();
   for (std::int64_t sample = 0; sample < samples; ++sample) {
-    const Taps down = rows.taps_at(y, sample / columns.samples);
-    const Taps across = columns.taps_at(x, sample % columns.samples);
+    const SampleTaps down = rows.taps_at(y, sample / columns.samples);
+    const SampleTaps across = columns.taps_at(x, sample % columns.samples);
     if (down.count * across.count == 0) most = std::max(most, 0.0F);
     for (int tap = 0; tap < down.count * across.count; ++tap) {
       const float corner = down.weight[tap / 2] * across.weight[tap % 2] *

@@ -50,7 +50,7 @@ const Node* find_integer_product(const Editor& editor, TensorId sums) {
   return std::ranges::all_of(product->inputs, is_whole) ? product : nullptr;
 }
 
-class Lowering {
+class DynamicLowering {
  public:
   void rewrite(Editor& editor, Node& node) {
     if (node.op == "DequantizeLinear") {
@@ -103,7 +103,7 @@ class Lowering {
 }  // namespace
 
 void lower_dynamic_quantisation(graph::Graph& graph) {
-  Lowering lowering;
+  DynamicLowering lowering;
   Editor::run(graph, [&](Editor& editor, Node& node) { lowering.rewrite(editor, node); });
 }
 

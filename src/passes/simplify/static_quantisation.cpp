@@ -73,7 +73,7 @@ std::optional<Grid> grid_of(const Editor& editor, const Node& node) {
 
 // Gives integer tensors a twin that holds their dequantised values, and has DequantizeLinear use the twin.
 // Integers that nothing else needs then fall away.
-class Lowering {
+class StaticLowering {
  public:
   void rewrite(Editor& editor, Node& node) {
     if (node.op == "QuantizeLinear") {
@@ -178,7 +178,7 @@ class GridTracker {
 }  // namespace
 
 void lower_static_quantisation(graph::Graph& graph) {
-  Lowering lowering;
+  StaticLowering lowering;
   Editor::run(graph, [&](Editor& editor, Node& node) { lowering.rewrite(editor, node); });
 }
 

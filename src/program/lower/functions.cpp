@@ -6,7 +6,7 @@
 namespace thimble::program {
 namespace {
 
-using Kind = kernels::Function;
+using KernelFunction = kernels::Function;
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr int kMostTableEntries = 256;
@@ -23,7 +23,7 @@ class Tabulation {
  public:
   Tabulation(const Builder& builder, const graph::Node& quantize, kernels::Unary levels)
       : builder_(builder), look_up_{levels}, nodes_{&quantize} {
-    look_up_.levels.function = Kind::look_up;
+    look_up_.levels.function = KernelFunction::look_up;
   }
 
   // Takes in one more reader of the tensors so far, if its value follows from theirs.
@@ -99,11 +99,11 @@ std::optional<kernels::Unary> unary_of(const graph::Graph& graph, const graph::N
   if (op == "Clip") {
     const std::optional<float> low = scalar_operand(graph, node.input(1), -kInfinity);
     const std::optional<float> high = scalar_operand(graph, node.input(2), kInfinity);
-    if (low && high) return {{Kind::clamp, *low, *high}};
+    if (low && high) return {{KernelFunction::clamp, *low, *high}};
   }
   if (op == "FakeQuantize") {
     const std::int64_t zero_point = node.integer("zero_point", 0);
-    return {{Kind::quantize, static_cast<float>(node.integer("min", 0) - zero_point),
+    return {{KernelFunction::quantize, static_cast<float>(node.integer("min", 0) - zero_point),
              static_cast<float>(node.integer("max", 255) - zero_point), node.real("scale", 1)}};
   }
   return std::nullopt;
@@ -123,12 +123,12 @@ std::optional<kernels::Binary> binary_of(const graph::Node& node) {
 
 Function function_from(const Builder& builder, const graph::Node& node, const kernels::Unary& first) {
   Function longest{Apply{first}, {&node}};
-  if (first.function == Kind::sigmoid) {
+  if (first.function == KernelFunction::sigmoid) {
     if (const graph::Node* product = product_with(builder, node, node.input(0))) {
-      return {Apply{{Kind::silu}}, {&node, product}};
+      return {Apply{{KernelFunction::silu}}, {&node, product}};
     }
   }
-  if (first.function == Kind::quantize && first.b - first.a < kMostTableEntries) {
+  if (first.function == KernelFunction::quantize && first.b - first.a < kMostTableEntries) {
     for (Tabulation tabulation(builder, node, first); tabulation.grow();) {
       if (tabulation.is_closed()) longest = tabulation.function();
     }

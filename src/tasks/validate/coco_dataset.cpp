@@ -23,22 +23,22 @@ constexpr std::uint64_t kMostFileBytes = 2 * kGiB;
 constexpr int kMostDepth = 64;
 
 // Tools write ids as numbers or as text. Either is kept, and numbers sort as numbers, as in COCO's own evaluation.
-using Id = Json;
+using CocoId = Json;
 
 struct Annotation {
-  Id image;
-  Id category;
+  CocoId image;
+  CocoId category;
   vision::TrueBox truth;
   std::unique_ptr<vision::TrueShape> shape;
 };
 
 struct Entries {
-  std::map<Id, LabelledPicture> images;
-  std::map<Id, std::string> categories;
+  std::map<CocoId, LabelledPicture> images;
+  std::map<CocoId, std::string> categories;
   std::vector<Annotation> annotations;
 };
 
-Id id_in(const Json& entry, const char* key) {
+CocoId id_in(const Json& entry, const char* key) {
   const Json& id = entry.at(key);
   if (!id.is_number() && !id.is_string()) fail("\"{}\" is neither a number nor text", key);
   return id;
@@ -219,7 +219,7 @@ class PictureFinder {
 Dataset read_coco_dataset(const std::string& path, const std::string& images_folder, bool with_shapes) {
   Entries entries = parse_entries(path, with_shapes);
   Dataset dataset;
-  std::map<Id, int> places;
+  std::map<CocoId, int> places;
   for (auto& [id, name] : entries.categories) {
     places.emplace(id, static_cast<int>(dataset.categories.size()));
     dataset.categories.push_back(std::move(name));

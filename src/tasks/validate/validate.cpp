@@ -126,7 +126,7 @@ media::PictureList list_pictures(std::span<const std::string> sources) {
 }  // namespace
 
 Accuracy validate(const Context& context, const model::NetworkPtr& network, const DetectOptions& options,
-                  const std::string& dataset_path, const std::string& images_folder, Progress progress) {
+                  const std::string& dataset_path, const std::string& images_folder, PictureProgress progress) {
   DetectTask task(context, network, options);
   const Dataset dataset = read_dataset(dataset_path, images_folder, has_shapes(task));
   std::vector<bool> is_used(dataset.categories.size());
@@ -150,7 +150,8 @@ Accuracy validate(const Context& context, const model::NetworkPtr& network, cons
 }
 
 Accuracy measure_agreement(const Context& context, const model::NetworkPtr& network, const model::NetworkPtr& other,
-                           const DetectOptions& options, std::span<const std::string> sources, Progress progress) {
+                           const DetectOptions& options, std::span<const std::string> sources,
+                           PictureProgress progress) {
   const media::PictureList pictures = list_pictures(sources);
   DetectTask task(context, network, options);
   DetectOptions labelling = options;

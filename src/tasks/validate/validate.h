@@ -20,16 +20,17 @@ inline constexpr float kValidationIou = 0.6F;
 inline constexpr float kAgreementConfidence = 0.25F;
 
 // Called before each picture. It may throw, which ends the work.
-using Progress = FunctionRef<void(std::size_t done, std::size_t total)>;
+using PictureProgress = FunctionRef<void(std::size_t done, std::size_t total)>;
 
 // Both throw if any picture cannot be read, since a score on the rest would pass for the whole. They take the context
 // for themselves.
 Accuracy validate(const Context& context, const model::NetworkPtr& network, const DetectOptions& options,
-                  const std::string& dataset_path, const std::string& images_folder, Progress progress);
+                  const std::string& dataset_path, const std::string& images_folder, PictureProgress progress);
 
 // `sources` are pictures and folders of them, with all below those. The options hold for both detectors, but `other`
 // runs in full precision whatever the context's.
 Accuracy measure_agreement(const Context& context, const model::NetworkPtr& network, const model::NetworkPtr& other,
-                           const DetectOptions& options, std::span<const std::string> sources, Progress progress);
+                           const DetectOptions& options, std::span<const std::string> sources,
+                           PictureProgress progress);
 
 }  // namespace thimble::tasks

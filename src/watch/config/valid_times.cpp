@@ -13,7 +13,7 @@ namespace thimble::watch {
 namespace {
 
 constexpr int kFirstYear = 1900;  // Of std::tm.
-constexpr int kDays = 7;
+constexpr int kDaysInWeek = 7;
 constexpr int kDayMinutes = 24 * 60;
 
 std::int64_t digits_of(const std::tm& time) {
@@ -72,8 +72,8 @@ void ValidTimes::set_until(std::string_view date, DateOrder order) {
 }
 
 void ValidTimes::set_days(std::string_view days) {
-  constexpr std::string_view kNames[kDays] = {"sunday",   "monday", "tuesday", "wednesday",
-                                              "thursday", "friday", "saturday"};
+  constexpr std::string_view kNames[kDaysInWeek] = {"sunday",   "monday", "tuesday", "wednesday",
+                                                    "thursday", "friday", "saturday"};
   if (days.empty()) return;
   const std::string text = with_hyphens(days);
   days_ = 0;
@@ -86,7 +86,7 @@ void ValidTimes::set_days(std::string_view days) {
       const auto* name = std::ranges::find_if(kNames, [&](std::string_view each) { return each.starts_with(word); });
       if (word.size() < 2 || name == std::end(kNames) || (is_range && last < 0)) break;
       const auto day = static_cast<int>(name - kNames);
-      for (int each = is_range ? last : day; each != day; each = (each + 1) % kDays) days_ |= 1U << each;
+      for (int each = is_range ? last : day; each != day; each = (each + 1) % kDaysInWeek) days_ |= 1U << each;
       days_ |= 1U << day;
       last = day;
       is_range = false;
@@ -123,7 +123,7 @@ std::string_view ValidTimes::objection_at(const std::tm& local) const {
   const int minute = 60 * local.tm_hour + local.tm_min;
   const bool passes_midnight = end_minute_ < first_minute_;
   const bool is_after_midnight = passes_midnight && minute < end_minute_;
-  if ((days_ >> (local.tm_wday + (is_after_midnight ? kDays - 1 : 0)) % kDays & 1U) == 0)
+  if ((days_ >> (local.tm_wday + (is_after_midnight ? kDaysInWeek - 1 : 0)) % kDaysInWeek & 1U) == 0)
     return "not valid on this day";
   if (!is_after_midnight && (minute < first_minute_ || (!passes_midnight && minute >= end_minute_)))
     return "not valid at this hour";

@@ -14,7 +14,7 @@ namespace thimble::watch {
 namespace {
 
 constexpr std::size_t kConnectionBytes = std::size_t{40} * 1024;
-constexpr unsigned kIdleSeconds = 5;
+constexpr unsigned kConnectionIdleSeconds = 5;
 constexpr double kViewWantedSeconds = 3;
 constexpr int kEventsOnAPage = 50;
 constexpr char kPolicy[] =
@@ -105,7 +105,7 @@ class Page::Server {
     daemon_.reset(MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, handle, this,
                                    MHD_OPTION_LISTEN_SOCKET, listener.socket.get(), MHD_OPTION_CONNECTION_LIMIT,
                                    kMostConnections, MHD_OPTION_CONNECTION_MEMORY_LIMIT, kConnectionBytes,
-                                   MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END));
+                                   MHD_OPTION_CONNECTION_TIMEOUT, kConnectionIdleSeconds, MHD_OPTION_END));
     if (!daemon_) fail("cannot serve the page at {}", url);
     listener.socket.release();
   }

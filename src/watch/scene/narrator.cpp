@@ -8,7 +8,7 @@
 namespace thimble::watch {
 namespace {
 
-constexpr int kLeastSightings = 3;
+constexpr int kSightingsToTrust = 3;
 // A reading is acted on after two like ones at this confidence, or after three and a short wait for a better one.
 constexpr float kSure = 0.85F;
 constexpr double kPatienceSeconds = 0.6;
@@ -56,7 +56,7 @@ bool Narrator::is_sure(const Subject& subject) const {
   if (!is_read(subject) || seconds_ - subject.read_seconds > kFreshReadingSeconds) return false;
   const bool has_waited = seconds_ - subject.story.readable_seconds.value_or(seconds_) >= kPatienceSeconds;
   return subject.plate.confidence >= kSure ||
-         (has_waited && subject.votes.count(subject.plate.text) >= kLeastSightings);
+         (has_waited && subject.votes.count(subject.plate.text) >= kSightingsToTrust);
 }
 
 // Of one vehicle's marks, the one that is most like its plate speaks for all.
@@ -67,7 +67,7 @@ bool Narrator::speaks(Subject& subject) {
   bool has_company = false;
   bool is_outranked = false;
   for (const Subject& other : subjects_.all()) {
-    if (other.id == subject.id || other.vehicle != subject.vehicle || other.sightings < kLeastSightings) continue;
+    if (other.id == subject.id || other.vehicle != subject.vehicle || other.sightings < kSightingsToTrust) continue;
     has_company = true;
     is_outranked = is_outranked || rank(other) > rank(subject);
   }
@@ -251,7 +251,7 @@ void Narrator::narrate(Subject& subject) {
   // A plate's first events wait until it shows whether it moves.
   const bool is_undecided =
       options_.reads_plates && !subject.movement.has_moved() && !has_stood(subject, Movement::kStillSeconds);
-  if (!subject.story.is_placed && (is_undecided || subject.sightings < kLeastSightings)) return;
+  if (!subject.story.is_placed && (is_undecided || subject.sightings < kSightingsToTrust)) return;
   follow_places(subject);
   if (!options_.reads_plates) return;
   follow_visit(subject);

@@ -8,8 +8,6 @@
 namespace thimble::testing {
 namespace {
 
-double mib(std::uint64_t bytes) { return static_cast<double>(bytes) / kMiB; }
-
 heap::Ledger ledger_of(const std::string& action) {
   const RunningProgram target({subject("resident"), action});
   EXPECT_TRUE(says(target, "ready"));

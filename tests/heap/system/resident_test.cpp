@@ -10,8 +10,6 @@
 namespace thimble::testing {
 namespace {
 
-double mib(std::uint64_t bytes) { return static_cast<double>(bytes) / kMiB; }
-
 Words resident(const std::string& action) { return {subject("resident"), action}; }
 
 std::map<std::string, double> mib_by_owner(const heap::Profile& profile) {

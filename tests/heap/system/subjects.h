@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/byte_size.h"
 #include "base/function_ref.h"
 #include "heap/profile/profile_json.h"
 #include "support/run_program.h"
@@ -23,6 +24,8 @@ inline Words operator+(Words first, const Words& second) {
 }
 
 inline std::string subject(const std::string& name) { return SUBJECTS_FOLDER "/" + name; }
+
+inline double mib(std::uint64_t bytes) { return static_cast<double>(bytes) / kMiB; }
 
 inline bool has(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
 
