@@ -25,12 +25,17 @@ endif()
 # Clang's -Wshadow would object to each variable that is called `format`; see base/format.h.
 add_compile_options(-Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wshadow> -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections)
+# GCC takes a file that is compiled together with others for a header.
+add_compile_options($<$<AND:$<COMPILE_LANG_AND_ID:CXX,GNU>,$<BOOL:$<TARGET_PROPERTY:UNITY_BUILD>>>:-Wno-subobject-linkage>)
 if(THIMBLE_WERROR)
   add_compile_options(-Werror)
 endif()
 if(THIMBLE_SANITIZE)
   add_compile_options(-fsanitize=${THIMBLE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${THIMBLE_SANITIZE})
+  # Each target's files are compiled as one, so the standard library's templates are instrumented once.
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 endif()
 
 find_package(Threads REQUIRED)

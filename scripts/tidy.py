@@ -1,7 +1,7 @@
 """Runs clang-tidy on the given files of a configured build.
 
 Most of its time goes on the standard headers, so files with the same flags are checked together as one translation
-unit. A file whose private names clash with another's moves on to a later batch.
+unit. A file that has a main() goes alone, and one whose private names clash with another's moves on to a later batch.
 """
 
 import json
@@ -18,8 +18,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 COMPILE_ERROR = re.compile(r"^(\S+?):\d+:\d+: error: .*\[clang-diagnostic-error\]$", re.MULTILINE)
-# Any one cheap check, to learn whether a batch compiles.
-PARSE_ONLY = "-*,readability-duplicate-include"
 
 Flags = tuple[str, ...]
 
@@ -31,47 +29,49 @@ def flags_of(command: str) -> Flags:
     return (*kept, "-Wno-unknown-warning-option", "-fno-caret-diagnostics", "-ferror-limit=0")
 
 
-def run_tidy(files: list[Path], flags: Flags, checks: str) -> subprocess.CompletedProcess[str]:
+def run_tidy(files: list[Path], flags: Flags) -> subprocess.CompletedProcess[str]:
     with tempfile.NamedTemporaryFile("w", suffix=files[0].suffix, dir=BUILD) as batch:
         batch.writelines(f'#include "{file}"  // NOLINT(bugprone-suspicious-include)\n' for file in files)
         batch.flush()
         source = files[0] if len(files) == 1 else batch.name
-        options = [f"--config-file={ROOT / '.clang-tidy'}", f"--checks={checks}", "--quiet"]
+        options = [f"--config-file={ROOT / '.clang-tidy'}", "--quiet"]
         command = ["clang-tidy-19", *options, str(source), "--", *flags]
         return subprocess.run(command, cwd=BUILD, capture_output=True, text=True, check=False)
-
-
-def compatible_part(files: list[Path], flags: Flags) -> list[Path]:
-    """Some of the files, at least one, that compile together."""
-    while len(files) > 1:
-        blamed = {(BUILD / name).resolve() for name in COMPILE_ERROR.findall(run_tidy(files, flags, PARSE_ONLY).stdout)}
-        if not blamed:
-            break
-        innocent = [file for file in files if file not in blamed]
-        files = innocent if 0 < len(innocent) < len(files) else files[: len(files) // 2]
-    return files
 
 
 def check_group(flags: Flags, files: list[Path]) -> bool:
     passed = True
     while files:
-        batch = compatible_part(files, flags)
+        batch = files
+        while True:
+            result = run_tidy(batch, flags)
+            blamed = {(BUILD / name).resolve() for name in COMPILE_ERROR.findall(result.stdout)}
+            if not blamed or len(batch) == 1:
+                break
+            innocent = [file for file in batch if file not in blamed]
+            batch = innocent if 0 < len(innocent) < len(batch) else batch[: len(batch) // 2]
         files = [file for file in files if file not in batch]
-        result = run_tidy(batch, flags, "")
         if result.returncode != 0:
             print(result.stdout or result.stderr, flush=True)
             passed = False
     return passed
 
 
+def sources_of(compiled: Path) -> list[Path]:
+    """The file itself, or those that CMake has joined in it."""
+    if compiled.parent.name != "Unity":
+        return [compiled.resolve()]
+    return [Path(name).resolve() for name in re.findall(r'^#include "(.*)"$', compiled.read_text(), re.MULTILINE)]
+
+
 def main() -> int:
     wanted = {Path(name).resolve() for name in sys.argv[1:]}
     groups: dict[tuple[Flags, tuple[str, ...]], list[Path]] = defaultdict(list)
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        file = Path(entry["file"]).resolve()
-        if file in wanted:
+        for file in wanted.intersection(sources_of(Path(entry["file"]))):
             wanted.remove(file)
-            part = file.relative_to(ROOT).parts[:2]
+            is_program = re.search(r"^int main\(", file.read_text(), re.MULTILINE)
+            part = file.parts if is_program else file.relative_to(ROOT).parts[:2]
             groups[flags_of(entry["command"]), (*part, file.suffix)].append(file)
     # The largest go first, so that no core waits for a last long one.
     work = sorted(groups.items(), key=lambda group: -sum(file.stat().st_size for file in group[1]))

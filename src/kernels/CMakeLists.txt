@@ -5,6 +5,8 @@ thimble_part(kernels thimble_base)
 target_include_directories(thimble_kernels SYSTEM PRIVATE ${highway_headers})
 # Its assertions call its library.
 target_compile_definitions(thimble_kernels PRIVATE $<$<NOT:$<CONFIG:Release>>:HWY_IS_DEBUG_BUILD=0>)
+# Highway includes these again for each instruction set.
+set_property(SOURCE targets.cpp narrow/targets.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # Every fused multiply-add is spelt out, so that a value never depends on which loop of a kernel made it.
 target_compile_options(thimble_kernels PRIVATE -ffp-contract=off)
 # On ARM, GCC would hoist loads before it allocates registers, and then spill the matrix kernel's sums.
