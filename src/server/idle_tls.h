@@ -1,5 +1,5 @@
-// A distribution's libmicrohttpd brings GnuTLS and its libraries along. The server speaks no TLS, so once they have been
-// loaded they do not run again until the process ends, and the budget need not leave room for their code.
+// A distribution's libmicrohttpd brings GnuTLS and its libraries along. The server speaks no TLS, so after they are
+// loaded they do not run until the process ends, and the budget need not leave room for their code.
 #pragma once
 
 #include <cstddef>
