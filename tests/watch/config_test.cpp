@@ -54,6 +54,12 @@ TEST_F(WatchConfig, SecretsComeFromFilesAndAreEncodedForAnAddress) {
   EXPECT_EQ(config.cameras.at(0).source, "rtsp://admin:p%40ss%2Fw%23rd@camera/stream");
 }
 
+TEST_F(WatchConfig, ARefusalNamesTheFileOfASecretAndNotItsText) {
+  folder.write("hidden", "admin:sesame@camera/stream\n");
+  EXPECT_ERROR(parse("    read_source: {file: hidden}\n"), "names the secret in hidden, which cannot be read");
+  EXPECT_ERROR(parse("outputs:\n  relay: {command: [{file: hidden}]}\n"), "starts with the secret in hidden, which");
+}
+
 TEST_F(WatchConfig, ADecoderIsANameOrAList) {
   EXPECT_EQ(parse("    decoder: h264_nvmpi\n").cameras.at(0).video.decoder, "h264_nvmpi");
   EXPECT_EQ(parse("    decoder: [h264_nvmpi, h264]\n").cameras.at(0).video.decoder, "h264_nvmpi,h264");

@@ -152,7 +152,7 @@ std::string source_of(const Setting& source, const Setting& camera, Values& valu
   if (scheme != std::string::npos || address.empty()) source.refuse("is no file, and no kind of address that is read");
   address = values.resolve(address);
   if (access(address.c_str(), R_OK) != 0)
-    source.refuse(format("names {}, which cannot be read", media::without_secrets(address)));
+    source.refuse(format("names {}, which cannot be read", quotable(source, address)));
   return address;
 }
 

@@ -42,7 +42,7 @@ CommandConfig command_of(const Setting& output, Values& values) {
   std::string& program = config.arguments[0];
   if (program.find('/') != std::string::npos) program = values.resolve(program);
   if (program.empty() || !can_be_run(program))
-    command.refuse(format("starts with {}, which is no program that can be run", program));
+    command.refuse(format("starts with {}, which is no program that can be run", quotable(command.items[0], program)));
   return config;
 }
 

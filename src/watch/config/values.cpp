@@ -56,6 +56,10 @@ std::string Values::secret(const Setting& setting) {
   return value;
 }
 
+std::string quotable(const Setting& setting, const std::string& value) {
+  return setting.kind == media::YamlKind::map ? format("the secret in {}", setting.items.at(0).text()) : value;
+}
+
 const std::string& name_of(const Setting& setting) {
   const std::string& name = setting.key;
   constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";

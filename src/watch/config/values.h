@@ -30,6 +30,8 @@ class Values {
   std::string secrets_;
 };
 
+// For a message: `value`, which Values::secret() made of `setting`, or only where it came from if it was kept apart.
+std::string quotable(const Setting& setting, const std::string& value);
 // A key that the user chooses. It goes into topics, metrics and addresses, so it is plain.
 const std::string& name_of(const Setting& setting);
 // As in 56M.
