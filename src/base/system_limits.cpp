@@ -193,19 +193,20 @@ ResidentSet resident_set() {
   return set;
 }
 
-std::uint64_t untouched_file_bytes() {
-  std::uint64_t mapped = 0;
-  std::uint64_t resident = 0;
+MappedSet mapped_set() {
+  MappedSet set;
   bool is_readable_file = false;
   for_each_line("/proc/self/smaps", [&](std::string_view line) {
     // A mapping opens with "start-end permissions offset device inode path", and then has lines of "Key: value".
     // One that is shared and writable is no code, but such as the sparse record of `thimble mem run`.
     if (!word(line, 0).ends_with(':'))
       is_readable_file = word(line, 1).starts_with('r') && word(line, 1) != "rw-s" && word(line, 4) != "0";
-    if (is_readable_file && line.starts_with("Size:")) mapped += size_in(line);
-    if (is_readable_file && line.starts_with("Rss:")) resident += size_in(line);
+    if (is_readable_file && line.starts_with("Size:")) set.untouched_file_bytes += size_in(line);
+    if (!line.starts_with("Rss:")) return;
+    set.resident_bytes += size_in(line);
+    if (is_readable_file) set.untouched_file_bytes -= size_in(line);
   });
-  return mapped - resident;
+  return set;
 }
 
 void keep_heap_small() {

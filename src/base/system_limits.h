@@ -29,8 +29,14 @@ struct ResidentSet {
 
 ResidentSet resident_set();
 
-// What is mapped from files but not yet resident: the most that running more of the program's code can add.
-std::uint64_t untouched_file_bytes();
+// Both are of one reading, so a page that comes in meanwhile is in one or the other. Reading runs code, and so brings
+// pages in: with resident_set() in place of the first, their sum would differ from one start to the next.
+struct MappedSet {
+  std::uint64_t resident_bytes = 0;
+  std::uint64_t untouched_file_bytes = 0;  // The most that running more of the program's code can add.
+};
+
+MappedSet mapped_set();
 
 // For programs, not libraries. Otherwise freed frames and tensors stay resident, and each thread gets a heap of its
 // own.

@@ -24,14 +24,13 @@ Limit tighter(std::size_t budget_bytes, Limit other) {
 
 Footprint measure_process(std::size_t loaded_weight_bytes) {
   release_free_heap();
-  const std::size_t untouched = untouched_file_bytes();
-  const ResidentSet resident = resident_set();
-  const std::size_t now = resident.current_bytes + untouched;
+  const auto [resident, untouched] = mapped_set();
+  const std::size_t now = resident + untouched;
   return {.code_bytes = now - std::min(now, loaded_weight_bytes) + kGrowthBytes,
           // Seven eighths are the C library's. The kernels and decoders that have yet to run are the rest. A
           // usual run takes less than half of the room for growth.
           .idle_code_bytes = untouched / 8 * 7 + kGrowthBytes / 2,
-          .earlier_peak_bytes = resident.peak_bytes};
+          .earlier_peak_bytes = resident_set().peak_bytes};
 }
 
 Limit host_limit(std::size_t budget_bytes, std::size_t held_bytes) {

@@ -33,7 +33,7 @@ constexpr std::size_t kMostSurveyBytes = 64 * kMiB;
 
 // What is mapped and not resident without FFmpeg, as of the first call.
 std::size_t own_untouched_bytes() {
-  static const std::size_t bytes = untouched_file_bytes();
+  static const std::size_t bytes = mapped_set().untouched_file_bytes;
   return bytes;
 }
 
@@ -109,7 +109,7 @@ StreamBudget::StreamBudget(budget::Ledger& ledger, const StreamJob& job)
     const FfmpegCode code = release_ffmpeg_code();
     const std::size_t encoding = job.is_recorded ? kEncodingCodeBytes : 0;
     const std::size_t charged = own_untouched_bytes() + code.charged_bytes(kDecodingCodeBytes + encoding);
-    const std::size_t untouched = untouched_file_bytes();
+    const std::size_t untouched = mapped_set().untouched_file_bytes;
     if (code.system_bytes > kDecodingCodeBytes) ledger.leave_uncharged(untouched - std::min(untouched, charged));
     // From now on frames are resident, and must not be measured as code when the input size changes.
     ledger.measure_for_good();

@@ -109,11 +109,11 @@ TEST(SystemLimits, ThePeakOutlivesReleasedPages) {
 TEST(SystemLimits, AMappedFileCountsUntilItIsRead) {
   const TemporaryFolder folder;
   const InputFile file(folder.write("weights", std::string(8 * kMiB, 'w')));
-  const auto before = static_cast<double>(untouched_file_bytes());
+  const auto before = static_cast<double>(mapped_set().untouched_file_bytes);
   const Pages mapping(file, 0, file.size());
-  EXPECT_NEAR(static_cast<double>(untouched_file_bytes()), before + 8.0 * kMiB, 2.0 * kMiB);
+  EXPECT_NEAR(static_cast<double>(mapped_set().untouched_file_bytes), before + 8.0 * kMiB, 2.0 * kMiB);
   EXPECT_EQ(std::memchr(mapping.data(), 'x', mapping.size()), nullptr);
-  EXPECT_NEAR(static_cast<double>(untouched_file_bytes()), before, 2.0 * kMiB);
+  EXPECT_NEAR(static_cast<double>(mapped_set().untouched_file_bytes), before, 2.0 * kMiB);
 }
 
 }  // namespace
