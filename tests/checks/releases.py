@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -101,6 +102,8 @@ def check_suites(tally, tree, outgrown):
 
 
 def main():
+    # A shell's background job ignores Ctrl-C, and the releases' tests of it would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     tally = Tally()
     for commit, outgrown in OUTGROWN.items():
         with tempfile.TemporaryDirectory() as name:
