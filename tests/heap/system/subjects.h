@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <string>
 #include <vector>
@@ -30,8 +31,12 @@ inline double mib(std::uint64_t bytes) { return static_cast<double>(bytes) / kMi
 inline bool has(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
 
 inline bool eventually(FunctionRef<bool()> condition) {
-  for (int i = 0; i < 60'000 && !condition(); ++i) usleep(1000);
-  return condition();
+  // What has held once is not asked again, since it need not hold twice.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  for (; std::chrono::steady_clock::now() < deadline; usleep(1000)) {
+    if (condition()) return true;
+  }
+  return false;
 }
 
 inline bool says(const RunningProgram& program, const std::string& text) {
