@@ -111,10 +111,6 @@ video::DecoderSettings decoder_settings(std::string address, const VideoOptions&
           .spare_frames = is_live && purpose.drops_frames ? std::optional(video::kLiveKeptFrames) : std::nullopt};
 }
 
-std::size_t surveyed_bytes(const video::Outcome& surveyed, bool is_recorded) {
-  return surveyed.need.is_known ? surveyed.need.ample_bytes + (is_recorded ? surveyed.need.encoding_bytes : 0) : 0;
-}
-
 FrameFeed::FrameFeed(std::vector<Source> sources, const VideoOptions& options, const StreamBudget& budget,
                      const std::atomic<bool>& stop, FeedPurpose purpose)
     : never_gives_up_(purpose.never_gives_up), budget_(budget), stop_(stop) {

@@ -68,9 +68,6 @@ struct FeedPurpose {
 video::DecoderSettings decoder_settings(std::string address, const VideoOptions& options, const std::atomic<bool>& stop,
                                         FeedPurpose purpose);
 
-// What a source needs by its survey, or 0.
-std::size_t surveyed_bytes(const video::Outcome& surveyed, bool is_recorded);
-
 class FrameFeed {
  public:
   // How long a signal or another thread may have to wait to be noticed.

@@ -26,7 +26,7 @@ OwnFeed::OwnFeed(std::vector<Source> sources, const VideoOptions& options, std::
       purpose_{.reads_pipes_whole = is_piped_},
       gates_(ledger_, "motion", budget::Hold::standing,
              options.gates_on_motion ? sources.size() * MotionGate::kMemoryBytes : 0),
-      budget_(ledger_, {survey_into(sources, options)}),
+      budget_(ledger_, survey_into(sources, options)),
       feed_(std::in_place, std::move(sources), options, budget_, stop_, purpose_),
       is_live_(feed_->is_live()) {
   while (!is_live_ && !first_) first_ = feed_->next();
@@ -36,20 +36,20 @@ OwnFeed::OwnFeed(std::vector<Source> sources, const VideoOptions& options, std::
   stated_length_ = first_->frame->stated_length;
 }
 
-std::size_t OwnFeed::survey_into(std::vector<Source>& sources, const VideoOptions& options) {
+StreamJob OwnFeed::survey_into(std::vector<Source>& sources, const VideoOptions& options) {
   std::vector<video::DecoderSettings> settings;
   settings.reserve(sources.size());
   for (const Source& source : sources) settings.push_back(decoder_settings(source.address, options, stop_, purpose_));
   const std::size_t room_bytes = survey_room_bytes(ledger_);
-  if (room_bytes == 0) return 0;
+  if (room_bytes == 0) return {};
   const std::vector<video::Outcome> outcomes =
       survey(settings.size(), [&](std::size_t index) { return settings[index]; }, room_bytes);
-  std::size_t bytes = 0;
+  StreamJob job;
   for (std::size_t index = 0; index < sources.size(); ++index) {
     sources[index].surveyed = outcomes[index];
-    bytes += surveyed_bytes(outcomes[index], false);
+    job.add(outcomes[index], settings[index].is_live);
   }
-  return bytes;
+  return job;
 }
 
 std::optional<Event> OwnFeed::next() {

@@ -51,8 +51,7 @@ class OwnFeed {
   void close();
 
  private:
-  // Returns what they need together.
-  std::size_t survey_into(std::vector<Source>& sources, const VideoOptions& options);
+  StreamJob survey_into(std::vector<Source>& sources, const VideoOptions& options);
 
   std::atomic<bool> stop_ = false;
   budget::Ledger ledger_;

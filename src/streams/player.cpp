@@ -32,11 +32,10 @@ FeedPurpose Player::purpose() const {
   return {.keeps_on_gpu = task_.session().is_on_device(), .drops_frames = true, .reads_pipes_whole = true};
 }
 
-// Files come one at a time, and then all cameras together.
 StreamJob Player::survey_sources() {
-  const bool is_recorded = handlers_.most_drawn > 0;
+  StreamJob job{.is_recorded = handlers_.most_drawn > 0};
   const std::size_t room_bytes = survey_room_bytes(task_.ledger());
-  if (room_bytes == 0) return {.is_recorded = is_recorded};
+  if (room_bytes == 0) return job;
   for (std::size_t index = 0; index < sources_.files().size(); ++index) {
     if (sources_.is_video(index)) videos_.push_back(index);
   }
@@ -46,16 +45,10 @@ StreamJob Player::survey_sources() {
         stop_, purpose());
   };
   surveyed_ = survey(videos_.size() + sources_.cameras().size(), source_at, room_bytes);
-  std::size_t largest_file = 0;
-  std::size_t cameras = 0;
-  for (std::size_t at = 0; at < surveyed_.size(); ++at) {
-    const std::size_t bytes = surveyed_bytes(surveyed_[at], is_recorded);
-    if (at < videos_.size()) largest_file = std::max(largest_file, bytes);
-    if (at >= videos_.size()) cameras += bytes;
-  }
+  for (std::size_t at = 0; at < surveyed_.size(); ++at) job.add(surveyed_[at], at >= videos_.size());
   const engine::Executable& network = task_.session().executable();
-  return {std::max(largest_file, cameras), is_recorded,
-          network.smallest_resident().bytes() - network.smallest().bytes()};
+  job.streamable_bytes = network.smallest_resident().bytes() - network.smallest().bytes();
+  return job;
 }
 
 void Player::claim_for_frames() {

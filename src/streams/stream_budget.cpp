@@ -22,6 +22,8 @@ constexpr std::size_t kEncodingCodeBytes = 2 * kMiB;
 constexpr std::size_t kUsualCodeBytes = 7 * kMiB;
 // Of what the streams and the smallest plan leave over, one part in this many may go to a faster plan.
 constexpr std::size_t kSpeedOnePartIn = 4;
+// None of this much does for each camera that the survey did not hear: it is enough for 1080p over TLS.
+constexpr std::size_t kSilentCameraBytes = 32 * kMiB;
 // Loading touches less than one part in this many of that code. How much less depends on what the page cache holds, so
 // this run's peak says little about the next one's.
 constexpr std::size_t kLoadedOnePartIn = 6;
@@ -81,6 +83,20 @@ FfmpegCode release_ffmpeg_code() {
 
 }  // namespace
 
+std::size_t surveyed_bytes(const video::Outcome& surveyed, bool is_recorded) {
+  return surveyed.need.is_known ? surveyed.need.ample_bytes + (is_recorded ? surveyed.need.encoding_bytes : 0) : 0;
+}
+
+void StreamJob::add(const video::Outcome& surveyed, bool is_live) {
+  const std::size_t bytes = surveyed_bytes(surveyed, is_recorded);
+  if (!is_live) {
+    largest_file_bytes = std::max(largest_file_bytes, bytes);
+    return;
+  }
+  camera_bytes += bytes;
+  if (bytes == 0 && surveyed.status != video::Status::denied) ++silent_cameras;
+}
+
 std::size_t survey_room_bytes(budget::Ledger& ledger) {
   const budget::Limit limit = ledger.limit();
   if (limit.kind == budget::Limit::Kind::none || !try_to_load_ffmpeg()) return 0;
@@ -131,9 +147,10 @@ StreamBudget::StreamBudget(budget::Ledger& ledger, const StreamJob& job)
   others_.subject = "the stream";
   for (const budget::Refusal::Part& part : others_.parts) others_bytes_ += part.bytes;
   const bool is_passed = limit.kind == budget::Limit::Kind::budget && loading_peak_bytes_ > limit.bytes;
-  const std::size_t needed = std::min(job.stream_bytes, ledger.spare_bytes());
+  const std::size_t needed = std::min(job.stream_bytes(), ledger.spare_bytes());
   const std::size_t surplus = std::max(needed, ledger.spare_bytes_without_streaming()) - needed;
-  const std::size_t for_speed = shares_process_ ? surplus / kSpeedOnePartIn : 0;
+  const std::size_t for_silent = std::min(surplus, job.silent_cameras * kSilentCameraBytes);
+  const std::size_t for_speed = shares_process_ ? (surplus - for_silent) / kSpeedOnePartIn : 0;
   allowance_ = std::make_shared<video::Allowance>(is_passed ? 0 : needed + surplus - for_speed);
 }
 
@@ -151,10 +168,10 @@ std::size_t StreamBudget::expected_peak_bytes(std::size_t stream_bytes) const {
 
 std::size_t StreamBudget::budget_for(std::size_t stream_bytes) const {
   // The next run's survey will not see a later change either, and the network will have its part of the difference.
-  const std::size_t unforeseen = stream_bytes - std::min(stream_bytes, job_.stream_bytes);
+  const std::size_t unforeseen = stream_bytes - std::min(stream_bytes, job_.stream_bytes());
   const std::size_t for_speed = unforeseen > 0 ? unforeseen / (kSpeedOnePartIn - 1) + job_.streamable_bytes : 0;
   const std::size_t margin = shares_process_ ? for_speed + kVariationBytes : 0;
-  const std::size_t running = others_bytes_ + std::max(stream_bytes, job_.stream_bytes) + margin;
+  const std::size_t running = others_bytes_ + std::max(stream_bytes, job_.stream_bytes()) + margin;
   return round_up(std::max(running, least_budget_bytes_), kBudgetStepBytes);
 }
 
@@ -162,7 +179,7 @@ void StreamBudget::refuse(const std::string& cause, std::size_t stream_bytes, bo
   budget::Refusal refusal = others_;
   refusal.is_enough = is_enough;
   refusal.needed_bytes = budget_for(stream_bytes);
-  refusal.add_part("streams", std::max(stream_bytes, job_.stream_bytes));
+  refusal.add_part("streams", std::max(stream_bytes, job_.stream_bytes()));
   refusal.notes.push_back(cause);
   budget::refuse(refusal);
 }

@@ -17,11 +17,20 @@ namespace thimble::streams {
 // It loads FFmpeg, if that is there.
 std::size_t survey_room_bytes(budget::Ledger& ledger);
 
+// What a source needs by its survey, or 0.
+std::size_t surveyed_bytes(const video::Outcome& surveyed, bool is_recorded);
+
 struct StreamJob {
-  std::size_t stream_bytes = 0;  // What the survey says that the streams need at once.
-  bool is_recorded = false;      // Each source has an encoder too.
-  // What the network saves if it streams its weights, which it is made to do only for `stream_bytes`.
+  void add(const video::Outcome& surveyed, bool is_live);
+  // What the survey says that the streams need at once: files come one at a time, and cameras all together.
+  std::size_t stream_bytes() const { return std::max(largest_file_bytes, camera_bytes); }
+
+  bool is_recorded = false;  // Each source has an encoder too.
+  // What the network saves if it streams its weights, which it is made to do only for stream_bytes().
   std::size_t streamable_bytes = 0;
+  std::size_t largest_file_bytes = 0;
+  std::size_t camera_bytes = 0;
+  std::size_t silent_cameras = 0;  // They may yet answer, and nothing is known of their needs.
 };
 
 class StreamBudget {

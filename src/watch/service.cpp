@@ -101,9 +101,9 @@ Service::Service(Config config, const Log& log, const std::atomic<bool>& stop)
 
   const streams::StreamJob job = survey();
   budget_.emplace(ledger, job);
-  if (budget_->allowance()->total_bytes() < std::max<std::size_t>(job.stream_bytes, 1))
-    budget_->refuse(job.stream_bytes > 0 ? "that is for all cameras that answered" : "no camera has answered",
-                    job.stream_bytes, job.stream_bytes > 0);
+  const std::size_t bytes = job.stream_bytes();
+  if (budget_->allowance()->total_bytes() < std::max<std::size_t>(bytes, 1))
+    budget_->refuse(bytes > 0 ? "that is for all cameras that answered" : "no camera has answered", bytes, bytes > 0);
   budget_->take_back();
   for (const auto& eyes : eyes_) eyes->task().session().prepare();
   for (Camera& camera : cameras_) {
@@ -162,18 +162,11 @@ streams::StreamJob Service::survey() {
     return streams::decoder_settings(sources[at]->address, sources[at]->options.value(), stop_, purpose());
   };
   const std::vector<video::Outcome> outcomes = streams::survey(sources.size(), settings_at, room_bytes);
-  std::size_t largest_file = 0;
-  std::size_t live = 0;
+  streams::StreamJob job;
   for (std::size_t at = 0; at < sources.size(); ++at) {
     sources[at]->surveyed = outcomes[at];
-    const std::size_t bytes = streams::surveyed_bytes(outcomes[at], false);
-    if (media::is_live_source(sources[at]->address)) {
-      live += bytes;
-    } else {
-      largest_file = std::max(largest_file, bytes);
-    }
+    job.add(outcomes[at], media::is_live_source(sources[at]->address));
   }
-  streams::StreamJob job{std::max(largest_file, live)};
   for (const auto& eyes : eyes_) {
     const engine::Executable& network = eyes->task().session().executable();
     job.streamable_bytes += network.smallest_resident().bytes() - network.smallest().bytes();

@@ -96,6 +96,15 @@ class TlsTest(SourceCase):
         self.assertIn(b"TEARDOWN", front.heard)
         self.frames_in_least_budget(1, address)
 
+    def test_the_named_budget_does_for_a_camera_that_misses_the_survey(self) -> None:
+        own = certificate(self.folder, "own")
+        front = self.enterContext(TlsFront(own, self.enterContext(Server()).port))
+        address = f"rtsps://127.0.0.1:{front.port}/live"
+        budget = self.runner.first_named(*PATIENT, address)
+        front.turns_next_away = True
+        self.frames(1, address, budget=budget)
+        self.assertFalse(front.turns_next_away)
+
     def test_https(self) -> None:
         _, address, own = self.check("https", self.enterContext(WebCamera()).port, "snapshot")
         self.assert_refused("an authority that the system trusts", address)

@@ -116,6 +116,11 @@ class TlsFront(Loopback):
         self.context.load_cert_chain(shown, shown.with_suffix(".key"))
         self.inner_port = inner_port
         self.heard = b""
+        self.turns_next_away = False
+
+    def verify_request(self, *_: object) -> bool:
+        is_welcome, self.turns_next_away = not self.turns_next_away, False
+        return is_welcome
 
 
 class Tunnel(socketserver.BaseRequestHandler):
