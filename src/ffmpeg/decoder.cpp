@@ -118,7 +118,9 @@ class StreamDecoder final : public video::Decoder {
     if (!account_.allowance().reserve(held + bytes)) throw admission_.refuse_block(bytes, false);
     choose_decoders();
     start_codec();
-    if (asks_for_buffers(*codec_) || headers_) return;
+    // A library such as libaom asks only once it has decoded, and may crash if it runs out before.
+    const bool wraps_library = codec_->codec->wrapper_name != nullptr && !wraps_driver(*codec_->codec);
+    if ((asks_for_buffers(*codec_) && !wraps_library) || headers_) return;
     parse_header(*codec_, *packet_);
     if (codec_->width > 0) admit(present_shape());
   }
