@@ -25,5 +25,9 @@ if(THIMBLE_LINKS_STATIC_PROGRAMS AND NOT shared_only AND NOT THIMBLE_SANITIZE)
   get_target_property(options thimble_static LINK_OPTIONS)
   list(REMOVE_ITEM options -static-libstdc++)
   set_property(TARGET thimble_static PROPERTY LINK_OPTIONS ${options} -static-pie)
+  # glibc crashes at the start of a static program with a search path. conda's compilers add one, as do many LDFLAGS.
+  set_target_properties(thimble_static PROPERTIES SKIP_BUILD_RPATH ON INSTALL_RPATH "" INSTALL_RPATH_USE_LINK_PATH OFF)
+  add_custom_command(TARGET thimble_static POST_BUILD VERBATIM COMMAND ${CMAKE_COMMAND}
+                     -DPROGRAM=$<TARGET_FILE:thimble_static> -P ${PROJECT_SOURCE_DIR}/cmake/remove_search_path.cmake)
   add_dependencies(thimble_cli thimble_static)
 endif()
