@@ -102,7 +102,7 @@ class TlsTest(SourceCase):
         address = f"rtsps://127.0.0.1:{front.port}/live"
         budget = self.runner.first_named(*PATIENT, address)
         front.turns_next_away = True
-        self.frames(1, address, budget=budget)
+        self.frames(1, "--rtsp-transport", "tcp", address, budget=budget)  # Or it would try UDP at once.
         self.assertFalse(front.turns_next_away)
 
     def test_https(self) -> None:
