@@ -6,6 +6,7 @@ set(CMAKE_LIBRARY_ARCHITECTURE ${CMAKE_HOST_SYSTEM_PROCESSOR}-linux-gnu)
 set(libraries /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE})
 set(CMAKE_C_FLAGS_INIT "--sysroot=/ -B${libraries} -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}")
 set(CMAKE_CXX_FLAGS_INIT ${CMAKE_C_FLAGS_INIT})
+# Search paths become DT_RUNPATH, as with the system's linker.
 foreach(kind EXE SHARED MODULE)
-  set(CMAKE_${kind}_LINKER_FLAGS_INIT "-Wl,-rpath-link,${libraries}")
+  set(CMAKE_${kind}_LINKER_FLAGS_INIT "-Wl,--enable-new-dtags,-rpath-link,${libraries}")
 endforeach()

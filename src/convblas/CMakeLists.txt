@@ -11,6 +11,7 @@ add_library(thimble_conv_blas_library SHARED $<TARGET_OBJECTS:thimble_convblas>)
 add_library(thimble::conv_blas ALIAS thimble_conv_blas_library)
 target_link_libraries(thimble_conv_blas_library PRIVATE thimble_convlib PkgConfig::conv_blas_libraries
                       INTERFACE thimble_library)
-target_link_options(thimble_conv_blas_library PRIVATE LINKER:--gc-sections,--as-needed,--exclude-libs,ALL)
+target_link_options(thimble_conv_blas_library PRIVATE LINKER:--gc-sections,--as-needed,--exclude-libs,ALL
+                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/api/exports.map)
 set_target_properties(thimble_conv_blas_library PROPERTIES OUTPUT_NAME thimble-conv-blas VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

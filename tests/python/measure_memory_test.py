@@ -1,10 +1,12 @@
 import ctypes
 import os
 import shutil
+import subprocess
 import sys
 import threading
 import unittest
 from ctypes.util import find_library
+from importlib import import_module
 
 import numpy as np
 from python_case import BARRIER, HAS_VIDEO, PythonCase
@@ -58,6 +60,9 @@ class MeasureMemoryTest(PythonCase):
         self.assert_about(usage.peak_bytes, 0)
 
     def test_a_library_that_is_loaded_inside_is_seen_with_any_allocator(self) -> None:
+        opener = getattr(import_module("_ctypes"), "__file__", None)
+        if opener and b"(RPATH)" in subprocess.check_output(["readelf", "--dynamic", opener]):
+            self.skipTest("this Python's ctypes has a DT_RPATH, as conda's does, so what it opens is hooked later")
         program = f"""
             import ctypes, thimble
             with thimble.measure_memory() as outer:

@@ -33,7 +33,8 @@ class Objects(GpuCase):
             "Model": lambda **options: next(iter(thimble.Model(levels, **options).run(tensor).values())),
             "validate": lambda **options: thimble.validate(self.model, picture, against=self.model, **options).map50,
         }
-        self.enterContext(warnings.catch_warnings(action="ignore", category=thimble.ModelWarning))
+        self.enterContext(warnings.catch_warnings())
+        warnings.simplefilter("ignore", thimble.ModelWarning)
         for name, call in calls.items():
             with self.subTest(name):
                 np.testing.assert_allclose(call(device="cuda"), call(), 0, 1e-4)
