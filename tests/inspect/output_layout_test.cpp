@@ -154,7 +154,7 @@ TEST(OutputLayout, TheFilterSeesTheBestClassUnlessAllAreAskedFor) {
   const OutputLayout layout{table.part(0, 4), table.part(4, 1), table.part(5, 3)};
   const float row[] = {10, 20, 4, 6, 0.5F, 0.75F, 1, 0.5F};
   const int only_first[] = {0};
-  EXPECT_EQ(read(layout, {1, 1, 8}, row), (std::vector<Candidate>{{8, 17, 12, 23, 0.5F, 1, 0}}));
+  EXPECT_EQ(read(layout, {1, 1, 8}, row), (std::vector<Candidate>{{{8, 17, 12, 23}, 0.5F, 1, 0}}));
   EXPECT_EQ(read(layout, {1, 1, 8}, row, {.multi_label = true}).size(), 2U);  // 0.25 is not above 0.25.
   EXPECT_EQ(read(layout, {1, 1, 8}, row, {.classes = only_first}).size(), 0U);
   EXPECT_EQ(read(layout, {1, 1, 8}, row, {.multi_label = true, .classes = only_first}).at(0).score, 0.375F);

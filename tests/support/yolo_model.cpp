@@ -261,8 +261,9 @@ YoloScene make_yolo_scene(const YoloSpec& spec) {
         scene.rgb[y * spec.width * 3 + sample] = sample % 3 == level ? 255 : 0;
       }
     }
-    scene.objects.push_back({static_cast<float>(left), static_cast<float>(top), static_cast<float>(left + side),
-                             static_cast<float>(top + side), 1 / (1 + std::exp(-logit_of_object(level))),
+    scene.objects.push_back({{static_cast<float>(left), static_cast<float>(top), static_cast<float>(left + side),
+                              static_cast<float>(top + side)},
+                             1 / (1 + std::exp(-logit_of_object(level))),
                              level % spec.classes});
   }
   return scene;

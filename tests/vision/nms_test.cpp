@@ -20,20 +20,20 @@ std::vector<int> survivors(const std::vector<Candidate>& boxes, const NmsOptions
 
 TEST(Nms, ASuppressedBoxSuppressesNothing) {
   const std::vector<Candidate> chain = {
-      {6, 0, 16, 10, 0.7F, 0, 2}, {0, 0, 10, 10, 0.9F, 0, 0}, {3, 0, 13, 10, 0.8F, 0, 1}};
+      {{6, 0, 16, 10}, 0.7F, 0, 2}, {{0, 0, 10, 10}, 0.9F, 0, 0}, {{3, 0, 13, 10}, 0.8F, 0, 1}};
   EXPECT_EQ(survivors(chain, {}), (std::vector{0, 2}));
   EXPECT_EQ(survivors(chain, {.max_detections = 1}), (std::vector{0}));
   EXPECT_EQ(survivors(chain, {.iou_threshold = 1}), (std::vector{0, 1, 2}));
 }
 
 TEST(Nms, ClassesAreApartUnlessAskedOtherwise) {
-  const std::vector<Candidate> twins = {{0, 0, 10, 10, 0.5F, 1, 1}, {0, 0, 10, 10, 0.5F, 2, 0}};
+  const std::vector<Candidate> twins = {{{0, 0, 10, 10}, 0.5F, 1, 1}, {{0, 0, 10, 10}, 0.5F, 2, 0}};
   EXPECT_EQ(survivors(twins, {}), (std::vector{0, 1}));
   EXPECT_EQ(survivors(twins, {.across_classes = true}), (std::vector{0}));
 }
 
 TEST(Nms, AnOverlapEqualToTheThresholdStays) {
-  const std::vector<Candidate> half = {{0, 0, 10, 10, 0.9F, 0, 0}, {0, 0, 10, 5, 0.8F, 0, 1}};
+  const std::vector<Candidate> half = {{{0, 0, 10, 10}, 0.9F, 0, 0}, {{0, 0, 10, 5}, 0.8F, 0, 1}};
   EXPECT_EQ(survivors(half, {.iou_threshold = 0.5F}), (std::vector{0, 1}));
   EXPECT_EQ(survivors(half, {.iou_threshold = 0.499F}), (std::vector{0}));
 }
@@ -45,8 +45,8 @@ TEST(Nms, EmptyAndInvertedBoxesOverlapNothing) {
 
 TEST(CandidateList, IgnoresWhatIsNotFinite) {
   CandidateList list(4);
-  list.add({0, 0, 1, 1, std::numeric_limits<float>::quiet_NaN()});
-  list.add({0, 0, std::numeric_limits<float>::infinity(), 1, 0.5F});
+  list.add({{0, 0, 1, 1}, std::numeric_limits<float>::quiet_NaN()});
+  list.add({{0, 0, std::numeric_limits<float>::infinity(), 1}, 0.5F});
   EXPECT_EQ(list.size(), 0U);
 }
 
@@ -54,7 +54,7 @@ TEST(CandidateList, KeepsTheBestInAnyOrderOfArrivalWithoutMoving) {
   std::mt19937 random(7);
   std::vector<Candidate> all;
   all.reserve(500);
-  for (int i = 0; i < 500; ++i) all.push_back({0, 0, 1, 1, static_cast<float>(random() % 20) / 20, i % 2, i / 2});
+  for (int i = 0; i < 500; ++i) all.push_back({{0, 0, 1, 1}, static_cast<float>(random() % 20) / 20, i % 2, i / 2});
   std::vector<Candidate> best = all;
   std::ranges::sort(best, is_better);
   best.resize(60);
