@@ -69,7 +69,7 @@ void Player::claim_for_pictures() {
 void Player::count_pictures_in() {
   if (!task_.ledger().has_budget() || !sources_.has_plain_pictures()) return;
   claim_for_pictures();
-  budget_->name_at_least(pictures_.budget_for_all(sources_.files()) + StreamBudget::kVariationBytes);
+  budget_->name_at_least(pictures_.budget_for_all(sources_.files()));
 }
 
 void Player::play_picture(FunctionRef<void()> process) {

@@ -27,6 +27,9 @@ constexpr std::size_t kSilentCameraBytes = 32 * kMiB;
 // Loading touches less than one part in this many of that code. How much less depends on what the page cache holds, so
 // this run's peak says little about the next one's.
 constexpr std::size_t kLoadedOnePartIn = 6;
+constexpr std::size_t kVariationBytes = 256 * kKiB;
+// Where code is not charged in full, the pages that happen to be resident count too. They spread over half a mebibyte.
+constexpr std::size_t kSystemVariationBytes = 768 * kKiB;
 constexpr std::size_t kBudgetStepBytes = 256 * kKiB;
 // A survey's room is never less than the first. Where loading has passed the budget, only the name of a better one is
 // left to give, and it has the second.
@@ -118,7 +121,8 @@ StreamBudget::StreamBudget(budget::Ledger& ledger, const StreamJob& job)
     : ledger_(ledger),
       shares_process_(ledger.scope() == budget::Scope::process),
       job_(job),
-      claim_(ledger, "streams", budget::Hold::standing) {
+      claim_(ledger, "streams", budget::Hold::standing),
+      variation_bytes_(kVariationBytes) {
   if (shares_process_) {
     keep_process_small();
     try_to_load_ffmpeg();
@@ -126,16 +130,18 @@ StreamBudget::StreamBudget(budget::Ledger& ledger, const StreamJob& job)
     const std::size_t encoding = job.is_recorded ? kEncodingCodeBytes : 0;
     const std::size_t charged = own_untouched_bytes() + code.charged_bytes(kDecodingCodeBytes + encoding);
     const std::size_t untouched = mapped_set().untouched_file_bytes;
-    if (code.system_bytes > kDecodingCodeBytes) ledger.leave_uncharged(untouched - std::min(untouched, charged));
+    if (code.system_bytes > kDecodingCodeBytes) {
+      ledger.leave_uncharged(untouched - std::min(untouched, charged));
+      variation_bytes_ = kSystemVariationBytes;
+    }
     // From now on frames are resident, and must not be measured as code when the input size changes.
     ledger.measure_for_good();
     const ResidentSet resident = resident_set();
     loading_peak_bytes_ = resident.peak_bytes;
-    name_at_least(std::max(resident.peak_bytes, resident.current_bytes + code.bytes() / kLoadedOnePartIn) +
-                  kVariationBytes);
+    name_at_least(std::max(resident.peak_bytes, resident.current_bytes + code.bytes() / kLoadedOnePartIn));
     // The next run starts with the lean one too, and its survey must have room to load the other.
     if (code.lean_bytes > 0 && code.system_bytes > 0)
-      name_at_least(resident.current_bytes + code.lean_bytes + kMiB + kRoomToLoadSystemBytes + kVariationBytes);
+      name_at_least(resident.current_bytes + code.lean_bytes + kMiB + kRoomToLoadSystemBytes);
     usual_code_bytes_ = resident.current_bytes + std::min(code.bytes() / 2, kUsualCodeBytes);
   }
   const budget::Limit& limit = ledger.limit();
@@ -170,7 +176,7 @@ std::size_t StreamBudget::budget_for(std::size_t stream_bytes) const {
   // The next run's survey will not see a later change either, and the network will have its part of the difference.
   const std::size_t unforeseen = stream_bytes - std::min(stream_bytes, job_.stream_bytes());
   const std::size_t for_speed = unforeseen > 0 ? unforeseen / (kSpeedOnePartIn - 1) + job_.streamable_bytes : 0;
-  const std::size_t margin = shares_process_ ? for_speed + kVariationBytes : 0;
+  const std::size_t margin = shares_process_ ? for_speed + variation_bytes_ : 0;
   const std::size_t running = others_bytes_ + std::max(stream_bytes, job_.stream_bytes()) + margin;
   return round_up(std::max(running, least_budget_bytes_), kBudgetStepBytes);
 }
@@ -188,7 +194,7 @@ void StreamBudget::refuse_again(const BudgetError& error, budget::Refusal refusa
   const std::size_t needed_bytes = std::max(budget_for(0), error.needed_bytes());
   if (!allowance_->is_bounded()) throw error;
   refusal.needed_bytes = needed_bytes;
-  if (needed_bytes > error.needed_bytes() + 2 * kVariationBytes)
+  if (needed_bytes > error.needed_bytes() + kBudgetStepBytes + variation_bytes_)
     refusal.notes.push_back(
         format("this source alone needs {}, and the whole job needs more", format_byte_size(error.needed_bytes())));
   budget::refuse(refusal);

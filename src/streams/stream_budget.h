@@ -35,9 +35,6 @@ struct StreamJob {
 
 class StreamBudget {
  public:
-  // Two starts differ by less in what they hold once FFmpeg is loaded.
-  static constexpr std::size_t kVariationBytes = 256 * kKiB;
-
   // Loads FFmpeg, if it is there, and takes most of what the ledger has spare. All that must be left to others while
   // streams run has to be claimed by now.
   StreamBudget(budget::Ledger& ledger, const StreamJob& job);
@@ -59,8 +56,10 @@ class StreamBudget {
   [[noreturn]] void refuse(const std::string& cause, std::size_t stream_bytes, bool is_enough) const;
   // The same for what the ledger itself has refused, which `refusal` is the draft of.
   [[noreturn]] void refuse_again(const BudgetError& error, budget::Refusal refusal) const;
-  // Something else in the job needs this budget, so no smaller one is named.
-  void name_at_least(std::size_t budget_bytes) { least_budget_bytes_ = std::max(least_budget_bytes_, budget_bytes); }
+  // Something else in the job needs this budget, so no smaller one is named for the next start.
+  void name_at_least(std::size_t budget_bytes) {
+    least_budget_bytes_ = std::max(least_budget_bytes_, budget_bytes + variation_bytes_);
+  }
 
  private:
   std::size_t budget_for(std::size_t stream_bytes) const;
@@ -71,6 +70,7 @@ class StreamBudget {
   budget::Claim claim_;
   budget::Refusal others_;  // All but the streams, with the smallest plans.
   std::size_t others_bytes_ = 0;
+  std::size_t variation_bytes_;  // Two starts differ by less in what they hold once FFmpeg is loaded.
   std::size_t loading_peak_bytes_ = 0;
   std::size_t usual_code_bytes_ = 0;
   std::size_t least_budget_bytes_ = 0;
