@@ -12,7 +12,7 @@ constexpr std::size_t kSystemRootsBytes = 6 * kMiB;
 }  // namespace
 
 std::size_t uncounted_tls_bytes(const video::DecoderSettings& settings) {
-  if (!settings.address.starts_with("rtsps:") && !settings.address.starts_with("https:")) return 0;
+  if (!video::uses_tls(settings.address)) return 0;
   // FFmpeg loads the roots even where it checks nothing.
   return kTlsSessionBytes + (settings.ca_file.empty() ? kSystemRootsBytes : 0);
 }

@@ -46,6 +46,7 @@ StreamJob Player::survey_sources() {
   };
   surveyed_ = survey(videos_.size() + sources_.cameras().size(), source_at, room_bytes);
   for (std::size_t at = 0; at < surveyed_.size(); ++at) job.add(surveyed_[at], at >= videos_.size());
+  job.uses_tls = std::ranges::any_of(sources_.cameras(), video::uses_tls);
   const engine::Executable& network = task_.session().executable();
   job.streamable_bytes = network.smallest_resident().bytes() - network.smallest().bytes();
   return job;

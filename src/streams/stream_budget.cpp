@@ -18,6 +18,7 @@ namespace {
 // A distribution's FFmpeg maps some 150 MiB of libraries, of which one source runs no more than this.
 constexpr std::size_t kDecodingCodeBytes = 11 * kMiB;
 constexpr std::size_t kEncodingCodeBytes = 2 * kMiB;
+constexpr std::size_t kTlsCodeBytes = 2 * kMiB;
 // What the common codecs run, or half of an FFmpeg that has little else.
 constexpr std::size_t kUsualCodeBytes = 7 * kMiB;
 // Of what the streams and the smallest plan leave over, one part in this many may go to a faster plan.
@@ -127,8 +128,8 @@ StreamBudget::StreamBudget(budget::Ledger& ledger, const StreamJob& job)
     keep_process_small();
     try_to_load_ffmpeg();
     const FfmpegCode code = release_ffmpeg_code();
-    const std::size_t encoding = job.is_recorded ? kEncodingCodeBytes : 0;
-    const std::size_t charged = own_untouched_bytes() + code.charged_bytes(kDecodingCodeBytes + encoding);
+    const std::size_t more = (job.is_recorded ? kEncodingCodeBytes : 0) + (job.uses_tls ? kTlsCodeBytes : 0);
+    const std::size_t charged = own_untouched_bytes() + code.charged_bytes(kDecodingCodeBytes + more);
     const std::size_t untouched = mapped_set().untouched_file_bytes;
     if (code.system_bytes > kDecodingCodeBytes) {
       ledger.leave_uncharged(untouched - std::min(untouched, charged));

@@ -26,6 +26,7 @@ struct StreamJob {
   std::size_t stream_bytes() const { return std::max(largest_file_bytes, camera_bytes); }
 
   bool is_recorded = false;  // Each source has an encoder too.
+  bool uses_tls = false;
   // What the network saves if it streams its weights, which it is made to do only for stream_bytes().
   std::size_t streamable_bytes = 0;
   std::size_t largest_file_bytes = 0;

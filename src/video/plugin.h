@@ -8,10 +8,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/byte_size.h"
 #include "base/format.h"
+#include "base/paths.h"
 #include "base/row_source.h"
 #include "media/source_kind.h"
 #include "thimble/error.h"
@@ -89,6 +91,11 @@ struct DecoderSettings {
   std::optional<int> spare_frames;
   Extent extent;  // As a survey found it.
 };
+
+inline bool uses_tls(std::string_view address) {
+  const std::string scheme = lower_case(address.substr(0, address.find(':') + 1));
+  return scheme == "rtsps:" || scheme == "https:";
+}
 
 class Decoder {
  public:

@@ -166,6 +166,7 @@ streams::StreamJob Service::survey() {
   for (std::size_t at = 0; at < sources.size(); ++at) {
     sources[at]->surveyed = outcomes[at];
     job.add(outcomes[at], media::is_live_source(sources[at]->address));
+    job.uses_tls |= video::uses_tls(sources[at]->address);
   }
   for (const auto& eyes : eyes_) {
     const engine::Executable& network = eyes->task().session().executable();
