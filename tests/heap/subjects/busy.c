@@ -91,6 +91,12 @@ int main(int argc, char** argv) {
   sigdelset(&end, SIGCHLD);
   signal(SIGUSR2, count_tick);
 
+  // A thread that is binding one of these just as it is hooked would undo the hook, until thimble's next look.
+  void* volatile block = malloc(1);
+  void* volatile larger = realloc(block, 2);
+  require(larger != NULL, "an allocation failed");
+  free(larger);
+
   pthread_t workers[kChurners + 1];
   pthread_t sleeper;
   for (size_t i = 0; i < kSleepers && argc == 1; ++i) pthread_create(&sleeper, NULL, sleep_for_good, (void*)i);
