@@ -23,7 +23,7 @@ constexpr std::size_t kTlsCodeBytes = 2 * kMiB;
 constexpr std::size_t kUsualCodeBytes = 7 * kMiB;
 // Of what the streams and the smallest plan leave over, one part in this many may go to a faster plan.
 constexpr std::size_t kSpeedOnePartIn = 4;
-// None of this much does for each camera that the survey did not hear: it is enough for 1080p over TLS.
+// So much of that is first kept for each camera that the survey did not hear, whose need is not known.
 constexpr std::size_t kSilentCameraBytes = 32 * kMiB;
 // Loading touches less than one part in this many of that code. How much less depends on what the page cache holds, so
 // this run's peak says little about the next one's.
